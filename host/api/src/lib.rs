@@ -1,0 +1,5 @@
+//! Haulout's custom resources and configuration.
+
+pub mod config;
+pub mod names;
+pub mod units;

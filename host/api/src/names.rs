@@ -1,0 +1,24 @@
+//! The names under which Haulout keeps things in a cluster.
+
+/// The operator's namespace, unless it is told another.
+pub const DEFAULT_NAMESPACE: &str = "haulout-system";
+/// The field manager of our writes, and the reporter of our Events.
+pub const MANAGER: &str = "haulout";
+/// The Lease that the leading operator holds.
+pub const LEASE: &str = "haulout";
+/// The ConfigMap that users edit.
+pub const CONFIG_MAP: &str = "haulout";
+/// The key of the configuration, in [`CONFIG_MAP`] and in [`STATE_MAP`].
+pub const CONFIG_KEY: &str = "config.yaml";
+/// The ConfigMap in which the operator keeps the last good configuration and lists its plugins.
+pub const STATE_MAP: &str = "haulout-state";
+/// The ConfigMap that records which nodes have a slot.
+pub const SLOTS_MAP: &str = "haulout-slots";
+/// Set to `true` on a ConfigMap whose keys are plugins.
+pub const PLUGIN_LABEL: &str = "haulout.dev/plugin";
+/// The Node annotation that records who holds the node.
+pub const HOLDS_ANNOTATION: &str = "haulout.dev/holds";
+/// The Secret annotation that lists, separated by commas or spaces, the URLs it may be sent to.
+pub const SECRET_URL_ANNOTATION: &str = "haulout.dev/url";
+/// Keeps a request in place until its node has been released.
+pub const FINALIZER: &str = "haulout.dev/release";

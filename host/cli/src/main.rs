@@ -1,0 +1,3 @@
+//! The `haulout` command.
+
+fn main() {}

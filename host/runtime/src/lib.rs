@@ -1,0 +1,1 @@
+//! The sandbox that Haulout's plugins run in.

@@ -1,0 +1,1 @@
+//! Write Haulout plugins in Rust.
