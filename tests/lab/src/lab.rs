@@ -1,0 +1,102 @@
+//! The lab itself: starting it and reaching it.
+
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use anyhow::Result;
+use kube::Client;
+use tokio::process::Command;
+
+use crate::{Identity, control_plane::ControlPlane};
+
+/// How much of the control plane to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Components {
+    /// etcd, the API server, the controller manager and the scheduler.
+    All,
+    /// etcd and the API server. Nodes, volumes and pods placed on a node work; workloads and
+    /// disruption budgets do not.
+    ApiOnly,
+}
+
+/// A running cluster. Dropping it ends its processes and removes its files.
+pub struct Lab {
+    client: Client,
+    pub(crate) control_plane: ControlPlane,
+}
+
+impl Lab {
+    /// Starts a whole control plane with no nodes.
+    pub async fn start() -> Self {
+        Self::try_start(Components::All).await.expect("the lab starts")
+    }
+
+    /// Starts sooner, with [`Components::ApiOnly`].
+    pub async fn start_api_only() -> Self {
+        Self::try_start(Components::ApiOnly).await.expect("the lab starts")
+    }
+
+    /// Starts a lab, or says which component failed and how its log ends.
+    pub async fn try_start(components: Components) -> Result<Self> {
+        let mut control_plane = ControlPlane::start().await?;
+        if components == Components::All {
+            control_plane.start_controllers().await?;
+        }
+        let client = control_plane.access.client(Identity::Admin)?;
+        Ok(Self { client, control_plane })
+    }
+
+    /// A client for [`Identity::Admin`]. It never retries, so a refused eviction is an error at once.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// Like [`client`](Self::client), for another identity.
+    pub fn client_as(&self, who: Identity) -> Client {
+        self.control_plane.access.client(who).expect("the lab's own credentials are valid")
+    }
+
+    /// The kubeconfig of [`Identity::Admin`].
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.kubeconfig_as(Identity::Admin)
+    }
+
+    /// The kubeconfig of another identity.
+    pub fn kubeconfig_as(&self, who: Identity) -> PathBuf {
+        self.control_plane.access.kubeconfig(who)
+    }
+
+    /// The folder that is removed with the lab. It has a `PROGRAM.log` for each component.
+    pub fn dir(&self) -> &Path {
+        self.control_plane.dir()
+    }
+
+    /// A command whose process cannot outlive the lab, with `KUBECONFIG` set to the admin's.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("KUBECACHEDIR", self.dir().join("kubectl-cache"))
+            .process_group(self.control_plane.process_group())
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        command
+    }
+
+    /// The kubectl that came with the control plane.
+    pub fn kubectl_path(&self) -> &Path {
+        &self.control_plane.kubectl
+    }
+
+    /// Runs kubectl as the admin and returns its standard output. Panics if it fails.
+    pub async fn kubectl(&self, args: &[&str]) -> String {
+        let output = self.command(self.kubectl_path()).args(args).output().await;
+        let output = output.expect("kubectl runs");
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "kubectl {}: {complaint}", args.join(" "));
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+}

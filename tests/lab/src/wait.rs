@@ -1,0 +1,83 @@
+//! Waiting for conditions.
+
+use std::{fmt::Debug, time::Duration};
+
+use tokio::time::{Instant, sleep, timeout_at};
+
+/// How long any wait lasts before it fails. Only a broken test pays for it.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(25);
+
+/// What a probe given to [`eventually`] may return: `true`, `Some` and `Ok` end the wait.
+pub trait Outcome {
+    /// What the wait returns.
+    type Value;
+
+    /// The value, or a description of what was seen instead.
+    fn reached(self) -> Result<Self::Value, String>;
+}
+
+impl Outcome for bool {
+    type Value = ();
+
+    fn reached(self) -> Result<(), String> {
+        self.then_some(()).ok_or_else(|| "false".to_owned())
+    }
+}
+
+impl<T> Outcome for Option<T> {
+    type Value = T;
+
+    fn reached(self) -> Result<T, String> {
+        self.ok_or_else(|| "None".to_owned())
+    }
+}
+
+impl<T, E: Debug> Outcome for Result<T, E> {
+    type Value = T;
+
+    fn reached(self) -> Result<T, String> {
+        self.map_err(|seen| format!("{seen:?}"))
+    }
+}
+
+/// Repeats `probe` until it returns `true`, `Some` or `Ok`, and returns what is inside.
+///
+/// # Panics
+///
+/// After 90 seconds, naming `what` and the last value that `probe` returned.
+pub async fn eventually<O: Outcome>(what: &str, mut probe: impl AsyncFnMut() -> O) -> O::Value {
+    poll(what, async || probe().await.reached()).await
+}
+
+/// Repeats `observe` until its value satisfies `accept`, and returns that value.
+///
+/// # Panics
+///
+/// After 90 seconds, naming `what` and the last value observed.
+pub async fn until<T: Debug>(
+    what: &str,
+    mut observe: impl AsyncFnMut() -> T,
+    accept: impl Fn(&T) -> bool,
+) -> T {
+    eventually(what, async || {
+        let seen = observe().await;
+        if accept(&seen) { Ok(seen) } else { Err(seen) }
+    })
+    .await
+}
+
+async fn poll<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    let mut last_seen = "nothing".to_owned();
+    while Instant::now() < deadline
+        && let Ok(outcome) = timeout_at(deadline, probe()).await
+    {
+        match outcome {
+            Ok(value) => return value,
+            Err(seen) => last_seen = seen,
+        }
+        sleep(POLL_INTERVAL).await;
+    }
+    panic!("waited {PATIENCE:?} for {what}; last seen: {last_seen}")
+}
