@@ -1,0 +1,172 @@
+//! The host's interfaces, with the signatures of the generated bindings, served from a [`Host`].
+
+use std::cell::RefCell;
+
+use super::{Host, Trace};
+use crate::Need;
+
+thread_local! {
+    static SERVING: RefCell<Option<Host>> = const { RefCell::new(None) };
+}
+
+pub(super) fn serve<T>(host: Host, call: impl FnOnce() -> T) -> (T, Trace) {
+    SERVING.set(Some(host));
+    (call(), SERVING.take().map(|host| host.trace).unwrap_or_default())
+}
+
+#[expect(clippy::expect_used, reason = "a mistake in a test, which should fail it")]
+fn with_host<T>(import: impl FnOnce(&mut Host) -> T) -> T {
+    SERVING.with_borrow_mut(|host| {
+        import(host.as_mut().expect("outside WebAssembly, run the plugin through `testing::Host`"))
+    })
+}
+
+impl Host {
+    fn require(&mut self, need: Need) {
+        let covers = |grant: &Need| match (grant, &need) {
+            (Need::Kubernetes(grant), Need::Kubernetes(need)) => {
+                (&grant.api_group, &grant.resource) == (&need.api_group, &need.resource)
+                    && need.verbs.iter().all(|verb| grant.verbs.contains(verb))
+            }
+            _ => *grant == need,
+        };
+        if !self.grants.iter().any(covers) {
+            self.trace.denied.get_or_insert(need);
+        }
+    }
+
+    fn read_api(&mut self, verb: &str, resource: &str) -> Result<(), String> {
+        self.trace.reads.push(format!("{verb} {resource}"));
+        self.outage.clone().map_or(Ok(()), Err)
+    }
+}
+
+pub mod log {
+    use crate::log::Level;
+
+    pub fn write(level: Level, message: &str) {
+        // A plugin may log while it is configured, when no host is serving.
+        super::SERVING.with_borrow_mut(|host| {
+            if let Some(host) = host {
+                host.trace.logs.push((level, message.into()));
+            }
+        });
+    }
+}
+
+pub mod target {
+    use super::with_host;
+    use crate::target::Resident;
+
+    pub fn pods() -> Vec<Resident> {
+        with_host(|host| {
+            let residents = host.residents.iter();
+            residents.map(|(pod, leaves)| Resident { pod: pod.to_pod(), leaves: *leaves }).collect()
+        })
+    }
+
+    pub fn departing_nodes() -> Vec<String> {
+        with_host(|host| host.departing.clone())
+    }
+
+    pub fn node_object() -> Result<String, String> {
+        with_host(|host| host.read_api("get", "nodes").map(|()| host.node.json.to_string()))
+    }
+
+    pub fn pod_objects() -> Result<Vec<String>, String> {
+        with_host(|host| {
+            host.read_api("list", "pods")?;
+            Ok(host.residents.iter().map(|(pod, _)| pod.json.to_string()).collect())
+        })
+    }
+}
+
+pub mod kubernetes {
+    use super::{Host, Need, with_host};
+    use crate::bindings::lifecycle::KubernetesNeed;
+    use crate::bindings::wit::kubernetes::{Collection, Error, Page, Query};
+    use crate::kubernetes::group_of;
+    use crate::testing::{Object, query};
+
+    const LARGEST_PAGE: u32 = 500;
+
+    pub fn get(collection: &Collection, name: &str) -> Result<Option<String>, Error> {
+        with_host(|host| {
+            let key = (collection.namespace.as_deref().unwrap_or_default(), name);
+            let object = read(host, "get", collection)?.find(|object| object.key() == key);
+            Ok(object.map(|object| object.json.to_string()))
+        })
+    }
+
+    pub fn list(collection: &Collection, query: &Query) -> Result<Page, Error> {
+        let selects = query::selection(query).map_err(Error::Failed)?;
+        let start = query.cursor.as_ref().and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
+        let size = query.limit.unwrap_or(LARGEST_PAGE).clamp(1, LARGEST_PAGE) as usize;
+        with_host(|host| {
+            let mut rest = read(host, "list", collection)?.filter(|o| selects(&o.json)).skip(start);
+            let items = rest.by_ref().take(size).map(|object| object.json.to_string()).collect();
+            Ok(Page { items, next: rest.next().map(|_| (start + size).to_string()) })
+        })
+    }
+
+    fn read<'a>(
+        host: &'a mut Host,
+        verb: &str,
+        Collection { api_version, resource, namespace }: &'a Collection,
+    ) -> Result<impl Iterator<Item = &'a Object>, Error> {
+        host.require(Need::Kubernetes(KubernetesNeed {
+            api_group: group_of(api_version).into(),
+            resource: resource.clone(),
+            verbs: vec![verb.into()],
+        }));
+        host.read_api(verb, resource).map_err(Error::Failed)?;
+        Ok(host.objects.iter().filter(move |object| {
+            object.resource.api_version == api_version
+                && object.resource.plural == resource
+                && namespace.as_ref().is_none_or(|namespace| namespace == object.key().0)
+        }))
+    }
+}
+
+pub mod http {
+    use super::{Need, with_host};
+    use crate::bindings::wit::http::{Error, Request, Response};
+
+    pub fn send(request: &Request) -> Result<Response, Error> {
+        with_host(|host| {
+            host.require(Need::http(&request.endpoint));
+            host.trace.requests.push(request.clone());
+            let reply =
+                host.replies.get(&(request.endpoint.clone(), request.path.clone())).cloned();
+            reply.ok_or_else(|| Error::NotSent(format!("no reply is set for `{}`", request.path)))
+        })
+    }
+}
+
+pub mod files {
+    use std::collections::BTreeSet;
+    use std::path::Path;
+
+    use super::{Need, with_host};
+    use crate::bindings::wit::files::Error;
+
+    pub fn read(directory: &str, path: &str) -> Result<Vec<u8>, Error> {
+        with_host(|host| {
+            host.require(Need::files(directory));
+            host.files.get(&(directory.into(), path.into())).cloned().ok_or(Error::NotFound)
+        })
+    }
+
+    pub fn list(directory: &str, path: &str) -> Result<Vec<String>, Error> {
+        with_host(|host| {
+            host.require(Need::files(directory));
+            let names: BTreeSet<String> = (host.files.keys())
+                .filter(|(granted, _)| granted == directory)
+                .filter_map(|(_, file)| Path::new(file).strip_prefix(path).ok()?.iter().next())
+                .map(|name| name.to_string_lossy().into())
+                .collect();
+            let exists = path.is_empty() || !names.is_empty();
+            exists.then(|| names.into_iter().collect()).ok_or(Error::NotFound)
+        })
+    }
+}
