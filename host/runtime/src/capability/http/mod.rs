@@ -1,0 +1,206 @@
+//! The `http` interface: named endpoints, by grant.
+
+mod credential;
+mod endpoint;
+mod redact;
+
+use haulout_api::units::ByteSize;
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+
+use self::credential::Credential;
+pub(super) use self::endpoint::Endpoint;
+use super::{Access, Host};
+use crate::{
+    Fault,
+    text::{excerpt, with_causes},
+    wit::imports::http::{self as interface, Error, Method, Request, Response},
+};
+
+const MAX_HEADERS: usize = 100;
+
+/// Headers that a plugin may not set, besides those with a prefix in [`HOST_HEADER_PREFIXES`].
+const HOST_HEADERS: [&str; 15] = [
+    // Who is asking, and for what.
+    "authorization",
+    "forwarded",
+    "host",
+    "x-original-url",
+    "x-rewrite-url",
+    // Framing.
+    "connection",
+    "content-length",
+    "expect",
+    "keep-alive",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    // A compressed or partial reply would carry a secret past the scrubbing.
+    "accept-encoding",
+    "range",
+];
+const HOST_HEADER_PREFIXES: [&str; 3] = ["impersonate-", "proxy-", "x-forwarded-"];
+
+/// Why there is no response: something for the plugin to handle, or the end of its call.
+enum Failure {
+    Error(Error),
+    Fault(Fault),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+impl interface::Host for Host {
+    async fn send(&mut self, request: Request) -> wasmtime::Result<Result<Response, Error>> {
+        self.question("http")?;
+        let endpoint = (self.access.endpoints.iter())
+            .find(|endpoint| endpoint.name == request.endpoint)
+            .ok_or_else(|| not_granted(&request.endpoint))?;
+        self.reads.unwatchable = true;
+        match exchange(&self.access, endpoint, request).await {
+            Ok(response) => Ok(Ok(response)),
+            Err(Failure::Error(error)) => Ok(Err(error)),
+            Err(Failure::Fault(fault)) => Err(fault.into()),
+        }
+    }
+}
+
+async fn exchange(
+    access: &Access,
+    endpoint: &Endpoint,
+    request: Request,
+) -> Result<Response, Failure> {
+    let url = endpoint.url(&request.path, &request.query)?;
+    let mut headers = request_headers(&request.headers).map_err(Error::NotSent)?;
+    let credential = match &endpoint.bearer_secret {
+        Some(key) => Some(Credential::read(access.cluster()?, key, &url).await?),
+        None => None,
+    };
+    if let Some(credential) = &credential {
+        headers.insert(header::AUTHORIZATION, credential.header());
+    }
+    let client = endpoint.client().await.map_err(Error::NotSent)?;
+    let sent = client.request(method(request.method), url).headers(headers).body(request.body);
+    let mut reply =
+        Reply::read(sent.send().await.map_err(undelivered)?, access.limits.memory).await?;
+
+    if credential.is_none() && endpoint.redact.is_empty() {
+        return Ok(reply.into());
+    }
+    // A reply may be large enough for the search to hold up other tasks.
+    let fields = endpoint.redact.clone();
+    let censor = move || reply.censor(credential.as_ref(), &fields).map(|()| reply.into());
+    let censored = tokio::task::spawn_blocking(censor).await;
+    Ok(censored.unwrap_or_else(|error| Err(error.to_string())).map_err(Error::NoReply)?)
+}
+
+fn request_headers(pairs: &[(String, String)]) -> Result<HeaderMap, String> {
+    if pairs.len() > MAX_HEADERS {
+        return Err(format!("a request may have at most {MAX_HEADERS} headers"));
+    }
+    let parse = |(name, value): &(String, String)| {
+        let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
+        else {
+            return Err(format!("the header {:?} has a malformed name or value", excerpt(name)));
+        };
+        if HOST_HEADERS.contains(&name.as_str())
+            || HOST_HEADER_PREFIXES.iter().any(|prefix| name.as_str().starts_with(prefix))
+        {
+            return Err(format!("the header {name} belongs to the host; leave it out"));
+        }
+        Ok((name, value))
+    };
+    pairs.iter().map(parse).collect()
+}
+
+fn method(method: Method) -> http::Method {
+    match method {
+        Method::Get => http::Method::GET,
+        Method::Head => http::Method::HEAD,
+        Method::Post => http::Method::POST,
+        Method::Put => http::Method::PUT,
+        Method::Patch => http::Method::PATCH,
+        Method::Delete => http::Method::DELETE,
+    }
+}
+
+fn undelivered(error: reqwest::Error) -> Error {
+    let never_left = error.is_connect() || error.is_builder();
+    // The plugin knows the endpoint only by name.
+    let message = with_causes(&error.without_url());
+    if never_left { Error::NotSent(message) } else { Error::NoReply(message) }
+}
+
+fn not_granted(name: &str) -> Fault {
+    let name = excerpt(name);
+    Fault::NotGranted {
+        action: format!("call the endpoint {name:?}"),
+        capability: "http",
+        grant: format!("{{name: {name:?}, url: URL}}"),
+    }
+}
+
+/// A whole reply, which the plugin has not seen yet.
+struct Reply {
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+impl Reply {
+    async fn read(mut response: reqwest::Response, limit: ByteSize) -> Result<Self, Failure> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(undelivered)? {
+            if body.len() + chunk.len() > limit.get() {
+                return Err(Fault::Input(limit).into());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Self {
+            status: response.status(),
+            headers: std::mem::take(response.headers_mut()),
+            body,
+        })
+    }
+
+    /// Removes what the plugin must not see. A body that cannot be searched is withheld.
+    fn censor(&mut self, credential: Option<&Credential>, fields: &[String]) -> Result<(), String> {
+        if self.headers.get_all(header::CONTENT_ENCODING).iter().any(|coding| coding != "identity")
+        {
+            return Err("the reply is compressed, so the host cannot search it for secrets".into());
+        }
+        if !fields.is_empty() && !self.body.is_empty() {
+            self.headers.remove(header::CONTENT_LENGTH);
+            self.body = match redact::blank_fields(&self.body, fields) {
+                Some(json) => json.into_bytes(),
+                // A proxy's error page, most likely, whose status says enough.
+                None if !self.status.is_success() => Vec::new(),
+                None => return Err("the reply is not JSON, so the host cannot redact it".into()),
+            };
+        }
+        if let Some(credential) = credential {
+            credential.scrub_headers(&mut self.headers);
+            credential.scrub(&mut self.body);
+        }
+        Ok(())
+    }
+}
+
+impl From<Reply> for Response {
+    fn from(reply: Reply) -> Self {
+        let as_text = |(name, value): (&HeaderName, &HeaderValue)| {
+            (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
+        };
+        let headers = reply.headers.iter().map(as_text).collect();
+        Self { status: reply.status.as_u16(), headers, body: reply.body }
+    }
+}

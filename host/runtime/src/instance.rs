@@ -1,0 +1,202 @@
+//! One running copy of a component. Every entry into guest code is here, and is under the limits.
+
+use std::sync::Arc;
+
+use haulout_api::units::Duration;
+use wasmtime::{
+    Store,
+    component::{self, Component, InstancePre, Linker},
+};
+
+use crate::{
+    Fault, Kind, LoadError,
+    capability::{Access, Host},
+    kind,
+    limit::{self, Clock},
+    text::excerpt,
+    wit::{
+        self,
+        exports::{annotation, lifecycle, preflight},
+    },
+};
+
+/// The least time allowed for starting. A component that carries an interpreter needs far longer
+/// for that than for an answer.
+const START_TIME: Duration = Duration::from_secs(5);
+
+/// A component whose imports and exports have been resolved.
+pub(crate) struct Blueprint {
+    linked: InstancePre<Host>,
+    lifecycle: lifecycle::GuestIndices,
+    questions: QuestionIndices,
+    clock: Arc<Clock>,
+}
+
+enum QuestionIndices {
+    Preflight(preflight::GuestIndices),
+    Annotation(annotation::GuestIndices),
+}
+
+enum Questions {
+    Preflight(preflight::Guest),
+    Annotation(annotation::Guest),
+}
+
+impl Blueprint {
+    pub fn link(
+        component: &Component,
+        linker: &Linker<Host>,
+        clock: Arc<Clock>,
+    ) -> Result<Self, LoadError> {
+        let kind = Kind::of(component)?;
+        let linked = linker
+            .instantiate_pre(component)
+            .map_err(|error| kind::link_error(component, &error))?;
+        Self::find_exports(linked, kind, clock).map_err(|error| LoadError::mismatch(&error))
+    }
+
+    fn find_exports(
+        linked: InstancePre<Host>,
+        kind: Kind,
+        clock: Arc<Clock>,
+    ) -> wasmtime::Result<Self> {
+        let questions = match kind {
+            Kind::Preflight => QuestionIndices::Preflight(preflight::GuestIndices::new(&linked)?),
+            Kind::Annotation => {
+                QuestionIndices::Annotation(annotation::GuestIndices::new(&linked)?)
+            }
+        };
+        Ok(Self { lifecycle: lifecycle::GuestIndices::new(&linked)?, questions, linked, clock })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self.questions {
+            QuestionIndices::Preflight(_) => Kind::Preflight,
+            QuestionIndices::Annotation(_) => Kind::Annotation,
+        }
+    }
+
+    /// Has a throwaway instance describe itself, which also proves the types of its exports.
+    pub async fn describe(&self) -> Result<wit::Descriptor, LoadError> {
+        let mut store = self.store(Arc::new(Access::none()));
+        let describe = async {
+            let instance = self.linked.instantiate_async(&mut store).await?;
+            Ok(match self.exports(&mut store, &instance) {
+                Ok((lifecycle, _)) => Ok(lifecycle.call_describe(&mut store).await?),
+                Err(error) => Err(LoadError::mismatch(&error)),
+            })
+        };
+        let outcome = self.clock.run(START_TIME, Fault::StartTimeout, describe).await;
+        store.data().conclude(outcome).map_err(LoadError::Describe)?
+    }
+
+    /// Makes an instance and configures it.
+    pub async fn start(
+        &self,
+        access: Arc<Access>,
+        settings: &str,
+    ) -> Result<Result<Instance, wit::SettingsError>, Fault> {
+        let time = access.limits.timeout.max(START_TIME);
+        let mut store = self.store(access);
+        let configure = async {
+            let instance = self.linked.instantiate_async(&mut store).await?;
+            let (lifecycle, questions) = self.exports(&mut store, &instance)?;
+            Ok(lifecycle.call_configure(&mut store, &settings.into()).await?.map(|()| questions))
+        };
+        let outcome = self.clock.run(time, Fault::StartTimeout, configure).await;
+        Ok(store.data().conclude(outcome)?.map(|questions| {
+            store.data_mut().memory.mark_started();
+            Instance { store, questions, clock: self.clock.clone() }
+        }))
+    }
+
+    fn store(&self, access: Arc<Access>) -> Store<Host> {
+        let output = access.limits.output;
+        let mut store = Store::new(self.linked.engine(), Host::new(access));
+        store.limiter(|host| &mut host.memory);
+        // Charged for each string and list before the host copies it out of the guest.
+        store.set_hostcall_fuel(output.get());
+        store.set_max_component_handles(limit::HANDLES);
+        Clock::attach(&mut store);
+        store
+    }
+
+    fn exports(
+        &self,
+        store: &mut Store<Host>,
+        instance: &component::Instance,
+    ) -> wasmtime::Result<(lifecycle::Guest, Questions)> {
+        let lifecycle = self.lifecycle.load(&mut *store, instance)?;
+        let questions = match &self.questions {
+            QuestionIndices::Preflight(at) => Questions::Preflight(at.load(store, instance)?),
+            QuestionIndices::Annotation(at) => Questions::Annotation(at.load(store, instance)?),
+        };
+        Ok((lifecycle, questions))
+    }
+}
+
+/// A configured instance. It must not be used again after a fault, or after a cancelled call.
+pub(crate) struct Instance {
+    store: Store<Host>,
+    questions: Questions,
+    clock: Arc<Clock>,
+}
+
+impl Instance {
+    pub fn host(&mut self) -> &mut Host {
+        self.store.data_mut()
+    }
+
+    pub async fn check(&mut self, request: &wit::Request) -> Result<Vec<wit::Finding>, Fault> {
+        let Questions::Preflight(guest) = &self.questions else {
+            return Err(Fault::WrongKind(Kind::Preflight));
+        };
+        let time = begin_call(&mut self.store);
+        let call = guest.call_check(&mut self.store, request);
+        let outcome = self.clock.run(time, Fault::Timeout, call).await;
+        let findings = self.answer(outcome)?;
+        if findings.is_empty() {
+            return Err(Fault::Contract("returned no finding, where one is the least".into()));
+        }
+        Ok(findings)
+    }
+
+    pub async fn review(
+        &mut self,
+        request: &wit::Request,
+        subjects: &[wit::Subject],
+    ) -> Result<Vec<wit::Ruling>, Fault> {
+        let Questions::Annotation(guest) = &self.questions else {
+            return Err(Fault::WrongKind(Kind::Annotation));
+        };
+        let time = begin_call(&mut self.store);
+        let call = guest.call_review(&mut self.store, request, subjects);
+        let outcome = self.clock.run(time, Fault::Timeout, call).await;
+        let rulings = self.answer(outcome)?;
+        check_rulings(subjects, &rulings).map_err(Fault::Contract)?;
+        Ok(rulings)
+    }
+
+    fn answer<T>(&self, outcome: wasmtime::Result<Result<T, String>>) -> Result<T, Fault> {
+        self.store.data().conclude(outcome)?.map_err(|error| Fault::Reported(excerpt(&error)))
+    }
+}
+
+/// Gives the guest a whole time slice, and returns how long the call may take.
+fn begin_call(store: &mut Store<Host>) -> Duration {
+    Clock::renew_slice(store);
+    store.data().limits().timeout
+}
+
+fn check_rulings(subjects: &[wit::Subject], rulings: &[wit::Ruling]) -> Result<(), String> {
+    if rulings.len() != subjects.len() {
+        return Err(format!("returned {} rulings for {} subjects", rulings.len(), subjects.len()));
+    }
+    subjects.iter().zip(rulings).try_for_each(|(subject, ruling)| match (subject, &ruling.action) {
+        (wit::Subject::Pod(pod), wit::Action::MoveTo(_)) => Err(format!(
+            "ruled move-to for the pod {}/{}, but only a claim can be moved",
+            pod.namespace, pod.name
+        )),
+        _ => Ok(()),
+    })
+}

@@ -1,0 +1,170 @@
+//! A configured plugin, and its pool of warm instances.
+
+use std::{
+    fmt,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::{
+    Compiled, ConfigureError, Fault, Reads, Target, capability::Access, instance::Instance, wit,
+};
+
+/// How many calls one plugin runs at once, each on an instance of its own.
+///
+/// Further calls wait in order of arrival. Their time limit starts with their turn, so a call that
+/// hangs can delay another but never fail it.
+pub const MAX_CONCURRENT_CALLS: usize = 8;
+
+/// How many instances stay in memory when nothing is being asked.
+const MAX_IDLE_INSTANCES: usize = 2;
+
+/// The outcome of one question.
+#[derive(Debug)]
+pub struct Call<T> {
+    /// The answer, or why there is none.
+    pub result: Result<T, Fault>,
+    /// What the plugin read, up to the fault if there was one.
+    pub reads: Reads,
+    /// How long it took, from the start of its turn.
+    pub elapsed: Duration,
+}
+
+/// A component with its settings, limits and grants.
+///
+/// Calls are safe to cancel. A fault or a cancellation discards the instance, and the next call
+/// starts another.
+#[derive(Clone)]
+pub struct Plugin(Arc<Pool>);
+
+struct Pool {
+    compiled: Compiled,
+    access: Arc<Access>,
+    settings: String,
+    turns: Semaphore,
+    idle: Mutex<Vec<Instance>>,
+}
+
+impl Plugin {
+    pub(crate) fn new(
+        compiled: Compiled,
+        access: Arc<Access>,
+        settings: String,
+        first: Instance,
+    ) -> Self {
+        let (turns, idle) = (Semaphore::new(MAX_CONCURRENT_CALLS), Mutex::new(vec![first]));
+        Self(Arc::new(Pool { compiled, access, settings, turns, idle }))
+    }
+
+    /// The name that it was configured under.
+    pub fn name(&self) -> &str {
+        &self.0.access.name
+    }
+
+    /// Its code.
+    pub fn compiled(&self) -> &Compiled {
+        &self.0.compiled
+    }
+
+    /// Asks a preflight plugin whether a node may go. An answer has at least one finding.
+    pub async fn check(
+        &self,
+        request: &wit::Request,
+        target: Arc<dyn Target>,
+    ) -> Call<Vec<wit::Finding>> {
+        let turn = self.0.turn().await;
+        match turn.instance(request, target).await {
+            Ok(mut instance) => {
+                let result = instance.check(request).await;
+                turn.finish(instance, result)
+            }
+            Err(fault) => turn.report(Err(fault), Reads::default()),
+        }
+    }
+
+    /// Asks an annotation plugin what a drain may do. An answer has one ruling for each subject,
+    /// in order, and never moves a pod to a target.
+    pub async fn review(
+        &self,
+        request: &wit::Request,
+        subjects: &[wit::Subject],
+        target: Arc<dyn Target>,
+    ) -> Call<Vec<wit::Ruling>> {
+        let turn = self.0.turn().await;
+        match turn.instance(request, target).await {
+            Ok(mut instance) => {
+                let result = instance.review(request, subjects).await;
+                turn.finish(instance, result)
+            }
+            Err(fault) => turn.report(Err(fault), Reads::default()),
+        }
+    }
+}
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plugin").field("name", &self.name()).finish_non_exhaustive()
+    }
+}
+
+impl Pool {
+    async fn turn(&self) -> Turn<'_> {
+        // Fails only for a closed semaphore, and nothing closes this one.
+        let permit = self.turns.acquire().await.ok();
+        Turn { pool: self, started: Instant::now(), _permit: permit }
+    }
+
+    async fn start_instance(&self) -> Result<Instance, Fault> {
+        let started = self.compiled.blueprint().start(self.access.clone(), &self.settings).await?;
+        started.map_err(|error| {
+            let error = ConfigureError::Settings(error);
+            Fault::Contract(format!("refused settings that it had accepted before ({error})"))
+        })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Instance>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The right to run one call.
+struct Turn<'a> {
+    pool: &'a Pool,
+    started: Instant,
+    _permit: Option<SemaphorePermit<'a>>,
+}
+
+impl Turn<'_> {
+    async fn instance(
+        &self,
+        request: &wit::Request,
+        target: Arc<dyn Target>,
+    ) -> Result<Instance, Fault> {
+        let warm = self.pool.idle().pop();
+        let mut instance = match warm {
+            Some(instance) => instance,
+            // Boxed, so that the warm path does not carry this large future.
+            None => Box::pin(self.pool.start_instance()).await?,
+        };
+        instance.host().open_question(&request.node, target);
+        Ok(instance)
+    }
+
+    /// The only way back into the pool, so an instance whose call was cancelled never returns.
+    fn finish<T>(self, mut instance: Instance, result: Result<T, Fault>) -> Call<T> {
+        let reads = instance.host().close_question();
+        if result.is_ok() && instance.host().memory.has_headroom() {
+            let mut idle = self.pool.idle();
+            if idle.len() < MAX_IDLE_INSTANCES {
+                idle.push(instance);
+            }
+        }
+        self.report(result, reads)
+    }
+
+    fn report<T>(self, result: Result<T, Fault>, reads: Reads) -> Call<T> {
+        Call { result, reads, elapsed: self.started.elapsed() }
+    }
+}

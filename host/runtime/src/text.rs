@@ -1,0 +1,40 @@
+//! Makes text from a plugin or a server fit for a log line or a message.
+
+use std::{error::Error, iter};
+
+/// The most characters of foreign text that one message repeats.
+const EXCERPT_CHARS: usize = 1000;
+
+/// Escapes whatever could start a new line, or steer the terminal that shows this one.
+pub(crate) fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        // Line and paragraph separators, and the marks that reorder text.
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            line.extend(c.escape_default());
+        } else {
+            line.push(c);
+        }
+    }
+    line
+}
+
+/// The start of `text`, on one line.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(EXCERPT_CHARS) {
+        Some((end, _)) => one_line(&text[..end]) + "…",
+        None => one_line(text),
+    }
+}
+
+/// An error followed by its causes, leaving out those that it already repeats.
+pub(crate) fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    excerpt(&text)
+}

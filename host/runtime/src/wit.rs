@@ -1,0 +1,42 @@
+//! The values that cross the plugin interface, as `wit/` defines and documents them.
+
+pub(crate) use bindings::{
+    AnyPlugin, exports::haulout::plugin as exports, haulout::plugin as imports,
+};
+pub use bindings::{
+    exports::haulout::plugin::{
+        annotation::{Action, Claim, Delay, Refusal, Ruling, Subject, Waivers},
+        lifecycle::{Descriptor, KubernetesNeed, Need, SettingsError},
+        preflight::{Finding, Verdict},
+    },
+    haulout::plugin::{
+        target::Resident,
+        types::{Controller, Node, Pod, PodPhase, Request, Taint, Workflow},
+    },
+};
+
+#[allow(missing_docs, clippy::pedantic, reason = "generated")]
+mod bindings {
+    // No plugin has this world. It yields one set of types for all kinds, whose exports are then
+    // looked up interface by interface.
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        inline: "
+            package haulout:runtime;
+
+            world any-plugin {
+                include haulout:plugin/preflight-plugin@0.1.0;
+                export haulout:plugin/annotation@0.1.0;
+            }
+        ",
+        world: "haulout:runtime/any-plugin",
+        imports: {
+            "haulout:plugin/log.write": trappable,
+            "haulout:plugin/target.pods": trappable,
+            "haulout:plugin/target.departing-nodes": trappable,
+            default: async | trappable,
+        },
+        exports: { default: async },
+        additional_derives: [PartialEq, Eq],
+    });
+}
