@@ -10,7 +10,7 @@ use anyhow::Result;
 use kube::Client;
 use tokio::process::Command;
 
-use crate::{Identity, control_plane::ControlPlane};
+use crate::{Identity, background::Background, control_plane::ControlPlane, simulation};
 
 /// How much of the control plane to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub enum Components {
 /// A running cluster. Dropping it ends its processes and removes its files.
 pub struct Lab {
     client: Client,
+    // Declared first so that it stops first.
+    pub(crate) background: Background,
     pub(crate) control_plane: ControlPlane,
 }
 
@@ -45,8 +47,12 @@ impl Lab {
         if components == Components::All {
             control_plane.start_controllers().await?;
         }
+        let background = Background::new()?;
+        let runtime = background.handle().clone();
+        let _entered = runtime.enter();
+        tokio::spawn(simulation::run(control_plane.access.client(Identity::System)?));
         let client = control_plane.access.client(Identity::Admin)?;
-        Ok(Self { client, control_plane })
+        Ok(Self { client, background, control_plane })
     }
 
     /// A client for [`Identity::Admin`]. It never retries, so a refused eviction is an error at once.

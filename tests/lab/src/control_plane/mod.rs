@@ -62,7 +62,7 @@ const API_SERVER: &[&str] = &[
     "--max-mutating-requests-inflight=0",
 ];
 
-// The ReplicationController controller stays off: `PodBuilder::managed` relies on that.
+// The ReplicationController controller stays off: `Workload::managed` relies on that.
 const CONTROLLER_MANAGER: &[&str] = &[
     "--kubeconfig=system.kubeconfig",
     "--controllers=disruption,deployment,replicaset,statefulset,daemonset,job,garbagecollector,namespace",
