@@ -1,5 +1,17 @@
-//! Haulout's custom resources and configuration.
+//! Haulout's custom resources and configuration: what users write, and what they read back.
 
 pub mod config;
+pub mod drain;
+pub mod labels;
+pub mod maintenance;
 pub mod names;
+pub mod status;
 pub mod units;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+
+/// Every CRD that Haulout defines.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![maintenance::NodeMaintenance::crd()]
+}

@@ -161,7 +161,9 @@ impl Unit for Share {
 
     fn read(text: &str) -> Option<Self> {
         match text.strip_suffix('%') {
-            Some(percent) => percent.parse().ok().filter(|p| (1..=100).contains(p)).map(Self::Percent),
+            Some(percent) => {
+                percent.parse().ok().filter(|p| (1..=100).contains(p)).map(Self::Percent)
+            }
             None => text.parse().ok().map(Self::Count),
         }
     }
@@ -255,7 +257,8 @@ mod tests {
 
     #[test]
     fn a_duration_without_a_known_unit_is_refused() {
-        for text in ["", "10", "s", "-1s", "1d", "1 s", "1.s", "1s ", "1é", "99999999999999999999h"] {
+        for text in ["", "10", "s", "-1s", "1d", "1 s", "1.s", "1s ", "1é", "99999999999999999999h"]
+        {
             let error = text.parse::<Duration>().unwrap_err().to_string();
             assert!(error.contains("such as 1h30m"), "{text}: {error}");
         }

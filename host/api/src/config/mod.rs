@@ -1,5 +1,92 @@
-//! The operator's configuration.
+//! The operator's configuration: key `config.yaml` of the ConfigMap `haulout`.
 
+mod document;
+mod plugin;
 mod sandbox;
+mod validate;
 
+use serde::{Deserialize, Serialize};
+
+pub use document::{ConfigError, Document, suggest};
+pub use plugin::{DEFAULT_PLUGINS, Mode, OnError, PluginEntry, Source, Workflow};
 pub use sandbox::{FilesGrant, Grants, HttpGrant, KubernetesGrant, Limits, SecretKey, Verb};
+
+use crate::{
+    drain::DrainSettings,
+    labels::{Labels, Selector},
+    units::Share,
+};
+
+/// Everything that can be configured. The default is what runs without a ConfigMap.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Plugins to add, and changes to the default ones.
+    pub plugins: Vec<PluginEntry>,
+    /// Limits on how many nodes may be out of service.
+    pub budgets: Vec<Budget>,
+    /// How pods are evicted, unless a request says otherwise.
+    pub drain: DrainSettings,
+    /// What goes on a node together with its cordon.
+    pub cordon: Marks,
+}
+
+/// A limit on how many of a group of nodes may be out of service.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Budget {
+    /// What status and Events call it.
+    pub name: String,
+    /// The nodes that it covers. All, by default.
+    #[serde(default)]
+    pub node_selector: Selector,
+    /// How many may have a slot.
+    pub max_parallel: Share,
+    /// How many may have a slot, be NotReady or be cordoned by anyone.
+    #[serde(default)]
+    pub max_unavailable: Option<Share>,
+}
+
+impl Budget {
+    /// The budget in force when none is configured.
+    pub fn fallback() -> Self {
+        Self {
+            name: "default".into(),
+            node_selector: Selector::default(),
+            max_parallel: Share::Percent(10),
+            max_unavailable: None,
+        }
+    }
+}
+
+/// Taints and labels for a node to carry while it is held.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Marks {
+    /// The taints.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub taints: Vec<Taint>,
+    /// The labels.
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+}
+
+/// A taint. A node has at most one with any given key and effect.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Taint {
+    /// Its key.
+    pub key: String,
+    /// Its value, which may be empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    /// `NoSchedule`, `PreferNoSchedule` or `NoExecute`.
+    pub effect: String,
+}
+
+impl Taint {
+    /// Whether a node can carry only one of the two.
+    pub fn collides_with(&self, other: &Self) -> bool {
+        self.key == other.key && self.effect == other.effect
+    }
+}

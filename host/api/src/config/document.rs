@@ -1,0 +1,206 @@
+//! Reads the configuration's text, and traces each fault back to its line.
+
+use std::fmt;
+
+use serde_json::Value;
+use serde_saphyr::granit_parser::{Event, Parser};
+
+use super::{Config, validate};
+
+/// A fault in a configuration: where it is, its cause and its fix.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub struct ConfigError {
+    /// The line, counted from 1.
+    pub line: Option<usize>,
+    /// The keys and list indexes that lead to it.
+    pub path: Vec<String>,
+    /// The cause and the fix.
+    pub message: String,
+}
+
+impl ConfigError {
+    /// A fault of the configuration as a whole.
+    pub fn whole(message: impl Into<String>) -> Self {
+        Self { line: None, path: Vec::new(), message: message.into() }
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        for (depth, step) in self.path.iter().enumerate() {
+            match step.parse::<usize>() {
+                Ok(index) => write!(f, "[{index}]")?,
+                Err(_) if depth == 0 => write!(f, "{}", step.escape_debug())?,
+                Err(_) => write!(f, ".{}", step.escape_debug())?,
+            }
+        }
+        write!(f, "{}{}", if self.path.is_empty() { "" } else { ": " }, self.message)
+    }
+}
+
+/// A valid configuration, with the text that it was read from.
+///
+/// Plugins have yet to validate their own settings; [`Document::error_at`] places their objections.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Document {
+    /// The text as the user wrote it.
+    pub text: String,
+    /// What it says.
+    pub config: Config,
+}
+
+impl Document {
+    /// The most text that is read. A ConfigMap holds no more.
+    pub const MAX_BYTES: usize = 1 << 20;
+
+    /// Reads and validates a configuration.
+    pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        let mut documents = Self::read_yaml(text)?;
+        if documents.len() > 1 {
+            return Err(ConfigError::whole(
+                "there are several YAML documents; merge them into one",
+            ));
+        }
+        let mut document = Self { text: text.into(), config: Config::default() };
+        let Some(mut tree) = documents.pop() else { return Ok(document) };
+        if !tree.is_object() {
+            return Err(document.error_at(vec![], "expected sections such as `plugins:`"));
+        }
+        drop_empty_sections(&mut tree, &mut Vec::new())
+            .map_err(|path| document.error_at(path, "has no value; give it one, or remove it"))?;
+        document.config = serde_path_to_error::deserialize(tree).map_err(|error| {
+            let path = error.path().iter().map(|step| match step {
+                serde_path_to_error::Segment::Seq { index } => index.to_string(),
+                named => named.to_string(),
+            });
+            document.error_at(path.collect(), reword(&error.inner().to_string()))
+        })?;
+        validate::config(&document.config).map_err(|(path, why)| document.error_at(path, why))?;
+        Ok(document)
+    }
+
+    /// Reads YAML text into one tree for each document that is not empty.
+    pub fn read_yaml(text: &str) -> Result<Vec<Value>, ConfigError> {
+        if text.len() > Self::MAX_BYTES {
+            return Err(ConfigError::whole("it is larger than 1 MiB, the most a ConfigMap holds"));
+        }
+        let options = serde_saphyr::options! { strict_booleans: true };
+        let trees: Vec<Value> =
+            serde_saphyr::from_multiple_with_options(without_bom(text), options).map_err(
+                |error| {
+                    let cause = error.without_snippet();
+                    let cause = cause.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+                    let line = error.location().and_then(|at| usize::try_from(at.line()).ok());
+                    ConfigError { line, ..ConfigError::whole(format!("not valid YAML: {cause}")) }
+                },
+            )?;
+        Ok(trees.into_iter().filter(|tree| !tree.is_null()).collect())
+    }
+
+    /// An error at `path`, on the line of the deepest part of that path that the text has.
+    pub fn error_at(&self, path: Vec<String>, message: impl Into<String>) -> ConfigError {
+        ConfigError { line: Self::line_of(&self.text, &path), path, message: message.into() }
+    }
+
+    /// The line of the deepest part of `path` that YAML text has.
+    pub fn line_of(text: &str, path: &[String]) -> Option<usize> {
+        enum Level {
+            List { next: usize },
+            Map { key: Option<String> },
+        }
+        // Each open collection, and whether `path` leads to it.
+        let mut open: Vec<(Level, bool)> = Vec::new();
+        let (mut line, mut deepest) = (None, 0);
+        for (event, span) in Parser::new_from_str(without_bom(text)).map_while(Result::ok) {
+            let (scalar, opens) = match event {
+                Event::Scalar(text, ..) => (text.into_owned(), None),
+                Event::Alias(_) => (String::new(), None),
+                Event::SequenceStart(..) => (String::new(), Some(Level::List { next: 0 })),
+                Event::MappingStart(..) => (String::new(), Some(Level::Map { key: None })),
+                Event::SequenceEnd | Event::MappingEnd => {
+                    open.pop();
+                    continue;
+                }
+                _ => continue,
+            };
+            let depth = open.len();
+            let on_path = open.last_mut().is_none_or(|(level, parent_on_path)| {
+                let step = match level {
+                    Level::List { next } => std::mem::replace(next, *next + 1).to_string(),
+                    Level::Map { key } => key.take().unwrap_or_else(|| key.insert(scalar).clone()),
+                };
+                *parent_on_path && path.get(depth - 1) == Some(&step)
+            });
+            if on_path && (line.is_none() || depth > deepest) {
+                (line, deepest) = (Some(span.start.line()), depth);
+            }
+            open.extend(opens.map(|level| (level, on_path)));
+        }
+        line
+    }
+}
+
+fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// Commenting out all of a section leaves its key with no value, which is fine. Any other key
+/// without a value is refused, by path: an empty `namespaces:` must not come to mean "all".
+fn drop_empty_sections(tree: &mut Value, path: &mut Vec<String>) -> Result<(), Vec<String>> {
+    const SECTIONS: [&str; 7] =
+        ["plugins", "budgets", "drain", "cordon", "settings", "limits", "grants"];
+    let children: Vec<(String, &mut Value)> = match tree {
+        Value::Null => return Err(path.clone()),
+        Value::Array(items) => {
+            items.iter_mut().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
+        }
+        Value::Object(map) => {
+            map.retain(|key, value| !(value.is_null() && SECTIONS.contains(&key.as_str())));
+            let ours = map.iter_mut().filter(|(key, _)| *key != "settings");
+            ours.map(|(key, value)| (key.clone(), value)).collect()
+        }
+        _ => return Ok(()),
+    };
+    for (step, child) in children {
+        path.push(step);
+        drop_empty_sections(child, path)?;
+        path.pop();
+    }
+    Ok(())
+}
+
+/// Puts serde's message in the terms of a YAML file, and suggests the nearest valid word.
+fn reword(message: &str) -> String {
+    let unknown = [("unknown field", "key"), ("unknown variant", "value")]
+        .into_iter()
+        .find_map(|(prefix, noun)| Some((noun, message.strip_prefix(prefix)?.strip_prefix(" `")?)));
+    if let Some((noun, rest)) = unknown
+        && let Some((written, expected)) = rest.rsplit_once("`, expected ")
+    {
+        let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+        return format!("unknown {noun} {written:?}; {}", suggest(written, &valid));
+    }
+    let message = message.replace("missing field", "missing key").replace("sequence", "list");
+    match message.split_once("expected struct ") {
+        Some((found, _)) => format!("{found}expected a map of keys and values"),
+        None if message.ends_with("expected a string") && !message.contains("type: map") => {
+            format!("{message}; put it in quotes")
+        }
+        None => message,
+    }
+}
+
+/// Advice for someone who wrote `written` where one of `valid` belongs.
+pub fn suggest(written: &str, valid: &[&str]) -> String {
+    let likeness = |word: &str| {
+        strsim::normalized_damerau_levenshtein(&written.to_lowercase(), &word.to_lowercase())
+    };
+    let close = valid.iter().filter(|word| written.len() <= 64 && likeness(word) >= 0.6);
+    match close.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(word) => format!("did you mean {word:?}?"),
+        None => format!("use one of: {}", valid.join(", ")),
+    }
+}

@@ -1,0 +1,190 @@
+//! The rules of a configuration that its types cannot express.
+
+use std::{fmt, path::Component};
+
+use url::Url;
+
+use super::{
+    Config, DEFAULT_PLUGINS, FilesGrant, HttpGrant, KubernetesGrant, Limits, Marks, PluginEntry,
+    suggest,
+};
+use crate::{
+    labels::{Labels, Requirement, Selector, is_key, is_object_name, is_value},
+    units::{ByteSize, Duration},
+};
+
+/// The path to a fault, and its description.
+type Verdict = Result<(), (Vec<String>, String)>;
+
+/// A place in the configuration.
+#[derive(Clone, Default)]
+struct At(Vec<String>);
+
+impl At {
+    fn key(&self, step: impl fmt::Display) -> Self {
+        Self(self.0.iter().cloned().chain([step.to_string()]).collect())
+    }
+
+    fn require(&self, holds: bool, otherwise: impl fmt::Display) -> Verdict {
+        if holds { Ok(()) } else { Err((self.0.clone(), otherwise.to_string())) }
+    }
+
+    fn each<T>(&self, items: &[T], check: impl Fn(&Self, &T) -> Verdict) -> Verdict {
+        items.iter().enumerate().try_for_each(|(index, item)| check(&self.key(index), item))
+    }
+
+    fn each_named<T>(
+        &self,
+        items: &[T],
+        name_of: impl Fn(&T) -> &String,
+        check: impl Fn(&Self, &T) -> Verdict,
+    ) -> Verdict {
+        const MAX_ENTRIES: usize = 256;
+        self.require(items.len() <= MAX_ENTRIES, format!("at most {MAX_ENTRIES} are allowed"))?;
+        items.iter().enumerate().try_for_each(|(index, item)| {
+            let (name, at) = (name_of(item), self.key(index).key("name"));
+            at.require(!name.is_empty() && is_value(name), format!("{name:?} {NAME_RULE}"))?;
+            let is_first = items[..index].iter().all(|earlier| name_of(earlier) != name);
+            at.require(is_first, format!("{name:?} is used twice; rename or merge the entries"))?;
+            check(&self.key(index), item)
+        })
+    }
+
+    fn within<T: PartialOrd + fmt::Display + Copy>(&self, value: T, least: T, most: T) -> Verdict {
+        let holds = (least..=most).contains(&value);
+        self.require(holds, format!("{value} is out of range; use from {least} to {most}"))
+    }
+}
+
+const NAME_RULE: &str = "is not valid: use up to 63 letters and digits, with - _ or . between them";
+
+pub(super) fn config(config: &Config) -> Verdict {
+    let root = At::default();
+    root.key("plugins").each_named(&config.plugins, |entry| &entry.name, plugin)?;
+    root.key("budgets").each_named(
+        &config.budgets,
+        |budget| &budget.name,
+        |at, budget| selector(&at.key("nodeSelector"), &budget.node_selector),
+    )?;
+    if let Some(pods) = &config.drain.pod_selector {
+        selector(&root.key("drain").key("podSelector"), pods)?;
+    }
+    marks(&root.key("cordon"), &config.cordon)
+}
+
+fn plugin(at: &At, entry: &PluginEntry) -> Verdict {
+    let defaults = DEFAULT_PLUGINS.map(|(name, _)| name);
+    at.require(
+        entry.source.is_some() || defaults.contains(&entry.name.as_str()),
+        format!(
+            "{:?} needs a source. To adjust a default plugin instead, {}",
+            entry.name,
+            suggest(&entry.name, &defaults)
+        ),
+    )?;
+    let is_digest = |pin: &String| pin.len() == 64 && pin.bytes().all(|b| b.is_ascii_hexdigit());
+    at.key("sha256").require(
+        entry.sha256.as_ref().is_none_or(is_digest),
+        "expected 64 hexadecimal digits, as `haulout plugin inspect` prints them",
+    )?;
+    at.key("workflows").require(
+        entry.workflows.as_ref().is_none_or(|workflows| !workflows.is_empty()),
+        "the list is empty, so the plugin would never run; name a workflow or set mode: disabled",
+    )?;
+    selector(&at.key("nodeSelector"), &entry.node_selector)?;
+    limits(&at.key("limits"), &entry.limits)?;
+    let (at, grants) = (at.key("grants"), &entry.grants);
+    at.key("kubernetes").each(&grants.kubernetes, kubernetes_grant)?;
+    at.key("http").each_named(&grants.http, |grant| &grant.name, http_grant)?;
+    at.key("files").each_named(&grants.files, |grant| &grant.name, files_grant)
+}
+
+fn limits(at: &At, limits: &Limits) -> Verdict {
+    at.key("timeout").within(limits.timeout, Duration::from_millis(1), Duration::from_secs(300))?;
+    at.key("memory").within(limits.memory, ByteSize::mib(1), ByteSize::mib(4096))?;
+    at.key("output").within(limits.output, ByteSize::kib(1), ByteSize::mib(64))?;
+    at.key("log").within(limits.log, ByteSize::kib(1), ByteSize::mib(16))
+}
+
+fn kubernetes_grant(at: &At, grant: &KubernetesGrant) -> Verdict {
+    let names = |key: &str, names: &[String], may_be_blank: bool| {
+        at.key(key).require(!names.is_empty(), "the list is empty, so it would grant nothing")?;
+        at.key(key).each(names, |at, name| {
+            at.require(
+                is_object_name(name) || (may_be_blank && name.is_empty()),
+                format!("{name:?} cannot be granted: use exact lowercase names, no * or /"),
+            )
+        })
+    };
+    names("apiGroups", &grant.api_groups, true)?;
+    names("resources", &grant.resources, false)?;
+    grant
+        .namespaces
+        .as_ref()
+        .map_or(Ok(()), |namespaces| names("namespaces", namespaces, false))?;
+    at.key("verbs").require(!grant.verbs.is_empty(), "name get, list or both")?;
+    at.key("resources").each(&grant.resources, |at, resource| {
+        at.require(
+            !grant.api_groups.iter().any(|group| KubernetesGrant::is_forbidden(group, resource)),
+            "plugins never see credentials; use an http grant's bearerSecret instead",
+        )
+    })
+}
+
+fn http_grant(at: &At, grant: &HttpGrant) -> Verdict {
+    // The URL is not quoted back: a faulty one may have a password in it.
+    let url = Url::parse(&grant.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    at.key("url").require(url.is_some(), "expected a URL that starts with https:// or http://")?;
+    at.key("url").require(
+        url.is_some_and(|url| {
+            url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none()
+        }),
+        "remove the user, password, query or fragment; a credential belongs in bearerSecret",
+    )?;
+    grant.bearer_secret.as_ref().map_or(Ok(()), |secret| {
+        at.key("bearerSecret").require(
+            is_object_name(&secret.name) && !secret.key.is_empty(),
+            "name a Secret in the operator's namespace, and one of its keys",
+        )
+    })
+}
+
+fn files_grant(at: &At, grant: &FilesGrant) -> Verdict {
+    let mut parts = std::path::Path::new(&grant.path).components();
+    at.key("path").require(
+        parts.all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
+        "write a path below the operator's --files-dir, with no leading / and no ..",
+    )
+}
+
+fn selector(at: &At, selector: &Selector) -> Verdict {
+    labels(&at.key("matchLabels"), &selector.match_labels)?;
+    at.key("matchExpressions").each(&selector.match_expressions, |at, requirement| {
+        label(at, &requirement.key, "")?;
+        at.key("values")
+            .each(&requirement.values, |at, value| label(at, &requirement.key, value))?;
+        at.require(requirement.has_fitting_values(), Requirement::VALUES_RULE)
+    })
+}
+
+fn marks(at: &At, marks: &Marks) -> Verdict {
+    labels(&at.key("labels"), &marks.labels)?;
+    at.key("taints").each(&marks.taints, |at, taint| {
+        label(at, &taint.key, &taint.value)?;
+        at.key("effect").require(
+            matches!(taint.effect.as_str(), "NoSchedule" | "PreferNoSchedule"),
+            "use NoSchedule or PreferNoSchedule; NoExecute would remove pods past their budgets",
+        )?;
+        let alike = marks.taints.iter().filter(|other| other.collides_with(taint)).count();
+        at.require(alike == 1, "another taint has the same key and effect; keep one")
+    })
+}
+
+fn labels(at: &At, labels: &Labels) -> Verdict {
+    labels.iter().try_for_each(|(key, value)| label(&at.key(key), key, value))
+}
+
+fn label(at: &At, key: &str, value: &str) -> Verdict {
+    at.require(is_key(key), format!("key {key:?} {NAME_RULE}, after an optional domain and /"))?;
+    at.require(is_value(value), format!("value {value:?} {NAME_RULE}"))
+}
