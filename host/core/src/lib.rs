@@ -1,1 +1,30 @@
-//! Haulout's decisions, as pure functions.
+//! Haulout's decisions, as pure functions: no I/O, no clock, no client.
+//!
+//! A workflow is a function from its stored status, what was observed and the time, to the next
+//! status and a list of [`Effect`]s. [`maintenance::step`] is one. It is built from mechanisms that
+//! every workflow shares:
+//!
+//! | Module | Decides |
+//! |---|---|
+//! | [`preflight`] | what the checks' answers add up to, and when to ask again |
+//! | [`budgets`], [`slots`] | whose turn it is, and who is out |
+//! | [`holds`] | which cordon, taints and labels a node carries, and which are ours to lift |
+//! | [`drain`] | which pods leave, in what order, and when to try |
+
+pub mod budgets;
+pub mod cluster;
+pub mod drain;
+mod effect;
+pub mod holds;
+pub mod maintenance;
+pub mod plugin;
+pub mod preflight;
+pub mod slots;
+pub mod text;
+mod versioned;
+
+#[cfg(test)]
+mod fixtures;
+
+pub use effect::{Effect, Plan, Reading};
+pub use versioned::Unreadable;

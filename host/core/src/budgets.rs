@@ -1,0 +1,248 @@
+//! Whose turn it is to take a node out of service.
+
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use haulout_api::{config::Budget, status::Blocker};
+use jiff::Timestamp;
+
+use crate::{
+    cluster::{Node, Uid},
+    slots::Ledger,
+    text,
+};
+
+/// The `kind` of a blocker that names a budget.
+pub const BLOCKER_KIND: &str = "Budget";
+
+/// A place in the queue. Earlier ones sort first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Arrival {
+    /// When the request was created, to the second.
+    pub created_at: Timestamp,
+    /// Its resource version when first seen, which orders requests within a second.
+    pub sequence: i64,
+}
+
+/// All the nodes, and the work that competes for slots.
+#[derive(Debug, Clone, Default)]
+pub struct Fleet {
+    /// Every node, by name.
+    pub nodes: BTreeMap<String, Arc<Node>>,
+    /// The nodes wanted by work that waits for nothing but a slot, or has yet to be checked.
+    pub waiters: BTreeSet<(Arrival, String)>,
+    /// The nodes that work says it holds. They count even if the ledger has been lost.
+    pub held: BTreeSet<Uid>,
+}
+
+/// The configured budgets, or the fallback if there are none.
+pub fn in_force(configured: &[Budget]) -> Cow<'_, [Budget]> {
+    if configured.is_empty() { vec![Budget::fallback()].into() } else { configured.into() }
+}
+
+/// The names of the budgets that cover a node.
+pub fn covering(budgets: &[Budget], node: &Node) -> Vec<String> {
+    let covers = |budget: &&Budget| budget.node_selector.matches(&node.labels);
+    in_force(budgets).iter().filter(covers).map(|budget| budget.name.clone()).collect()
+}
+
+/// The budgets that keep `node` from a slot now. None do if it may take one.
+///
+/// Earlier waiters are served first, on paper. One that does not fit takes nothing, so it holds up
+/// later ones only in the budgets that are full for them too.
+pub fn obstacles(
+    budgets: &[Budget],
+    fleet: &Fleet,
+    ledger: &Ledger,
+    node: &Node,
+    arrival: Arrival,
+) -> Vec<Blocker> {
+    let budgets = in_force(budgets);
+    let mut usage: Vec<Usage> = budgets.iter().map(|b| Usage::of(b, fleet, ledger)).collect();
+    let has_slot = |node: &Node| {
+        fleet.held.contains(&node.uid) || ledger.slots.iter().any(|slot| slot.uid == node.uid)
+    };
+    if has_slot(node) {
+        return Vec::new();
+    }
+    let earlier = fleet.waiters.iter().take_while(|(theirs, _)| *theirs < arrival);
+    for waiter in earlier.filter_map(|(_, name)| fleet.nodes.get(name)) {
+        if usage.iter().all(|usage| usage.shortage(waiter).is_none()) {
+            usage.iter_mut().for_each(|usage| usage.reserve(waiter));
+        }
+    }
+    usage.iter().filter_map(|usage| Some(usage.explain(usage.shortage(node)?))).collect()
+}
+
+/// How much of one budget is in use.
+#[derive(Debug)]
+pub struct Usage<'a> {
+    budget: &'a Budget,
+    /// The number of nodes that it covers.
+    pub covered: usize,
+    /// The nodes that count towards `maxParallel`.
+    pub parallel: BTreeSet<&'a Uid>,
+    /// The nodes that count towards `maxUnavailable`.
+    pub unavailable: BTreeSet<&'a Uid>,
+}
+
+/// A limit that has been reached, and its value.
+#[derive(Clone, Copy)]
+enum Shortage {
+    Parallel(usize),
+    Unavailable(usize),
+}
+
+impl<'a> Usage<'a> {
+    /// Counts the nodes that a budget covers.
+    pub fn of(budget: &'a Budget, fleet: &'a Fleet, ledger: &'a Ledger) -> Self {
+        let slotted: BTreeSet<&Uid> = ledger.slots.iter().map(|slot| &slot.uid).collect();
+        let recorded = ledger.slots.iter().filter(|slot| slot.budgets.contains(&budget.name));
+        let parallel: BTreeSet<&Uid> = recorded.map(|slot| &slot.uid).collect();
+        let mut usage = Self { budget, covered: 0, unavailable: parallel.clone(), parallel };
+        for node in fleet.nodes.values().filter(|node| budget.node_selector.matches(&node.labels)) {
+            usage.covered += 1;
+            if slotted.contains(&node.uid) || fleet.held.contains(&node.uid) {
+                usage.reserve(node);
+            } else if node.is_unavailable() {
+                usage.unavailable.insert(&node.uid);
+            }
+        }
+        usage
+    }
+
+    fn reserve(&mut self, node: &'a Node) {
+        if self.budget.node_selector.matches(&node.labels) {
+            self.parallel.insert(&node.uid);
+            self.unavailable.insert(&node.uid);
+        }
+    }
+
+    fn shortage(&self, node: &Node) -> Option<Shortage> {
+        if !self.budget.node_selector.matches(&node.labels) || self.parallel.contains(&node.uid) {
+            return None;
+        }
+        let max_parallel = self.budget.max_parallel.of(self.covered);
+        if self.parallel.len() >= max_parallel {
+            return Some(Shortage::Parallel(max_parallel));
+        }
+        let max_unavailable = self.budget.max_unavailable?.of(self.covered);
+        (!node.is_unavailable() && self.unavailable.len() >= max_unavailable)
+            .then_some(Shortage::Unavailable(max_unavailable))
+    }
+
+    // The holders go unnamed, or every waiter's status would be rewritten with each release.
+    fn explain(&self, shortage: Shortage) -> Blocker {
+        let (reason, message) = match shortage {
+            Shortage::Parallel(limit) => (
+                "MaxParallel",
+                format!(
+                    "it allows {} out at once, and no slot is free for this request yet; \
+                 release another node or raise maxParallel",
+                    text::count(limit, "node")
+                ),
+            ),
+            Shortage::Unavailable(limit) => (
+                "MaxUnavailable",
+                format!(
+                    "it allows {} to be NotReady, cordoned or in maintenance, and has no room for \
+                 another; bring one back or raise maxUnavailable",
+                    text::count(limit, "node")
+                ),
+            ),
+        };
+        text::blocker(BLOCKER_KIND, &self.budget.name, reason, &message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        cluster::Health,
+        fixtures::{self, config, owner},
+    };
+
+    const POOLS: &str = "budgets:
+      - {name: all, maxParallel: 2}
+      - {name: gpus, nodeSelector: {matchLabels: {pool: g}}, maxParallel: 1}";
+
+    /// Nodes are in the pool named by their first letter, and `queue` is in arrival order.
+    fn fleet(nodes: &[&str], queue: &[&str]) -> Fleet {
+        let node = |name: &&str| {
+            let labels = fixtures::labels(&[("pool", &name[..1])]);
+            (name.to_string(), Arc::new(Node { labels, ..fixtures::node(name) }))
+        };
+        let waiters = (0..).zip(queue).map(|(place, name)| (arrival(place), name.to_string()));
+        Fleet {
+            nodes: nodes.iter().map(node).collect(),
+            waiters: waiters.collect(),
+            held: [].into(),
+        }
+    }
+
+    fn arrival(sequence: i64) -> Arrival {
+        Arrival { created_at: Timestamp::UNIX_EPOCH, sequence }
+    }
+
+    fn ledger(yaml: &str, fleet: &Fleet, out: &[&str]) -> Ledger {
+        out.iter().fold(Ledger::default(), |ledger, name| {
+            let node = &fleet.nodes[*name];
+            ledger.with_claim(&owner(name), node, covering(&config(yaml).budgets, node))
+        })
+    }
+
+    fn waits_for(yaml: &str, fleet: &Fleet, ledger: &Ledger, name: &str) -> Vec<String> {
+        let place =
+            fleet.waiters.iter().find(|(_, node)| node == name).map_or(arrival(99), |w| w.0);
+        let found = obstacles(&config(yaml).budgets, fleet, ledger, &fleet.nodes[name], place);
+        found.into_iter().map(|blocker| format!("{} {}", blocker.name, blocker.reason)).collect()
+    }
+
+    #[test]
+    fn with_no_budget_a_tenth_of_the_nodes_may_be_out() {
+        let names: Vec<String> = (0..29).map(|n| format!("n{n}")).collect();
+        let fleet = fleet(&names.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
+        assert!(waits_for("", &fleet, &ledger("", &fleet, &["n0"]), "n2").is_empty());
+        let two_out = ledger("", &fleet, &["n0", "n1"]);
+        assert_eq!(waits_for("", &fleet, &two_out, "n2"), ["default MaxParallel"]);
+        assert!(waits_for("", &fleet, &two_out, "n1").is_empty(), "a node does not queue twice");
+    }
+
+    #[test]
+    fn the_last_slot_goes_to_the_earliest_waiter_that_can_use_it() {
+        let fleet = fleet(&["g1", "g2", "c1", "c2"], &["g2", "c2", "c1"]);
+        let ledger = ledger(POOLS, &fleet, &["g1"]);
+        assert_eq!(waits_for(POOLS, &fleet, &ledger, "g2"), ["gpus MaxParallel"]);
+        assert!(waits_for(POOLS, &fleet, &ledger, "c2").is_empty());
+        assert_eq!(waits_for(POOLS, &fleet, &ledger, "c1"), ["all MaxParallel"]);
+    }
+
+    #[test]
+    fn an_outage_counts_but_a_node_that_is_already_down_adds_nothing() {
+        let yaml = "budgets: [{name: all, maxParallel: 3, maxUnavailable: 1}]";
+        for outage in [
+            |node: &mut Node| node.unschedulable = true,
+            |node: &mut Node| node.health = Health::NotReady,
+            |node: &mut Node| node.health = Health::Unreachable,
+        ] {
+            let mut fleet = fleet(&["c1", "c2"], &["c1", "c2"]);
+            outage(Arc::make_mut(fleet.nodes.get_mut("c2").unwrap()));
+            assert_eq!(waits_for(yaml, &fleet, &Ledger::default(), "c1"), ["all MaxUnavailable"]);
+            assert!(waits_for(yaml, &fleet, &Ledger::default(), "c2").is_empty());
+        }
+    }
+
+    #[test]
+    fn neither_relabelling_a_node_nor_losing_the_ledger_frees_its_slot() {
+        let mut fleet = fleet(&["g1", "g2"], &[]);
+        fleet.held.insert("uid-g1".into());
+        assert_eq!(waits_for(POOLS, &fleet, &Ledger::default(), "g2"), ["gpus MaxParallel"]);
+        let ledger = ledger(POOLS, &fleet, &["g1"]);
+        Arc::make_mut(fleet.nodes.get_mut("g1").unwrap()).labels.clear();
+        assert_eq!(waits_for(POOLS, &fleet, &ledger, "g2"), ["gpus MaxParallel"]);
+    }
+}

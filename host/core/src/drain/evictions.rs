@@ -1,0 +1,303 @@
+//! When to send each eviction, and what to say while a pod stays.
+//!
+//! The API server is the judge of every eviction. Budgets are read here only to foresee its answer,
+//! so that a refused pod is tried again the moment it can succeed, and not before.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use haulout_api::{drain::UnreachablePods, status::Blocker};
+use jiff::Timestamp;
+
+use super::{Departure, Survey, pod_blocker};
+use crate::{
+    Effect, Plan,
+    cluster::{DisruptionBudget, Health, Pod, PodPhase, Tenancy, Uid},
+    effect::after,
+    text,
+};
+
+/// The most removals in flight for one node.
+const MAX_IN_FLIGHT: usize = 32;
+/// How often a controller may replace an evicted pod on the same node before we stop evicting them.
+const MAX_RETURNS: u32 = 3;
+/// How long an attempt is remembered once its pod has gone.
+const MEMORY: Duration = Duration::from_mins(10);
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+/// One request to remove a pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Removal {
+    /// The pod, as it was seen.
+    pub pod: Arc<Pod>,
+    /// How.
+    pub method: Method,
+    /// The budgets over it, as they were seen.
+    budgets: Vec<Arc<DisruptionBudget>>,
+    /// How many of its controller's pods were evicted in turn before it appeared.
+    returns: u32,
+}
+
+/// A way of removing a pod.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// Through the Eviction API, with this grace period in seconds or else the pod's own.
+    Evict(Option<u32>),
+    /// Delete the object of a pod that is already terminating, without waiting for its kubelet.
+    ForceDelete,
+}
+
+/// What came of a removal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reply {
+    /// The pod is terminating.
+    Accepted,
+    /// There is no pod of that name and UID.
+    Gone,
+    /// It was refused or went unanswered, for this reason.
+    Refused(String),
+}
+
+/// The removals that one piece of work has tried. Safe to lose: a repeated eviction does no harm.
+#[derive(Debug, Default)]
+pub struct Evictions {
+    attempts: BTreeMap<Uid, Attempt>,
+}
+
+#[derive(Debug)]
+struct Attempt {
+    removal: Removal,
+    sent_at: Timestamp,
+    in_flight: bool,
+    /// The latest reply, which may be to an earlier request while one is in flight.
+    reply: Option<Reply>,
+    refusals: u32,
+    retry_at: Timestamp,
+}
+
+impl Evictions {
+    /// Notes that an [`Effect::Remove`] has begun.
+    pub fn began(&mut self, removal: Removal, now: Timestamp) {
+        let earlier = self.attempts.remove(&removal.pod.uid);
+        let (reply, refusals) = earlier.map_or((None, 0), |a| (a.reply, a.refusals));
+        let attempt =
+            Attempt { removal, sent_at: now, in_flight: true, reply, refusals, retry_at: now };
+        self.attempts.insert(attempt.removal.pod.uid.clone(), attempt);
+    }
+
+    /// Notes its result.
+    pub fn finished(&mut self, pod: &Pod, reply: Reply, now: Timestamp) {
+        if let Some(attempt) = self.attempts.get_mut(&pod.uid) {
+            let mut backoff = LONGEST_BACKOFF;
+            if let Reply::Refused(_) = reply {
+                backoff = backoff.min(FIRST_BACKOFF * 2_u32.pow(attempt.refusals.min(8)));
+                attempt.refusals += 1;
+            }
+            (attempt.in_flight, attempt.reply) = (false, Some(reply));
+            attempt.retry_at = after(now, backoff);
+        }
+    }
+
+    /// Forgets pods that have long since left.
+    pub fn prune(&mut self, tenancy: &Tenancy, now: Timestamp) {
+        self.attempts.retain(|uid, attempt| {
+            now < after(attempt.sent_at, MEMORY) || tenancy.pods.iter().any(|pod| pod.uid == *uid)
+        });
+    }
+
+    /// Removes what it can of the first tier that is not empty, and says why each pod is still here.
+    /// Pods that need a person come first.
+    pub(crate) fn advance(&self, survey: &Survey, plan: &mut Plan, now: Timestamp) -> Vec<Blocker> {
+        let current = survey.departures().map(|(_, departure)| departure.tier).min();
+        let in_flight = || self.attempts.values().filter(|attempt| attempt.in_flight);
+        let mut round = Round {
+            evictions: self,
+            survey,
+            plan,
+            now,
+            room: MAX_IN_FLIGHT.saturating_sub(in_flight().count()),
+            busy: in_flight().flat_map(|a| &a.removal.budgets).map(|b| b.uid.clone()).collect(),
+        };
+        let mut blockers = Vec::new();
+        for (pod, departure) in survey.departures() {
+            if let Some(grace_ends_at) = pod.grace_ends_at {
+                blockers.push(round.await_termination(pod, grace_ends_at));
+            } else if let Some(obstacle) = &departure.obstacle {
+                blockers.push(pod_blocker(pod, &obstacle.reason, &obstacle.message));
+            } else if Some(departure.tier) == current {
+                blockers.push(round.evict(pod, departure));
+            }
+        }
+        blockers.sort_by_key(|blocker| blocker.reason == TERMINATING);
+        blockers
+    }
+
+    /// The evictions under a budget that it allowed and paid for.
+    fn paid_by<'a>(
+        &'a self,
+        budget: &'a DisruptionBudget,
+    ) -> impl Iterator<Item = &'a DisruptionBudget> {
+        let accepted = self.attempts.values().filter(|a| a.reply == Some(Reply::Accepted));
+        accepted.filter_map(|attempt| {
+            let seen = attempt.removal.budgets.iter().find(|seen| seen.uid == budget.uid)?;
+            (!is_free(&attempt.removal.pod, seen)).then_some(&**seen)
+        })
+    }
+
+    fn returns(&self, pod: &Pod, first_seen: Timestamp) -> u32 {
+        let forerunners = self.attempts.values().filter(|attempt| {
+            attempt.sent_at < first_seen
+                && attempt.reply == Some(Reply::Accepted)
+                && pod.controller.is_some()
+                && attempt.removal.pod.controller == pod.controller
+        });
+        forerunners.map(|attempt| attempt.removal.returns + 1).max().unwrap_or(0)
+    }
+}
+
+const TERMINATING: &str = "Terminating";
+
+/// One pass over a node's pods.
+struct Round<'a> {
+    evictions: &'a Evictions,
+    survey: &'a Survey<'a>,
+    plan: &'a mut Plan,
+    now: Timestamp,
+    room: usize,
+    /// Budgets with an eviction in flight. Two at once conflict in the API server, which then
+    /// sleeps for longer than both would take in turn.
+    busy: BTreeSet<Uid>,
+}
+
+impl Round<'_> {
+    fn evict(&mut self, pod: &Arc<Pod>, departure: &Departure) -> Blocker {
+        let evictions = self.evictions;
+        let attempt = evictions.attempts.get(&pod.uid);
+        let returns = evictions.returns(pod, departure.first_seen);
+        if let Some(owner) = pod.controller.as_ref().filter(|_| returns >= MAX_RETURNS) {
+            let message = format!(
+                "{} {} keeps putting pods on this node despite the cordon; remove their toleration \
+                 or nodeName, or label them cluster.x-k8s.io/drain=skip",
+                owner.kind, owner.name
+            );
+            return pod_blocker(pod, "KeepsReturning", &message);
+        }
+        let budgets = budgets_over(pod, self.survey.tenancy);
+        // The cached budget does not show what we have spent since we read it.
+        let foreseen = refusal(pod, &budgets, |budget| {
+            evictions.paid_by(budget).filter(|seen| *seen == budget).count()
+        });
+        let due = match attempt {
+            // Some operators move a guarded pod only once its eviction has been asked for, so a
+            // pod gets one try against a closed budget, unless we have seen that budget give way.
+            None => {
+                foreseen.is_none() || budgets.iter().all(|b| evictions.paid_by(b).next().is_none())
+            }
+            Some(attempt) if attempt.in_flight || foreseen.is_some() => false,
+            Some(attempt) => {
+                let changed = (&attempt.removal.pod, &attempt.removal.budgets) != (pod, &budgets);
+                let refused = matches!(attempt.reply, Some(Reply::Refused(_)));
+                (refused && changed) || self.plan.is_due(attempt.retry_at, self.now)
+            }
+        };
+        if due && departure.is_settled {
+            let method = Method::Evict(self.survey.settings.grace_seconds());
+            self.send(Removal { pod: pod.clone(), method, budgets, returns });
+        }
+        match (attempt.and_then(|attempt| attempt.reply.as_ref()), foreseen) {
+            (None | Some(Reply::Refused(_)), Some(foreseen)) => foreseen,
+            (Some(Reply::Refused(why)), None) => {
+                pod_blocker(pod, "EvictionRefused", &format!("its eviction was refused: {why}"))
+            }
+            _ => pod_blocker(pod, TERMINATING, "it has yet to stop"),
+        }
+    }
+
+    fn await_termination(&mut self, pod: &Arc<Pod>, grace_ends_at: Timestamp) -> Blocker {
+        let overdue = self.plan.is_due(grace_ends_at, self.now);
+        if self.survey.node.health != Health::Unreachable {
+            if overdue && !pod.finalizers.is_empty() {
+                let message = format!("it is kept by finalizer {}", text::list(&pod.finalizers));
+                return pod_blocker(pod, "Finalizers", &message);
+            }
+            return pod_blocker(pod, TERMINATING, "it has yet to stop");
+        }
+        if overdue && self.survey.settings.unreachable_pods == Some(UnreachablePods::ForceDelete) {
+            let forced = self.evictions.attempts.get(&pod.uid);
+            let forced = forced.filter(|attempt| attempt.removal.method == Method::ForceDelete);
+            if forced.is_none_or(|a| !a.in_flight && self.plan.is_due(a.retry_at, self.now)) {
+                let (method, budgets) = (Method::ForceDelete, Vec::new());
+                self.send(Removal { pod: pod.clone(), method, budgets, returns: 0 });
+            }
+        }
+        let message = "the node is unreachable, so it cannot finish terminating; bring the node \
+                       back, or once it is off set drain.unreachablePods to ignore or forceDelete";
+        pod_blocker(pod, "NodeUnreachable", message)
+    }
+
+    fn send(&mut self, removal: Removal) {
+        if self.room > 0 && removal.budgets.iter().all(|budget| !self.busy.contains(&budget.uid)) {
+            self.room -= 1;
+            self.busy.extend(removal.budgets.iter().map(|budget| budget.uid.clone()));
+            self.plan.effects.push(Effect::Remove(removal));
+        }
+    }
+}
+
+/// Why a pod that must leave could not be evicted at this moment, if it were the first to go.
+pub fn forecast(pod: &Pod, departure: &Departure, tenancy: &Tenancy) -> Option<Blocker> {
+    match &departure.obstacle {
+        Some(obstacle) => Some(pod_blocker(pod, &obstacle.reason, &obstacle.message)),
+        None => refusal(pod, &budgets_over(pod, tenancy), |_| 0),
+    }
+}
+
+/// The budgets that the API server would consult for a pod.
+fn budgets_over(pod: &Pod, tenancy: &Tenancy) -> Vec<Arc<DisruptionBudget>> {
+    if pod.is_finished() || pod.phase == PodPhase::Pending || pod.grace_ends_at.is_some() {
+        return Vec::new();
+    }
+    let covers = |budget: &&Arc<DisruptionBudget>| {
+        budget.namespace == pod.namespace
+            && budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
+    };
+    tenancy.disruption_budgets.iter().filter(covers).cloned().collect()
+}
+
+/// Whether a budget lets a pod go without counting it.
+fn is_free(pod: &Pod, budget: &DisruptionBudget) -> bool {
+    let is_met = budget.current_healthy >= budget.desired_healthy && budget.desired_healthy > 0;
+    !pod.ready && (budget.always_allows_unhealthy || is_met)
+}
+
+/// The refusal that the API server would give.
+fn refusal(
+    pod: &Pod,
+    budgets: &[Arc<DisruptionBudget>],
+    spent: impl Fn(&DisruptionBudget) -> usize,
+) -> Option<Blocker> {
+    let [budget] = budgets else {
+        return (!budgets.is_empty()).then(|| {
+            let message = format!(
+                "it is under several PodDisruptionBudgets ({}), and Kubernetes evicts no such pod; \
+                 narrow their selectors",
+                text::list(budgets.iter().map(|budget| &budget.name))
+            );
+            pod_blocker(pod, "MultipleDisruptionBudgets", &message)
+        });
+    };
+    let allowed = usize::try_from(budget.disruptions_allowed).unwrap_or(0);
+    if is_free(pod, budget) || (budget.is_current && allowed > spent(budget)) {
+        return None;
+    }
+    let message = format!(
+        "PodDisruptionBudget {} allows no disruption now ({} healthy, {} required); \
+         wait for replacements to become ready, or relax it",
+        budget.name, budget.current_healthy, budget.desired_healthy
+    );
+    Some(pod_blocker(pod, "DisruptionBudget", &message))
+}

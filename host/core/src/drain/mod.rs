@@ -1,0 +1,23 @@
+//! Emptying a node: which pods leave, in what order, and when to try.
+//!
+//! A [`Survey`] gives every pod its [`Fate`], by `kubectl drain`'s rules and the annotation policies'
+//! rulings. [`Evictions`] then removes the first tier that is not yet empty.
+
+mod evictions;
+mod rulings;
+mod survey;
+
+pub use evictions::{Evictions, Method, Removal, Reply, forecast};
+pub use rulings::{Action, Question, Ruling, Rulings};
+pub use survey::{Departure, Fate, Obstacle, Survey, Tier};
+
+use haulout_api::status::Blocker;
+
+use crate::{cluster::Pod, text};
+
+fn pod_blocker(pod: &Pod, reason: &str, message: &str) -> Blocker {
+    Blocker {
+        namespace: Some(pod.namespace.clone()),
+        ..text::blocker("Pod", &pod.name, reason, message)
+    }
+}

@@ -1,0 +1,247 @@
+//! Which pods leave a node, which stay, and which volumes must follow.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use haulout_api::{
+    drain::{DrainSettings, UnreachablePods},
+    status::Blocker,
+};
+use jiff::Timestamp;
+
+use super::{
+    Action, Question, Ruling, Rulings, pod_blocker,
+    rulings::{Ruled, UNRULED},
+};
+use crate::{
+    Plan,
+    cluster::{Health, Node, Pod, Tenancy},
+    effect::after,
+    text,
+};
+
+/// What a drain does with a pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fate {
+    /// It stays on the node, for this reason.
+    Stays(String),
+    /// It must be gone before the node is drained.
+    Leaves(Departure),
+}
+
+/// The terms on which a pod leaves.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Departure {
+    /// When its turn comes.
+    pub tier: Tier,
+    /// Why it may not be evicted yet.
+    pub obstacle: Option<Obstacle>,
+    /// Whether the policies have ruled on the pod as it is now.
+    pub(super) is_settled: bool,
+    pub(super) first_seen: Timestamp,
+}
+
+/// A group of pods that leave together. Each tier is empty before the next begins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tier {
+    /// The others may depend on these, so they go last.
+    pub critical: bool,
+    /// The order that a policy gave.
+    pub order: i32,
+    /// Left behind by a DaemonSet, and so likely to be serving the others.
+    pub daemon: bool,
+}
+
+/// A reason not to evict a pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Obstacle {
+    /// A stable word for programs.
+    pub reason: String,
+    /// The cause and the fix.
+    pub message: String,
+    /// Whether it keeps the drain from starting at all.
+    pub before_cordon: bool,
+}
+
+/// The fate of every pod on a node.
+#[derive(Debug)]
+pub struct Survey<'a> {
+    /// The pods, in the tenancy's order.
+    pub fates: Vec<(&'a Arc<Pod>, Fate)>,
+    /// Whether every fate rests on a current ruling.
+    pub(crate) is_settled: bool,
+    pub(super) node: &'a Node,
+    pub(super) tenancy: &'a Tenancy,
+    pub(super) settings: &'a DrainSettings,
+}
+
+impl<'a> Survey<'a> {
+    /// Surveys a node, and asks the policies about pods that are new or have changed.
+    ///
+    /// Returns `None` until each pod has had a ruling, because any of them may have to go first.
+    pub fn take(
+        (node, tenancy, settings): (&'a Arc<Node>, &'a Tenancy, &'a DrainSettings),
+        (rulings, plugins, reason): (&Rulings, u64, &str),
+        plan: &mut Plan,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let mut survey = Self { fates: Vec::new(), is_settled: true, node, tenancy, settings };
+        let (mut subjects, mut pods) = (Vec::new(), Vec::new());
+        for pod in &tenancy.pods {
+            let exemption = survey.exemption(pod, plan, now);
+            pods.push((pod, exemption.is_none()));
+            if let Some(why) = exemption {
+                survey.fates.push((pod, Fate::Stays(why.into())));
+                continue;
+            }
+            let ruled = rulings.get(pod);
+            let is_current = ruled.is_some_and(|r| r.is_current((pod, node, plugins), plan, now));
+            if !is_current {
+                subjects.push(pod.clone());
+            }
+            survey.fates.extend(ruled.map(|ruled| (pod, survey.fate(pod, ruled, is_current))));
+        }
+        if !subjects.is_empty() {
+            survey.is_settled = false;
+            let pods = pods.into_iter().map(|(pod, leaves)| (pod.clone(), leaves));
+            let (node, reason) = (node.clone(), reason.into());
+            rulings
+                .ask(|| Question { node, subjects, pods: pods.collect(), reason, plugins }, plan);
+        }
+        (survey.fates.len() == tenancy.pods.len()).then_some(survey)
+    }
+
+    /// Why a pod stays whatever the policies would say.
+    fn exemption(&self, pod: &Pod, plan: &mut Plan, now: Timestamp) -> Option<&'static str> {
+        let settings = self.settings;
+        if settings.pod_selector.as_ref().is_some_and(|selector| !selector.matches(&pod.labels)) {
+            return Some("podSelector does not select it");
+        }
+        if let Some(grace_ends_at) = pod.grace_ends_at {
+            let patience = settings.skip_wait_for_delete_timeout.filter(|d| !d.get().is_zero());
+            if patience.is_some_and(|wait| plan.is_due(after(grace_ends_at, wait.get()), now)) {
+                return Some("it is still terminating after skipWaitForDeleteTimeout");
+            }
+            let ignored = settings.unreachable_pods == Some(UnreachablePods::Ignore);
+            if ignored && self.node.health == Health::Unreachable && plan.is_due(grace_ends_at, now)
+            {
+                return Some("the node is unreachable, and unreachablePods is ignore");
+            }
+        }
+        if !pod.is_finished()
+            && pod.daemon_set().is_some_and(|d| self.tenancy.daemon_sets.contains(&d))
+        {
+            return Some("it belongs to a DaemonSet");
+        }
+        pod.is_mirror().then_some("it mirrors a static pod")
+    }
+
+    fn fate(&self, pod: &Pod, ruled: &Ruled, is_settled: bool) -> Fate {
+        let ruling = &ruled.ruling;
+        let obstacle = match &ruling.action {
+            Action::Skip(why) => return Fate::Stays(why.clone()),
+            _ if pod.grace_ends_at.is_some() => None,
+            Action::Hold(held) if held.before_cordon => Some(held.clone()),
+            Action::Hold(held) => self.loss(pod, ruling).or_else(|| Some(held.clone())),
+            Action::Proceed => self.loss(pod, ruling),
+        };
+        let tier = Tier {
+            critical: pod.critical,
+            order: ruling.order.unwrap_or(0),
+            daemon: pod.daemon_set().is_some(),
+        };
+        Fate::Leaves(Departure { tier, obstacle, is_settled, first_seen: ruled.first_seen })
+    }
+
+    /// What evicting a pod would destroy without anyone having agreed to it.
+    fn loss(&self, pod: &Pod, ruling: &Ruling) -> Option<Obstacle> {
+        let refuse = |reason: &str, message: String| {
+            Some(Obstacle { reason: reason.into(), message, before_cordon: true })
+        };
+        let may_abandon =
+            self.settings.evict_unmanaged_pods == Some(true) || ruling.waives_unmanaged;
+        let may_erase =
+            self.settings.delete_empty_dir_data == Some(true) || ruling.waives_empty_dir;
+        let unmanaged_fix =
+            "remove it yourself, or allow it with drain.evictUnmanagedPods (--force)";
+        if pod.is_finished() {
+            None
+        } else if !may_abandon && let Some((_, owner)) = pod.daemon_set() {
+            refuse(
+                "UnmanagedPod",
+                format!("its DaemonSet {owner} no longer exists; {unmanaged_fix}"),
+            )
+        } else if !may_erase && !pod.empty_dirs.is_empty() {
+            refuse(
+                "EmptyDirData",
+                format!(
+                    "the data in its emptyDir {} would be lost; save it, or allow that with \
+                 drain.deleteEmptyDirData (--delete-emptydir-data)",
+                    text::list(&pod.empty_dirs)
+                ),
+            )
+        } else if !may_abandon && pod.controller.is_none() {
+            refuse("UnmanagedPod", format!("no controller would recreate it; {unmanaged_fix}"))
+        } else {
+            None
+        }
+    }
+
+    /// The pods that must leave.
+    pub fn departures(&self) -> impl Iterator<Item = (&'a Arc<Pod>, &Departure)> {
+        self.fates.iter().filter_map(|(pod, fate)| match fate {
+            Fate::Leaves(departure) => Some((*pod, departure)),
+            Fate::Stays(_) => None,
+        })
+    }
+
+    /// The pods that keep the drain from starting.
+    pub(crate) fn refusals(&self) -> Vec<Blocker> {
+        (self.departures())
+            .filter_map(|(pod, departure)| Some((pod, departure.obstacle.as_ref()?)))
+            .filter(|(_, obstacle)| obstacle.before_cordon)
+            .map(|(pod, obstacle)| pod_blocker(pod, &obstacle.reason, &obstacle.message))
+            .collect()
+    }
+
+    /// Lets pods stay that were here when the node was drained, while a policy cannot rule on them.
+    /// A policy skipped them then, and its outage is no news about the node.
+    pub(crate) fn keep_unruled_pods(&mut self, drained_at: Timestamp) {
+        for (pod, fate) in &mut self.fates {
+            if let Fate::Leaves(Departure { obstacle: Some(obstacle), .. }) = fate
+                && obstacle.reason == UNRULED
+                && pod.created_at <= drained_at
+            {
+                *fate = Fate::Stays(obstacle.message.clone());
+            }
+        }
+    }
+
+    /// The attachments that must go: all but those of volumes that a staying pod mounts.
+    pub fn lingering_volumes(&self) -> Vec<Blocker> {
+        let staying = self.fates.iter().filter(|(_, fate)| matches!(fate, Fate::Stays(_)));
+        let in_use: BTreeSet<&String> = staying
+            .flat_map(|(pod, _)| pod.claims.iter().map(|c| (pod.namespace.clone(), c.clone())))
+            .filter_map(|claim| self.tenancy.volumes.get(&claim))
+            .collect();
+        let attachments = self.tenancy.attachments.iter();
+        attachments
+            .filter(|attachment| !attachment.volume.as_ref().is_some_and(|v| in_use.contains(v)))
+            .map(|attachment| {
+                let volume = attachment.volume.as_deref().unwrap_or("(inline)");
+                let (name, driver) = (&attachment.name, &attachment.attacher);
+                // The driver's own words stay in its object: they can quote credentials.
+                let (reason, message) = if attachment.detach_failed {
+                    (
+                        "DetachFailed",
+                        format!(
+                            "{driver} failed to detach volume {volume}; see its status.detachError"
+                        ),
+                    )
+                } else {
+                    ("VolumeAttached", format!("{driver} has yet to detach volume {volume}"))
+                };
+                text::blocker("VolumeAttachment", name, reason, &message)
+            })
+            .collect()
+    }
+}

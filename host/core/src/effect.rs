@@ -1,0 +1,66 @@
+//! What a step asks of the world.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::{drain, holds::NodeEdit, preflight, slots::Ledger};
+
+/// An action to perform once the step's status has been stored.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    /// Read from the API server itself, and step again.
+    Read(Reading),
+    /// Add the finalizer to the request.
+    Protect,
+    /// Remove the finalizer from the request.
+    Unprotect,
+    /// Replace the ledger, unless it has changed since it was observed.
+    WriteSlots(Ledger),
+    /// Update the node, unless it has changed since it was observed.
+    WriteNode(NodeEdit),
+    /// Ask the preflight checks.
+    Check(Arc<preflight::Question>),
+    /// Ask the annotation policies.
+    Review(Arc<drain::Question>),
+    /// Remove a pod, with its UID as a precondition.
+    Remove(drain::Removal),
+}
+
+/// How much of an observation came from the API server rather than from a cache.
+///
+/// A cache may lag without limit, so a conclusion that cannot be taken back, or that someone will
+/// switch a machine off on, is drawn only from a direct reading.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reading {
+    /// None of it.
+    Cached,
+    /// The request, the node and the ledger.
+    Records,
+    /// Those, and the node's pods and attachments.
+    Everything,
+}
+
+/// The effects of one step, and when to step again if nothing changes.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Plan {
+    /// What to do, in order.
+    pub effects: Vec<Effect>,
+    /// The earliest deadline or retry.
+    pub wake_at: Option<Timestamp>,
+}
+
+impl Plan {
+    /// Whether `time` has come. If it has not, the work is woken then.
+    pub(crate) fn is_due(&mut self, time: Timestamp, now: Timestamp) -> bool {
+        if time > now {
+            self.wake_at = Some(self.wake_at.map_or(time, |earliest| earliest.min(time)));
+        }
+        time <= now
+    }
+}
+
+/// `time + delay`, stopping at the end of the calendar.
+pub(crate) fn after(time: Timestamp, delay: Duration) -> Timestamp {
+    time.checked_add(delay).unwrap_or(Timestamp::MAX)
+}

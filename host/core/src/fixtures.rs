@@ -1,0 +1,75 @@
+//! Small objects for tests.
+
+use haulout_api::{
+    config::{Config, Document},
+    labels::Labels,
+    names::HOLDS_ANNOTATION,
+};
+
+use crate::{
+    cluster::{Controller, DisruptionBudget, Node, Pod},
+    holds::{NodeEdit, Owner},
+};
+
+pub fn config(yaml: &str) -> Config {
+    Document::parse(yaml).unwrap().config
+}
+
+pub fn labels(pairs: &[(&str, &str)]) -> Labels {
+    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+}
+
+pub fn owner(name: &str) -> Owner {
+    Owner { kind: "NodeMaintenance".into(), name: name.into(), uid: format!("uid-{name}") }
+}
+
+pub fn node(name: &str) -> Node {
+    Node { name: name.into(), uid: format!("uid-{name}"), ..Node::default() }
+}
+
+/// A ready pod of the ReplicaSet, and with the `app` label, that its name begins with.
+pub fn pod(name: &str) -> Pod {
+    let app = name.split('-').next().unwrap();
+    Pod {
+        namespace: "shop".into(),
+        name: name.into(),
+        uid: format!("uid-{name}"),
+        labels: labels(&[("app", app)]),
+        controller: Some(Controller {
+            api_version: "apps/v1".into(),
+            kind: "ReplicaSet".into(),
+            name: app.into(),
+            uid: format!("uid-{app}"),
+        }),
+        ready: true,
+        ..Pod::default()
+    }
+}
+
+pub fn budget(name: &str, app: &str, allowed: i32) -> DisruptionBudget {
+    DisruptionBudget {
+        namespace: "shop".into(),
+        name: name.into(),
+        uid: format!("uid-{name}"),
+        selector: Some(format!("app={app}").parse().unwrap()),
+        is_current: true,
+        disruptions_allowed: allowed,
+        ..DisruptionBudget::default()
+    }
+}
+
+/// What the API server does with an edit.
+pub fn apply(node: &mut Node, edit: NodeEdit) {
+    let set = |map: &mut Labels, key: String, value: Option<String>| match value {
+        Some(value) => map.insert(key, value),
+        None => map.remove(&key),
+    };
+    set(&mut node.annotations, HOLDS_ANNOTATION.into(), edit.record);
+    for (key, value) in edit.labels {
+        set(&mut node.labels, key, value);
+    }
+    node.unschedulable = edit.unschedulable.unwrap_or(node.unschedulable);
+    if let Some(taints) = edit.taints {
+        node.taints = taints;
+    }
+}

@@ -1,0 +1,269 @@
+//! Who holds a node, and what we put on it for them.
+//!
+//! The record lives in an annotation and changes in the same update as the cordon, so the two never
+//! disagree. We lift only what the record says that we set, and only when no hold asks for it.
+
+use std::collections::BTreeMap;
+
+use haulout_api::{config::Marks, names::HOLDS_ANNOTATION};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    cluster::{Node, NodeTaint, Uid},
+    versioned::{self, Unreadable},
+};
+
+/// The object on whose behalf a node is held or has a slot.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct Owner {
+    pub kind: String,
+    pub name: String,
+    pub uid: Uid,
+}
+
+/// One workflow's wish that a node be out of service.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hold {
+    /// Whose wish.
+    pub owner: Owner,
+    /// Why.
+    pub reason: String,
+    /// Since when.
+    pub since: Timestamp,
+    /// Whether it asks for a cordon.
+    pub cordon: bool,
+    /// The taints and labels that it asks for.
+    #[serde(flatten)]
+    pub marks: Marks,
+    /// Whether someone else lifted its cordon. It then asks for one no longer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overridden: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Record {
+    holds: Vec<Hold>,
+    /// What we set, as opposed to what was there already.
+    ours: Applied,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Applied {
+    cordon: bool,
+    #[serde(flatten)]
+    marks: Marks,
+}
+
+/// One update of a node. Whatever is `None` or absent stays as it is.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct NodeEdit {
+    /// The new value of the holds annotation, or `None` to remove it.
+    pub record: Option<String>,
+    /// The new `spec.unschedulable`.
+    pub unschedulable: Option<bool>,
+    /// The whole new list of taints.
+    pub taints: Option<Vec<NodeTaint>>,
+    /// Labels to set, or with `None` to remove.
+    pub labels: BTreeMap<String, Option<String>>,
+}
+
+/// The holds on one node.
+#[derive(Debug, Clone)]
+pub struct Holds<'a> {
+    node: &'a Node,
+    record: Record,
+}
+
+impl<'a> Holds<'a> {
+    /// Reads a node's holds, and gives up our claim to whatever others have changed since.
+    pub fn of(node: &'a Node) -> Result<Self, Unreadable> {
+        let stored = node.annotations.get(HOLDS_ANNOTATION);
+        let mut record: Record = stored.map_or(Ok(Record::default()), |s| versioned::decode(s))?;
+        let ours = &mut record.ours;
+        // Our cordon may also have been lifted and another set before we looked.
+        if !node.unschedulable || (ours.cordon && node.cordoned_by_other) {
+            ours.cordon = false;
+            record.holds.iter_mut().for_each(|hold| hold.overridden |= hold.cordon);
+        }
+        ours.marks.taints.retain(|taint| node.taints.iter().any(|on_node| on_node.taint == *taint));
+        ours.marks.labels.retain(|key, value| node.labels.get(key) == Some(value));
+        Ok(Self { node, record })
+    }
+
+    /// Every hold, oldest first.
+    pub fn all(&self) -> &[Hold] {
+        &self.record.holds
+    }
+
+    /// The hold of one owner.
+    pub fn get(&self, owner: &Owner) -> Option<&Hold> {
+        self.all().iter().find(|hold| hold.owner == *owner)
+    }
+
+    /// Adds a hold, and whatever it asks for that the node lacks. Nothing is overwritten.
+    pub fn place(&self, hold: Hold) -> NodeEdit {
+        let (node, mut record, mut edit) = (self.node, self.record.clone(), NodeEdit::default());
+        if hold.cordon && !node.unschedulable {
+            record.ours.cordon = true;
+            edit.unschedulable = Some(true);
+        }
+        for taint in &hold.marks.taints {
+            if !node.taints.iter().any(|on_node| on_node.taint.collides_with(taint)) {
+                record.ours.marks.taints.push(taint.clone());
+                let taints = edit.taints.get_or_insert_with(|| node.taints.clone());
+                taints.push(NodeTaint { taint: taint.clone(), added_at: None });
+            }
+        }
+        for (key, value) in &hold.marks.labels {
+            if !node.labels.contains_key(key) {
+                record.ours.marks.labels.insert(key.clone(), value.clone());
+                edit.labels.insert(key.clone(), Some(value.clone()));
+            }
+        }
+        record.holds.retain(|other| other.owner != hold.owner);
+        record.holds.push(hold);
+        NodeEdit { record: Some(versioned::encode(&record)), ..edit }
+    }
+
+    /// Removes an owner's hold, and whatever of ours no other hold asks for.
+    pub fn lift(&self, owner: &Owner) -> NodeEdit {
+        let (mut record, mut edit) = (self.record.clone(), NodeEdit::default());
+        let Record { holds, ours } = &mut record;
+        holds.retain(|hold| hold.owner != *owner);
+        if ours.cordon && !holds.iter().any(|hold| hold.cordon && !hold.overridden) {
+            ours.cordon = false;
+            edit.unschedulable = Some(false);
+        }
+        let wanted = || holds.iter().map(|hold| &hold.marks);
+        for taint in ours.marks.taints.extract_if(.., |taint| {
+            !wanted().flat_map(|marks| &marks.taints).any(|other| other.collides_with(taint))
+        }) {
+            let taints = edit.taints.get_or_insert_with(|| self.node.taints.clone());
+            taints.retain(|on_node| on_node.taint != taint);
+        }
+        let unwanted = (ours.marks.labels)
+            .extract_if(.., |key, _| !wanted().any(|marks| marks.labels.contains_key(key)));
+        edit.labels = unwanted.map(|(key, _)| (key, None)).collect();
+        NodeEdit { record: (!record.holds.is_empty()).then(|| versioned::encode(&record)), ..edit }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use haulout_api::config::Taint;
+
+    use super::*;
+    use crate::fixtures::{self, apply, owner};
+
+    fn taint(key: &str) -> Taint {
+        Taint { key: key.into(), value: String::new(), effect: "NoSchedule".into() }
+    }
+
+    fn hold(name: &str, taints: &[&str], labels: &[(&str, &str)]) -> Hold {
+        let taints = taints.iter().map(|key| taint(key)).collect();
+        Hold {
+            owner: owner(name),
+            reason: "kernel".into(),
+            since: Timestamp::UNIX_EPOCH,
+            cordon: true,
+            marks: Marks { taints, labels: fixtures::labels(labels) },
+            overridden: false,
+        }
+    }
+
+    fn place(node: &mut Node, hold: Hold) {
+        let edit = Holds::of(node).unwrap().place(hold);
+        apply(node, edit);
+    }
+
+    fn lift(node: &mut Node, name: &str) {
+        let edit = Holds::of(node).unwrap().lift(&owner(name));
+        apply(node, edit);
+    }
+
+    #[test]
+    fn a_node_carries_the_union_of_its_holds_and_ends_as_it_began() {
+        let mut node = fixtures::node("n1");
+        place(&mut node, hold("a", &["x", "y"], &[("k", "a")]));
+        place(&mut node, hold("b", &["y"], &[("k", "b")]));
+        lift(&mut node, "a");
+        assert!(node.unschedulable);
+        assert_eq!(node.taints, [NodeTaint { taint: taint("y"), added_at: None }]);
+        assert!(node.labels.contains_key("k"));
+        lift(&mut node, "b");
+        assert_eq!(node, fixtures::node("n1"));
+    }
+
+    #[test]
+    fn what_was_there_before_is_never_lifted() {
+        let mut node = fixtures::node("n1");
+        node.unschedulable = true;
+        node.cordoned_by_other = true;
+        node.taints.push(NodeTaint { taint: taint("x"), added_at: Some(Timestamp::UNIX_EPOCH) });
+        node.labels.insert("k".into(), "theirs".into());
+        let before = node.clone();
+        place(&mut node, hold("a", &["x"], &[("k", "ours")]));
+        assert!(!Holds::of(&node).unwrap().all()[0].overridden);
+        lift(&mut node, "a");
+        assert_eq!(node, before);
+    }
+
+    #[test]
+    fn a_label_that_someone_changed_is_theirs() {
+        let mut node = fixtures::node("n1");
+        place(&mut node, hold("a", &[], &[("k", "ours")]));
+        node.labels.insert("k".into(), "theirs".into());
+        lift(&mut node, "a");
+        assert_eq!(node.labels["k"], "theirs");
+    }
+
+    #[test]
+    fn an_uncordon_is_remembered_when_a_later_hold_cordons_again() {
+        let mut node = fixtures::node("n1");
+        place(&mut node, hold("a", &[], &[]));
+        node.unschedulable = false;
+        place(&mut node, hold("b", &[], &[]));
+        let holds = Holds::of(&node).unwrap();
+        assert_eq!(holds.all().iter().map(|h| h.overridden).collect::<Vec<_>>(), [true, false]);
+        lift(&mut node, "b");
+        assert!(!node.unschedulable);
+    }
+
+    #[test]
+    fn a_cordon_that_replaced_ours_is_not_ours() {
+        let mut node = fixtures::node("n1");
+        place(&mut node, hold("a", &[], &[]));
+        node.cordoned_by_other = true;
+        assert!(Holds::of(&node).unwrap().all()[0].overridden);
+        lift(&mut node, "a");
+        assert!(node.unschedulable);
+    }
+
+    #[test]
+    fn the_stored_format_is_fixed() {
+        let mut node = fixtures::node("n1");
+        place(&mut node, hold("a", &["x"], &[("k", "v")]));
+        assert_eq!(
+            node.annotations[HOLDS_ANNOTATION],
+            concat!(
+                r#"{"version":1,"holds":[{"owner":{"kind":"NodeMaintenance","name":"a","uid":"uid-a"},"#,
+                r#""reason":"kernel","since":"1970-01-01T00:00:00Z","cordon":true,"#,
+                r#""taints":[{"key":"x","effect":"NoSchedule"}],"labels":{"k":"v"}}],"#,
+                r#""ours":{"cordon":true,"taints":[{"key":"x","effect":"NoSchedule"}],"labels":{"k":"v"}}}"#
+            )
+        );
+    }
+
+    #[test]
+    fn a_record_that_cannot_be_read_is_not_guessed_at() {
+        let mut node = fixtures::node("n1");
+        for damaged in ["", "[]", r#"{"version":1}"#, r#"{"version":1,"holds":[{"#] {
+            node.annotations.insert(HOLDS_ANNOTATION.into(), damaged.into());
+            assert!(matches!(Holds::of(&node), Err(Unreadable::Damaged(_))), "{damaged}");
+        }
+        node.annotations.insert(HOLDS_ANNOTATION.into(), r#"{"version":2}"#.into());
+        assert_eq!(Holds::of(&node).unwrap_err(), Unreadable::Newer(2));
+    }
+}

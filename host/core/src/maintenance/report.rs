@@ -1,0 +1,154 @@
+//! What a NodeMaintenance tells people: its message, its conditions and its Events.
+
+use haulout_api::{
+    maintenance::{Milestone, NodeMaintenanceStatus, Phase},
+    status::{Blocker, Condition, PreflightVerdict},
+};
+use jiff::Timestamp;
+
+use super::{Observed, Request};
+use crate::{holds::Holds, preflight::whole_seconds, text};
+
+/// An Event to record on the request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Notice {
+    /// Whether someone may have to act.
+    pub is_warning: bool,
+    /// A stable word for programs.
+    pub reason: String,
+    /// What happened.
+    pub message: String,
+}
+
+/// Whether `next` records an intent, and so must be stored before the step's effects.
+///
+/// Any other difference is news only, and may wait to be stored with more.
+pub fn must_store(stored: Option<&NodeMaintenanceStatus>, next: &NodeMaintenanceStatus) -> bool {
+    stored.is_none_or(|stored| {
+        let verdict = |status: &NodeMaintenanceStatus| status.preflight.as_ref().map(|p| p.verdict);
+        (stored.phase, &stored.reason, &stored.node_uid, &stored.deadline, verdict(stored))
+            != (next.phase, &next.reason, &next.node_uid, &next.deadline, verdict(next))
+            || stored.observed_generation != next.observed_generation
+    })
+}
+
+/// The Events that go with storing `next`: a change of phase, and each new kind of wait.
+pub fn notices(
+    stored: Option<&NodeMaintenanceStatus>,
+    next: &NodeMaintenanceStatus,
+) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    let before = stored.map_or((Phase::Pending, &None), |stored| (stored.phase, &stored.reason));
+    if before != (next.phase, &next.reason) {
+        notices.push(Notice {
+            is_warning: next.reason.is_some(),
+            reason: next.reason.clone().unwrap_or_else(|| next.phase.to_string()),
+            message: next.message.clone(),
+        });
+    }
+    let known = stored.map_or(&[][..], |stored| &stored.blockers);
+    let mut new: Vec<&Blocker> =
+        next.blockers.iter().filter(|b| !known.iter().any(|k| k.is_same_wait(b))).collect();
+    new.sort_by_key(|blocker| &blocker.reason);
+    for alike in new.chunk_by(|a, b| a.reason == b.reason) {
+        let routine = ["Terminating", "VolumeAttached", "CheckLoading", "MaxParallel"];
+        let others = match &alike[1..] {
+            [] => String::new(),
+            others => format!(". Likewise {}", text::list(others.iter().map(|b| b.subject()))),
+        };
+        notices.push(Notice {
+            is_warning: !routine.contains(&alike[0].reason.as_str()),
+            reason: alike[0].reason.clone(),
+            message: format!("waiting for {}{others}", alike[0]),
+        });
+    }
+    notices
+}
+
+/// The things waited for, by name.
+pub(super) fn awaited(blockers: &[Blocker]) -> Option<String> {
+    (!blockers.is_empty()).then(|| text::list(blockers.iter().map(Blocker::subject)))
+}
+
+/// Fills in the parts of a status that follow from the rest.
+pub(super) fn complete(
+    mut status: NodeMaintenanceStatus,
+    request: &Request,
+    seen: Observed,
+    now: Timestamp,
+) -> NodeMaintenanceStatus {
+    let node = &request.node_name;
+    let waiting = awaited(&status.blockers).map(|names| format!("waiting for {names}"));
+    match status.phase {
+        Phase::Pending => {
+            status.message = waiting.unwrap_or_else(|| "running preflight checks".into())
+        }
+        Phase::Draining => {
+            let waiting = waiting.unwrap_or_else(|| "evicting its pods".into());
+            status.message = format!("node {node} is cordoned; {waiting}");
+        }
+        Phase::Drained => {
+            status.message = format!("node {node} is drained, and may be switched off")
+        }
+        Phase::Restoring => {
+            status.message = waiting.unwrap_or_else(|| format!("releasing node {node}"))
+        }
+        Phase::Failed | Phase::Overridden => {}
+    }
+    status.conditions = (Milestone::ALL.into_iter())
+        .map(|milestone| {
+            let reached = is_reached(milestone, &status, request, seen);
+            let truth = if reached { "True" } else { "False" };
+            let unchanged = status.condition(milestone).filter(|old| old.status == truth);
+            let (reason, message) = match milestone {
+                Milestone::Drained => (phase_reason(&status), status.message.clone()),
+                _ if reached => (milestone.name().into(), String::new()),
+                _ => (phase_reason(&status), String::new()),
+            };
+            Condition {
+                type_: milestone.name().into(),
+                status: truth.into(),
+                reason,
+                message,
+                last_transition_time: unchanged
+                    .map_or_else(|| whole_seconds(now), |old| old.last_transition_time.clone()),
+                observed_generation: Some(status.observed_generation),
+            }
+        })
+        .collect();
+    status
+}
+
+fn phase_reason(status: &NodeMaintenanceStatus) -> String {
+    status.reason.clone().unwrap_or_else(|| status.phase.to_string())
+}
+
+fn is_reached(
+    milestone: Milestone,
+    status: &NodeMaintenanceStatus,
+    request: &Request,
+    seen: Observed,
+) -> bool {
+    let as_before = status.has_reached(milestone);
+    let is_draining = matches!(status.phase, Phase::Draining | Phase::Drained);
+    match milestone {
+        Milestone::PreflightPassed => {
+            status.preflight.as_ref().is_some_and(|p| p.verdict == PreflightVerdict::Passed)
+        }
+        Milestone::SlotAcquired => {
+            seen.ledger.map_or(as_before, |l| l.slot_of(&request.owner).is_some())
+        }
+        // This one is also the memory of having cordoned, so it outlives a lost annotation.
+        Milestone::Cordoned => {
+            let has_ended = matches!(status.phase, Phase::Restoring | Phase::Overridden);
+            let node = seen.node.filter(|node| status.node_uid.as_ref() == Some(&node.uid));
+            node.is_some_and(|node| match Holds::of(node) {
+                Ok(holds) => (holds.get(&request.owner))
+                    .map_or(as_before && !has_ended, |hold| !hold.overridden),
+                Err(_) => as_before && node.unschedulable,
+            })
+        }
+        Milestone::PodsEvicted => is_draining && status.progress.is_some_and(|p| p.remaining == 0),
+        Milestone::VolumesDetached | Milestone::Drained => status.phase == Phase::Drained,
+    }
+}

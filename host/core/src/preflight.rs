@@ -1,0 +1,272 @@
+//! What the checks' answers add up to, how long they stay good, and when to ask again.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use haulout_api::{
+    config::Mode,
+    status::{Blocker, CheckStatus, PreflightStatus, PreflightVerdict, Time},
+};
+use jiff::Timestamp;
+
+use crate::{
+    Effect, Plan,
+    cluster::{Node, Pod},
+    effect::after,
+    plugin::{Answer, Silence},
+    text,
+};
+
+/// The name under which the host's own rules for pods appear among the checks.
+pub const PODS_CHECK: &str = "evictable-pods";
+
+/// Checks beyond this many are left out of a status, those that passed first.
+const MAX_REPORTED: usize = 100;
+
+/// Everything that the checks are asked about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Question {
+    /// The node.
+    pub node: Arc<Node>,
+    /// Its pods, and whether each would leave.
+    pub pods: Vec<(Arc<Pod>, bool)>,
+    /// The other nodes that have a slot.
+    pub departing: BTreeSet<String>,
+    /// The requester's reason.
+    pub reason: String,
+    /// The revision of the set of plugins.
+    pub plugins: u64,
+}
+
+/// One check's answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    /// Its name within the plugin, or empty.
+    pub check: String,
+    /// Whether the node may go.
+    pub verdict: Verdict,
+    /// What it found.
+    pub message: String,
+}
+
+/// Whether a node may go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// It may.
+    Pass,
+    /// Not yet; ask again after this long at the latest.
+    Wait(Option<Duration>),
+    /// Not until someone acts.
+    Fail,
+}
+
+/// One round of asking every check.
+#[derive(Debug, Clone)]
+pub struct Run {
+    /// What was asked.
+    pub question: Arc<Question>,
+    /// What each plugin said.
+    pub answers: Vec<Answer<Vec<Finding>>>,
+    /// Whether any of them looked at the other departing nodes.
+    pub saw_departing: bool,
+    /// How long it took.
+    pub took: Duration,
+    /// When it ended.
+    pub finished_at: Timestamp,
+}
+
+/// The checks as one piece of work last knew them. Safe to lose: they are then asked again.
+#[derive(Debug, Default)]
+pub struct Checks {
+    last: Option<Run>,
+    asking: bool,
+    stirred: bool,
+}
+
+impl Checks {
+    /// A pass is acted on only while it is this young.
+    const FRESH_FOR: Duration = Duration::from_secs(1);
+
+    /// Notes that an [`Effect::Check`] has begun.
+    pub fn began(&mut self) {
+        (self.asking, self.stirred) = (true, false);
+    }
+
+    /// Notes its result.
+    pub fn finished(&mut self, run: Run) {
+        (self.asking, self.last) = (false, Some(run));
+    }
+
+    /// Notes that something that a check read has changed.
+    pub fn stir(&mut self) {
+        self.stirred = true;
+    }
+
+    /// The latest answers, if there are any, having asked again if they are out of date.
+    pub(crate) fn consult(
+        &self,
+        question: &Question,
+        plan: &mut Plan,
+        now: Timestamp,
+    ) -> Option<&Run> {
+        let outdated = self.last.as_ref().is_none_or(|run| {
+            if !run.covers(question) {
+                return true;
+            }
+            // A pass that waits for a slot is renewed when the slot comes, not with every change.
+            run.blockers().next().is_some() && {
+                let stirred = self.stirred || *run.question != *question;
+                // On a busy cluster something is always changing.
+                let pause = (run.took * 4).clamp(Duration::from_millis(50), run.shelf_life());
+                let wait = if stirred { pause } else { run.shelf_life() };
+                plan.is_due(after(run.finished_at, wait), now)
+            }
+        });
+        if outdated {
+            self.ask(question, plan);
+        }
+        self.last.as_ref()
+    }
+
+    /// Whether the latest answers are recent enough to act on. If not, the checks are asked again.
+    ///
+    /// The ledger is written by compare-and-swap, so a check that counts spare nodes has seen every
+    /// node that got its slot earlier. That is moot once this work `has_slot`.
+    pub(crate) fn vouch(
+        &self,
+        question: &Question,
+        has_slot: bool,
+        plan: &mut Plan,
+        now: Timestamp,
+    ) -> bool {
+        let fresh = self.last.as_ref().is_some_and(|run| {
+            let saw_all = question.departing.is_subset(&run.question.departing);
+            run.covers(question)
+                && now < after(run.finished_at, Self::FRESH_FOR)
+                && (has_slot || saw_all || !run.saw_departing)
+        });
+        if !fresh {
+            self.ask(question, plan);
+        }
+        fresh
+    }
+
+    fn ask(&self, question: &Question, plan: &mut Plan) {
+        if !self.asking && !plan.effects.iter().any(|effect| matches!(effect, Effect::Check(_))) {
+            plan.effects.push(Effect::Check(Arc::new(question.clone())));
+        }
+    }
+}
+
+/// One line of a run's report.
+struct Row<'a> {
+    name: String,
+    /// Why it did not pass, as a blocker's reason.
+    objection: Option<&'static str>,
+    message: String,
+    answer: &'a Answer<Vec<Finding>>,
+}
+
+impl Run {
+    /// Whether these answers are about the same plugins and node, and every pod that would leave.
+    fn covers(&self, question: &Question) -> bool {
+        let asked = &self.question;
+        let known: BTreeSet<_> = asked.pods.iter().filter(|p| p.1).map(|p| &p.0.uid).collect();
+        (asked.plugins, &asked.node, &asked.reason)
+            == (question.plugins, &question.node, &question.reason)
+            && question.pods.iter().all(|(pod, leaves)| !leaves || known.contains(&pod.uid))
+    }
+
+    fn shelf_life(&self) -> Duration {
+        let lives = self.answers.iter().map(|answer| {
+            let wishes = answer.outcome.iter().flatten().filter_map(|f| match f.verdict {
+                Verdict::Wait(wish) => wish,
+                Verdict::Pass | Verdict::Fail => None,
+            });
+            answer.shelf_life(wishes.min())
+        });
+        lives.min().unwrap_or(Duration::MAX)
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        self.answers.iter().flat_map(|answer| {
+            let row = |check: &str, objection, message: &str| Row {
+                name: match check {
+                    "" => answer.plugin.clone(),
+                    check => format!("{}/{}", answer.plugin, text::clip(check, 63)),
+                },
+                objection,
+                message: text::line(message),
+                answer,
+            };
+            match &answer.outcome {
+                Ok(findings) => (findings.iter())
+                    .map(|finding| {
+                        let objection = match finding.verdict {
+                            Verdict::Pass => None,
+                            Verdict::Wait(_) => Some("CheckWaiting"),
+                            Verdict::Fail => Some("CheckFailed"),
+                        };
+                        row(&finding.check, objection, &finding.message)
+                    })
+                    .collect(),
+                Err(why @ Silence::Loading) => {
+                    vec![row("", Some("CheckLoading"), &why.to_string())]
+                }
+                Err(Silence::Error(why)) => vec![row("", Some("CheckError"), why)],
+            }
+        })
+    }
+
+    /// The checks that hold the node.
+    pub fn blockers(&self) -> impl Iterator<Item = Blocker> {
+        (self.rows().filter(|row| row.answer.is_binding()))
+            .filter_map(|row| Some(text::blocker("Check", &row.name, row.objection?, &row.message)))
+    }
+
+    /// The status for this run and for the `pods` that the host's own rules refuse.
+    ///
+    /// What `previous` already says keeps its time, so that asking again writes nothing.
+    pub(crate) fn report(
+        &self,
+        pods: &[Blocker],
+        previous: Option<&PreflightStatus>,
+    ) -> PreflightStatus {
+        let at = whole_seconds(self.finished_at);
+        let check = |name: String, passed: bool, message: String| {
+            let same = previous.into_iter().flat_map(|previous| &previous.checks).find(|check| {
+                (&check.name, check.passed, &check.message) == (&name, passed, &message)
+            });
+            same.cloned().unwrap_or(CheckStatus { name, passed, message, last_run: at.clone() })
+        };
+        let own = match pods {
+            [] => "no pod is unsafe to evict".into(),
+            [only] => text::line(&only.to_string()),
+            all => text::line(&format!(
+                "cannot evict {}",
+                text::list(all.iter().map(Blocker::subject))
+            )),
+        };
+        let mut checks = vec![check(PODS_CHECK.into(), pods.is_empty(), own)];
+        checks.extend(self.rows().map(|row| {
+            let excuse = match row.answer.mode {
+                _ if row.objection.is_none() || row.answer.is_binding() => "",
+                Mode::Enforce => "ignored by onError: ",
+                Mode::Monitor | Mode::Disabled => "monitor only: ",
+            };
+            check(row.name, row.objection.is_none(), format!("{excuse}{}", row.message))
+        }));
+        if checks.len() > MAX_REPORTED {
+            checks.sort_by_key(|check| check.passed);
+            checks.truncate(MAX_REPORTED);
+        }
+        let clear = pods.is_empty() && self.blockers().next().is_none();
+        let verdict = if clear { PreflightVerdict::Passed } else { PreflightVerdict::Failed };
+        let unchanged = previous.filter(|p| p.verdict == verdict && p.checks == checks);
+        unchanged.cloned().unwrap_or(PreflightStatus { verdict, checks, last_evaluated: at })
+    }
+}
+
+/// A time as the API server stores it, so that a status equals itself when read back.
+pub(crate) fn whole_seconds(time: Timestamp) -> Time {
+    Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+}

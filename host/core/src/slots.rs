@@ -1,0 +1,103 @@
+//! The one count of nodes that are out of service by our doing.
+//!
+//! The ledger is a single object, replaced by compare-and-swap, so a node gets its slot in every
+//! budget or in none. It grows with the nodes that are out, not with the cluster or the queue.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    cluster::{Node, Uid},
+    holds::Owner,
+    versioned::{self, Unreadable},
+};
+
+/// Every node that has a slot.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ledger {
+    /// The slots, oldest first.
+    pub slots: Vec<Slot>,
+}
+
+/// One node's slot, shared by all the work that claims it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot {
+    /// The node's name.
+    pub node: String,
+    /// The node's UID.
+    pub uid: Uid,
+    /// The budgets that covered the node then, so that relabelling it frees nothing.
+    pub budgets: Vec<String>,
+    /// The slot lasts until the last of these lets go.
+    pub claims: Vec<Owner>,
+}
+
+impl Ledger {
+    /// Reads a stored ledger.
+    pub fn decode(json: &str) -> Result<Self, Unreadable> {
+        versioned::decode(json)
+    }
+
+    /// The form in which it is stored.
+    pub fn encode(&self) -> String {
+        versioned::encode(self)
+    }
+
+    /// The slot that `owner` claims.
+    pub fn slot_of(&self, owner: &Owner) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.claims.contains(owner))
+    }
+
+    /// The names of the nodes with a slot, other than `node`.
+    pub fn others(&self, node: &Node) -> BTreeSet<String> {
+        self.slots.iter().filter(|s| s.uid != node.uid).map(|s| s.node.clone()).collect()
+    }
+
+    /// The ledger with `owner` claiming a slot for `node`. Whether it may is for the budgets to say.
+    #[must_use]
+    pub fn with_claim(&self, owner: &Owner, node: &Node, budgets: Vec<String>) -> Self {
+        let mut ledger = self.without_claim(owner);
+        match ledger.slots.iter_mut().find(|slot| slot.uid == node.uid) {
+            Some(slot) => slot.claims.push(owner.clone()),
+            None => ledger.slots.push(Slot {
+                node: node.name.clone(),
+                uid: node.uid.clone(),
+                budgets,
+                claims: vec![owner.clone()],
+            }),
+        }
+        ledger
+    }
+
+    /// The ledger without `owner`'s claim.
+    #[must_use]
+    pub fn without_claim(&self, owner: &Owner) -> Self {
+        let mut ledger = self.clone();
+        ledger.slots.retain_mut(|slot| {
+            slot.claims.retain(|claim| claim != owner);
+            !slot.claims.is_empty()
+        });
+        ledger
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{node, owner};
+
+    #[test]
+    fn a_node_keeps_one_slot_until_its_last_claim_goes() {
+        let ledger = Ledger::default()
+            .with_claim(&owner("a"), &node("n1"), vec!["gpus".into()])
+            .with_claim(&owner("b"), &node("n1"), vec![])
+            .without_claim(&owner("a"));
+        let stored = concat!(
+            r#"{"version":1,"slots":[{"node":"n1","uid":"uid-n1","budgets":["gpus"],"#,
+            r#""claims":[{"kind":"NodeMaintenance","name":"b","uid":"uid-b"}]}]}"#
+        );
+        assert_eq!(ledger.encode(), stored);
+        assert_eq!(Ledger::decode(stored).unwrap().without_claim(&owner("b")), Ledger::default());
+    }
+}

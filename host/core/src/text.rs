@@ -1,0 +1,64 @@
+//! Keeps text from plugins, users and servers fit for a status, an Event or a terminal.
+
+use std::fmt::Display;
+
+use haulout_api::status::Blocker;
+
+/// The longest message, in bytes. An Event's note may have twice as many.
+const MAX_LINE: usize = 500;
+
+/// One bounded line, with no control characters.
+pub fn line(text: &str) -> String {
+    clip(text, MAX_LINE)
+}
+
+/// One line of about `max` bytes at most, with no control characters.
+pub fn clip(text: &str, max: usize) -> String {
+    let text = text.trim();
+    let kept = &text[..text.floor_char_boundary(max)];
+    let ellipsis = if kept.len() < text.len() { "…" } else { "" };
+    kept.replace(char::is_control, " ") + ellipsis
+}
+
+/// The first few items, and how many more there are.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(3).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// A count with its noun, as in `1 pod` and `2 pods`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A blocker that is not in a namespace.
+pub(crate) fn blocker(kind: &str, name: &str, reason: &str, message: &str) -> Blocker {
+    Blocker {
+        kind: kind.into(),
+        namespace: None,
+        name: name.into(),
+        reason: reason.into(),
+        message: line(message),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_cannot_move_the_cursor_or_split_a_character() {
+        assert_eq!(line("ok\n\u{1b}[2Jgone\r\n"), "ok  [2Jgone");
+        assert_eq!(clip("ééé", 3), "é…");
+    }
+
+    #[test]
+    fn a_long_list_is_counted() {
+        assert_eq!(list(1..=3), "1, 2, 3");
+        assert_eq!(list(1..=110), "1, 2, 3 and 107 more");
+    }
+}
