@@ -1,0 +1,5 @@
+//! Builds the components that this crate embeds.
+
+fn main() -> anyhow::Result<()> {
+    haulout_guest_build::embed(&["test-probe", "test-policy-probe", "change-freeze", "tickets"])
+}
