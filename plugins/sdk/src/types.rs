@@ -38,6 +38,19 @@ impl Pod {
     }
 }
 
+impl PodPhase {
+    /// The name that Kubernetes uses, such as `Running`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "Pending",
+            Self::Running => "Running",
+            Self::Succeeded => "Succeeded",
+            Self::Failed => "Failed",
+            Self::Unknown => "Unknown",
+        }
+    }
+}
+
 impl Workflow {
     /// The name that configuration uses, such as `NodeMaintenance`.
     pub fn name(self) -> &'static str {
