@@ -39,3 +39,24 @@ impl Reads {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_collection_too_many_is_unwatchable() {
+        let pods_in = |n: usize| Collection {
+            api_version: "v1".into(),
+            resource: "pods".into(),
+            namespace: Some(n.to_string()),
+        };
+        let mut reads = Reads::default();
+        (0..MAX_COLLECTIONS).chain([0]).for_each(|n| reads.record(pods_in(n)));
+        assert!(!reads.unwatchable);
+
+        reads.record(pods_in(MAX_COLLECTIONS));
+        assert!(reads.unwatchable);
+        assert_eq!(reads.collections.len(), MAX_COLLECTIONS);
+    }
+}

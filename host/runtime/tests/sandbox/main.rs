@@ -1,1 +1,15 @@
 //! The sandbox, tested through real components.
+
+#![allow(clippy::panic, clippy::unwrap_used, reason = "helpers fail the test that calls them")]
+
+mod calls;
+mod credentials;
+mod files;
+mod grants;
+mod http;
+mod kubernetes;
+mod limits;
+mod loading;
+mod logging;
+mod server;
+mod support;
