@@ -36,7 +36,7 @@ impl Lab {
         Self::try_start(Components::All).await.expect("the lab starts")
     }
 
-    /// Starts sooner, with [`Components::ApiOnly`].
+    /// Starts a little sooner and in less memory, with [`Components::ApiOnly`].
     pub async fn start_api_only() -> Self {
         Self::try_start(Components::ApiOnly).await.expect("the lab starts")
     }

@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
 use haulout_lab::{Components, Lab};
+use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// A real Kubernetes control plane on loopback, with simulated nodes.
@@ -56,7 +57,13 @@ async fn up(Up { dir, nodes, empty }: Up) -> Result<()> {
     }
     if !empty {
         lab.add_daemon_set("node-agent").await;
-        lab.add_deployment("web", 6).await;
+        let spread = json!([{
+            "topologyKey": "kubernetes.io/hostname",
+            "maxSkew": 1,
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": { "matchLabels": { "app": "web" } },
+        }]);
+        lab.add_deployment("web", 6).spec("topologySpreadConstraints", spread).await;
         lab.add_pdb("web").max_unavailable(1).await;
     }
 

@@ -188,8 +188,8 @@ impl Workload<'_, Pod> {
         self.spec("nodeName", json!(node))
     }
 
-    /// Gives the pod a controller that never replaces it: a ReplicationController of the same name,
-    /// a kind on which nothing in the lab acts.
+    /// Gives the pod a controller that never replaces it: a `ReplicationController` of the same
+    /// name, a kind on which nothing in the lab acts.
     pub fn managed(mut self) -> Self {
         self.managed = true;
         self

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub enum Identity {
     /// The test or the person at the keyboard. May do anything.
     Admin,
-    /// The operator under test. May do anything.
+    /// The operator under test. May do anything, under a name of its own.
     Operator,
     /// Has no rights until a test binds a role to [its user name](Self::user).
     Unprivileged,

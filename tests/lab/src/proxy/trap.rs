@@ -15,13 +15,11 @@ impl Trap {
     /// Waits until the fault has struck, and returns the request that it struck.
     pub async fn sprung(&self) -> Request {
         let mut caught = self.caught.clone();
-        match tokio::time::timeout(PATIENCE, caught.wait_for(Option::is_some)).await {
-            Ok(Ok(request)) => request.clone().expect("waited for one"),
-            Ok(Err(_)) => {
-                panic!("the trap can no longer spring: the proxy or the API server is gone")
-            }
-            Err(_) => panic!("waited {PATIENCE:?} for a request to spring the trap"),
-        }
+        let request = tokio::time::timeout(PATIENCE, caught.wait_for(Option::is_some))
+            .await
+            .expect("a request springs the trap in time")
+            .expect("the proxy and the API server outlive the trap");
+        request.clone().expect("waited for one")
     }
 
     /// Whether the fault has struck yet.

@@ -1,5 +1,6 @@
 //! The lab does what its manual promises.
 
+// Lets helper functions unwrap too: clippy allows that only under `cfg(test)`.
 #![cfg(test)]
 
 mod builders;
