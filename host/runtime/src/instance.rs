@@ -26,7 +26,7 @@ const START_TIME: Duration = Duration::from_secs(5);
 
 /// A component whose imports and exports have been resolved.
 pub(crate) struct Blueprint {
-    linked: InstancePre<Host>,
+    pre: InstancePre<Host>,
     lifecycle: lifecycle::GuestIndices,
     questions: QuestionIndices,
     clock: Arc<Clock>,
@@ -49,24 +49,22 @@ impl Blueprint {
         clock: Arc<Clock>,
     ) -> Result<Self, LoadError> {
         let kind = Kind::of(component)?;
-        let linked = linker
+        let pre = linker
             .instantiate_pre(component)
             .map_err(|error| kind::link_error(component, &error))?;
-        Self::find_exports(linked, kind, clock).map_err(|error| LoadError::mismatch(&error))
+        Self::find_exports(pre, kind, clock).map_err(|error| LoadError::mismatch(&error))
     }
 
     fn find_exports(
-        linked: InstancePre<Host>,
+        pre: InstancePre<Host>,
         kind: Kind,
         clock: Arc<Clock>,
     ) -> wasmtime::Result<Self> {
         let questions = match kind {
-            Kind::Preflight => QuestionIndices::Preflight(preflight::GuestIndices::new(&linked)?),
-            Kind::Annotation => {
-                QuestionIndices::Annotation(annotation::GuestIndices::new(&linked)?)
-            }
+            Kind::Preflight => QuestionIndices::Preflight(preflight::GuestIndices::new(&pre)?),
+            Kind::Annotation => QuestionIndices::Annotation(annotation::GuestIndices::new(&pre)?),
         };
-        Ok(Self { lifecycle: lifecycle::GuestIndices::new(&linked)?, questions, linked, clock })
+        Ok(Self { lifecycle: lifecycle::GuestIndices::new(&pre)?, questions, pre, clock })
     }
 
     pub fn kind(&self) -> Kind {
@@ -80,7 +78,7 @@ impl Blueprint {
     pub async fn describe(&self) -> Result<wit::Descriptor, LoadError> {
         let mut store = self.store(Arc::new(Access::none()));
         let describe = async {
-            let instance = self.linked.instantiate_async(&mut store).await?;
+            let instance = self.pre.instantiate_async(&mut store).await?;
             Ok(match self.exports(&mut store, &instance) {
                 Ok((lifecycle, _)) => Ok(lifecycle.call_describe(&mut store).await?),
                 Err(error) => Err(LoadError::mismatch(&error)),
@@ -99,7 +97,7 @@ impl Blueprint {
         let time = access.limits.timeout.max(START_TIME);
         let mut store = self.store(access);
         let configure = async {
-            let instance = self.linked.instantiate_async(&mut store).await?;
+            let instance = self.pre.instantiate_async(&mut store).await?;
             let (lifecycle, questions) = self.exports(&mut store, &instance)?;
             Ok(lifecycle.call_configure(&mut store, &settings.into()).await?.map(|()| questions))
         };
@@ -112,7 +110,7 @@ impl Blueprint {
 
     fn store(&self, access: Arc<Access>) -> Store<Host> {
         let output = access.limits.output;
-        let mut store = Store::new(self.linked.engine(), Host::new(access));
+        let mut store = Store::new(self.pre.engine(), Host::new(access));
         store.limiter(|host| &mut host.memory);
         // Charged for each string and list before the host copies it out of the guest.
         store.set_hostcall_fuel(output.get());
