@@ -83,12 +83,11 @@ impl Packing {
 
     /// Says which pods are left over, and why.
     pub fn shortfall(&self, departing: &BTreeSet<String>) -> String {
-        let mut pods: Vec<_> = (self.own.values())
-            .flat_map(|group| {
-                group.pods.iter().map(move |pod| format!("{pod} ({})", group.cause()))
-            })
-            .collect();
-        pods.sort();
+        let mut by_cause = BTreeMap::<_, BTreeSet<_>>::new();
+        for group in self.own.values() {
+            by_cause.entry(group.cause()).or_default().extend(&group.pods);
+        }
+        let pods = by_cause.iter().map(|(cause, pods)| format!("{} ({cause})", text::list(pods)));
         let pods = text::list(pods);
         if self.has_reserved_room {
             let nodes = text::list(departing);
@@ -113,7 +112,10 @@ impl Group {
     fn cause(&self) -> String {
         match &self.lacking {
             Some(resources) => format!("not enough {}", text::list(resources)),
-            None => "no usable node matches its selectors, volumes and tolerations".into(),
+            None => {
+                "none that is Ready and schedulable fits the selectors, volumes and tolerations"
+                    .into()
+            }
         }
     }
 }

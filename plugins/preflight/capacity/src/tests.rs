@@ -107,7 +107,7 @@ fn the_message_names_the_pod_and_the_resource() {
     }
     let small = worker("a", 8).status(json!({"allocatable": {"pods": "7"}}));
     let message = check(&mut cluster((0..50).map(|i| app(&format!("p{i}"), 0)), [small])).message();
-    assert!(message.contains("(not enough pods) and 40 more"), "{message}");
+    assert!(message.contains("and 40 more (not enough pods)"), "{message}");
 }
 
 #[test]

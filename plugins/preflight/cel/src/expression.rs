@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cel::common::ast::{EntryExpr, Expr};
-use cel::{Context, Env, IdedExpr, ParseErrors, Value, extensions};
+use cel::{Context, Env, IdedExpr, ParseError, ParseErrors, Value, extensions};
 use haulout_sdk::{Error, Request, Result, bail, ensure, text};
 use serde::Deserialize;
 
 use crate::variable::Variable;
 
-// The parser and the interpreter recurse, and a sandbox has a small stack.
 const MOST_BYTES: usize = 8192;
-const MOST_NESTING: u16 = 24;
-const MOST_TREE_DEPTH: usize = 100;
+/// The parser and the interpreter recurse, and a sandbox has a small stack.
+const MOST_NESTING: u16 = 32;
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -38,7 +37,7 @@ impl TryFrom<String> for Expression {
         let tree = parser.parse(&source).map_err(|errors| syntax_error(&errors))?;
 
         let mut names = Names { env: &env, bound: Vec::new(), variables: BTreeSet::new() };
-        names.visit(&tree, 0)?;
+        names.visit(&tree)?;
         let variables = names.variables;
         Ok(Self { source, tree, variables, env: Arc::new(env) })
     }
@@ -61,7 +60,7 @@ impl Expression {
         match context.resolve(&self.tree) {
             Ok(Value::Bool(passes)) => Ok(passes),
             Ok(other) => {
-                bail!("the expression must be true or false, but gave a {}", other.type_of())
+                bail!("the expression must be true or false, but its type is {}", other.type_of())
             }
             Err(error @ cel::ExecutionError::NoSuchKey(_)) => {
                 bail!("the expression failed: {error}; test for it first with `has()` or `in`")
@@ -74,10 +73,15 @@ impl Expression {
 
 fn syntax_error(errors: &ParseErrors) -> Error {
     // Later errors are mostly consequences of the first.
-    Error::msg(errors.errors.first().map_or("not valid CEL".into(), |error| {
-        let (line, column) = error.pos;
-        format!("not valid CEL at {line}:{column}: {}", text::clip(&error.msg))
-    }))
+    Error::msg(match errors.errors.first() {
+        None => "not valid CEL".into(),
+        Some(error) if error.msg.contains("Recursion limit") => {
+            format!("nested more than {MOST_NESTING} deep: split it into two checks")
+        }
+        Some(ParseError { pos: (line, column), msg, .. }) => {
+            format!("not valid CEL at {line}:{column}: {}", text::clip(msg))
+        }
+    })
 }
 
 /// Finds the variables that an expression uses. The crate's own list mixes in those that macros
@@ -89,8 +93,7 @@ struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    fn visit(&mut self, tree: &'a IdedExpr, depth: usize) -> Result<()> {
-        ensure!(depth < MOST_TREE_DEPTH, "nested too deeply: split it into two checks");
+    fn visit(&mut self, tree: &'a IdedExpr) -> Result<()> {
         let outer_scope = self.bound.len();
         let children: Vec<&IdedExpr> = match &tree.expr {
             Expr::Ident(name) => return self.identifier(name),
@@ -109,14 +112,14 @@ impl<'a> Names<'a> {
                 })
                 .collect(),
             Expr::Comprehension(each) => {
-                self.visit(&each.iter_range, depth + 1)?;
-                self.visit(&each.accu_init, depth + 1)?;
+                self.visit(&each.iter_range)?;
+                self.visit(&each.accu_init)?;
                 self.bound.extend([each.iter_var.as_str(), &each.accu_var]);
                 self.bound.extend(each.iter_var2.as_deref());
                 vec![&each.loop_cond, &each.loop_step, &each.result]
             }
         };
-        children.into_iter().try_for_each(|child| self.visit(child, depth + 1))?;
+        children.into_iter().try_for_each(|child| self.visit(child))?;
         self.bound.truncate(outer_scope);
         Ok(())
     }

@@ -81,17 +81,20 @@ fn mistakes_are_refused_with_the_settings() {
 
 #[test]
 fn oversized_expressions_are_refused() {
-    assert!(refusal(&"(".repeat(2000)).starts_with("not valid CEL"));
+    // Unoptimised, the parser needs more stack for the nesting that it allows than a test has.
+    let roomy = std::thread::Builder::new().stack_size(32 << 20);
+    let nested = roomy.spawn(|| refusal(&"(".repeat(2000))).unwrap().join().unwrap();
+    assert!(nested.starts_with("nested more than"), "{nested}");
     assert!(refusal(&"true && ".repeat(2000)).contains("longer than"));
     for chain in [" + 1", ".a", "[0]"] {
-        assert_ne!(refusal(&format!("node{}", chain.repeat(200))), "");
+        assert!(refusal(&format!("node{}", chain.repeat(200))).starts_with("nested more than"));
     }
 }
 
 #[test]
 fn anything_but_a_boolean_is_an_error() {
     for (expression, cause) in [
-        ("reason", "must be true or false, but gave a string"),
+        ("reason", "must be true or false, but its type is string"),
         ("node.spec.absent", "test for it first"),
         ("1 / 0 == 1", "Division by zero"),
         ("9223372036854775807 + 1 > 0", "Overflow"),

@@ -109,7 +109,7 @@ mod tests {
             (r#"up{a="$node",b!='$node'}"#, r#"up{a="n.1",b!='n.1'}"#),
             (r#"up{a=~ "$node:.*",b="$node"}"#, r#"up{a=~ "n\\.1:.*",b="n.1"}"#),
             ("up{a!~`$node`}", r"up{a!~`n\.1`}"),
-            (r##"up{a="\"$node",b="$nodes#"}"##, r##"up{a="\"n.1",b="$nodes#"}"##),
+            (r#"up{a="\"$node",b="$nodes#"}"#, r#"up{a="\"n.1",b="$nodes#"}"#),
             ("up # $node's\n== 0", "up \n== 0"),
         ] {
             assert_eq!(render(query, "n.1").unwrap(), rendered);
