@@ -54,7 +54,7 @@ pub struct Progress {
 /// Something that work is waiting for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Blocker {
-    /// Check, Budget, Pod, VolumeAttachment, Node or Configuration.
+    /// Check, Budget, Pod, VolumeAttachment, Node or ConfigMap.
     pub kind: String,
     /// The namespace of a pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -26,7 +26,7 @@ fn a_full_configuration_is_read() {
     let [tickets, capacity] = &config.plugins[..] else { panic!("{config:?}") };
     let source = Source::ConfigMap { name: "checks".into(), key: "tickets.wasm".into() };
     assert_eq!(tickets.source, Some(source));
-    assert_eq!(tickets.limits.timeout, Duration::from_secs(5));
+    assert_eq!(tickets.limits().timeout, Duration::from_secs(5));
     assert_eq!(tickets.settings.as_ref().unwrap()["enabled"], "no");
     assert_eq!(capacity.mode, Mode::Disabled);
     assert_eq!(config.budgets[0].max_unavailable, Some(Share::Percent(20)));
@@ -135,7 +135,7 @@ fn oversized_and_explosive_text_is_refused() {
     let levels =
         (1..12).map(|n| format!("l{n}: &l{n} [{}]\n", vec![format!("*l{}", n - 1); 9].join(",")));
     let aliased = format!("l0: &l0 x\n{}", levels.collect::<String>());
-    assert!(Document::parse(&huge).unwrap_err().message.contains("larger than 1 MiB"));
+    assert!(Document::parse(&huge).unwrap_err().message.contains("larger than 512 KiB"));
     for text in [deep, aliased] {
         assert!(Document::parse(&text).unwrap_err().message.contains("not valid YAML"));
     }

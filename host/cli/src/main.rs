@@ -1,3 +1,100 @@
-//! The `haulout` command.
+//! The `haulout` command: the operator, and the client that talks to it through the cluster.
 
-fn main() {}
+mod commands;
+mod connect;
+mod logging;
+mod output;
+mod sandbox;
+
+use std::{io, path::Path, process::ExitCode};
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use commands::{config, crds, drain, plan, plugin, release, run, status};
+use connect::Connection;
+
+/// Takes Kubernetes nodes out of service safely, and brings them back.
+///
+/// Exits with 0 on success, 1 if the answer is no (blocked, failed or invalid), and 2 on an error.
+#[derive(Parser)]
+#[command(name = "haulout", version)]
+struct Cli {
+    #[command(flatten)]
+    connection: Connection,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the operator
+    Run(run::Args),
+    /// Print every CRD, for `kubectl apply -f -`
+    Crds(crds::Args),
+    /// Show what a drain would do and what would block it, changing nothing
+    Plan(plan::Args),
+    /// Take a node out of service, and wait until it is drained
+    Drain(drain::Args),
+    /// Bring a node back
+    Release(release::Args),
+    /// Show the maintenance in progress and what it waits for
+    Status(status::Args),
+    /// Work with configurations
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Work with plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
+}
+
+/// How a command that ran to its end came out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Yes,
+    No,
+}
+
+impl From<bool> for Verdict {
+    fn from(is_yes: bool) -> Self {
+        if is_yes { Self::Yes } else { Self::No }
+    }
+}
+
+fn main() -> ExitCode {
+    let cli = parse();
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(cli));
+        // A compilation cannot be interrupted, and is not worth waiting for.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(Verdict::Yes) => ExitCode::SUCCESS,
+        Ok(Verdict::No) => ExitCode::from(1),
+        Err(error) => {
+            if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+                output::error(format_args!("{error:#}"));
+            }
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn parse() -> Cli {
+    let program = std::env::args_os().next().unwrap_or_default();
+    let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-haulout");
+    let command = Cli::command().bin_name(if is_plugin { "kubectl haulout" } else { "haulout" });
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+async fn dispatch(Cli { connection, command }: Cli) -> anyhow::Result<Verdict> {
+    match command {
+        Command::Run(args) => run::execute(&connection, args).await,
+        Command::Crds(args) => crds::execute(&args),
+        Command::Plan(args) => plan::execute(&connection, args).await,
+        Command::Drain(args) => drain::execute(&connection, args).await,
+        Command::Release(args) => release::execute(&connection, args).await,
+        Command::Status(args) => status::execute(&connection, args).await,
+        Command::Config(command) => config::execute(&connection, command).await,
+        Command::Plugin(command) => plugin::execute(&connection, command).await,
+    }
+}

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use crate::{drain, holds::NodeEdit, preflight, slots::Ledger};
+use crate::{drain, holds::NodeEdit, plugin::Question, slots::Ledger};
 
 /// An action to perform once the step's status has been stored.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,9 +20,9 @@ pub enum Effect {
     /// Update the node, unless it has changed since it was observed.
     WriteNode(NodeEdit),
     /// Ask the preflight checks.
-    Check(Arc<preflight::Question>),
+    Check(Arc<Question>),
     /// Ask the annotation policies.
-    Review(Arc<drain::Question>),
+    Review(drain::Review),
     /// Remove a pod, with its UID as a precondition.
     Remove(drain::Removal),
 }

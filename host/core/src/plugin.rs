@@ -1,8 +1,25 @@
-//! What came of asking a plugin, whatever its kind.
+//! What a plugin is asked and what comes of it, whatever its kind.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use haulout_api::config::{Mode, OnError};
+
+use crate::cluster::{Node, Pod};
+
+/// Everything that plugins are asked about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Question {
+    /// The node.
+    pub node: Arc<Node>,
+    /// Its pods, and whether each would leave.
+    pub pods: Vec<(Arc<Pod>, bool)>,
+    /// The other nodes that have a slot.
+    pub departing: BTreeSet<String>,
+    /// The requester's reason.
+    pub reason: String,
+    /// The revision of the set of plugins.
+    pub plugins: u64,
+}
 
 /// One plugin's reply, with the terms on which it was asked.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -10,9 +10,8 @@ use jiff::Timestamp;
 
 use crate::{
     Effect, Plan,
-    cluster::{Node, Pod},
     effect::after,
-    plugin::{Answer, Silence},
+    plugin::{Answer, Question, Silence},
     text,
 };
 
@@ -21,21 +20,6 @@ pub const PODS_CHECK: &str = "evictable-pods";
 
 /// Checks beyond this many are left out of a status, those that passed first.
 const MAX_REPORTED: usize = 100;
-
-/// Everything that the checks are asked about.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Question {
-    /// The node.
-    pub node: Arc<Node>,
-    /// Its pods, and whether each would leave.
-    pub pods: Vec<(Arc<Pod>, bool)>,
-    /// The other nodes that have a slot.
-    pub departing: BTreeSet<String>,
-    /// The requester's reason.
-    pub reason: String,
-    /// The revision of the set of plugins.
-    pub plugins: u64,
-}
 
 /// One check's answer.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,1 +1,25 @@
-//! Haulout's controllers.
+//! Haulout's controllers. They observe, ask [`haulout_core`] what to do, and do it.
+//!
+//! ```text
+//! API server ──watches──► observe ──┐
+//!                                   ├─► maintenance ──► core::step ──► effects ──► API server
+//! ConfigMaps, files ────► plugins ──┘    one task per request
+//! ```
+//!
+//! Every replica watches and compiles, so that a standby is warm. Only the leader writes.
+
+pub mod api;
+mod effects;
+mod events;
+pub mod leader;
+mod maintenance;
+mod metrics;
+pub mod observe;
+pub mod plan;
+pub mod plugins;
+mod run;
+mod server;
+mod startup;
+
+pub use metrics::Metrics;
+pub use run::{Controller, Options, run};

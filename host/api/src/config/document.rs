@@ -53,11 +53,15 @@ pub struct Document {
 }
 
 impl Document {
-    /// The most text that is read. A ConfigMap holds no more.
-    pub const MAX_BYTES: usize = 1 << 20;
+    /// The most text in a configuration: half a ConfigMap, so that its last good copy fits in one
+    /// beside the list of plugins.
+    pub const MAX_BYTES: usize = 512 << 10;
 
     /// Reads and validates a configuration.
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        if text.len() > Self::MAX_BYTES {
+            return Err(ConfigError::whole("it is larger than 512 KiB, the most that is read"));
+        }
         let mut documents = Self::read_yaml(text)?;
         if documents.len() > 1 {
             return Err(ConfigError::whole(
@@ -82,11 +86,14 @@ impl Document {
         Ok(document)
     }
 
+    /// The text of a file.
+    pub fn decode(bytes: &[u8]) -> Result<&str, ConfigError> {
+        let text = std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+        text.ok_or_else(|| ConfigError::whole("it is not UTF-8 text; save it as UTF-8"))
+    }
+
     /// Reads YAML text into one tree for each document that is not empty.
     pub fn read_yaml(text: &str) -> Result<Vec<Value>, ConfigError> {
-        if text.len() > Self::MAX_BYTES {
-            return Err(ConfigError::whole("it is larger than 1 MiB, the most a ConfigMap holds"));
-        }
         let options = serde_saphyr::options! { strict_booleans: true };
         let trees: Vec<Value> =
             serde_saphyr::from_multiple_with_options(without_bom(text), options).map_err(

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 pub use document::{ConfigError, Document, suggest};
 pub use plugin::{DEFAULT_PLUGINS, Mode, OnError, PluginEntry, Source, Workflow};
-pub use sandbox::{FilesGrant, Grants, HttpGrant, KubernetesGrant, Limits, SecretKey, Verb};
+pub use sandbox::{
+    FilesGrant, Grants, HttpGrant, KubernetesGrant, LimitSettings, Limits, SecretKey, Verb,
+};
 
 use crate::{
     drain::DrainSettings,

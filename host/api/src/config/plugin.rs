@@ -5,8 +5,11 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Grants, Limits};
-use crate::labels::{Selector, is_object_name};
+use super::{Grants, LimitSettings, Limits};
+use crate::{
+    labels::{Selector, is_object_name},
+    units::Duration,
+};
 
 /// The bundled plugins that run without an entry, and the workflows that each runs for.
 pub const DEFAULT_PLUGINS: [(&str, &[Workflow]); 4] = [
@@ -41,10 +44,20 @@ pub struct PluginEntry {
     pub settings: Option<Map<String, Value>>,
     /// Bounds on each call.
     #[serde(default)]
-    pub limits: Limits,
+    pub limits: LimitSettings,
     /// What it may reach.
     #[serde(default)]
     pub grants: Grants,
+}
+
+impl PluginEntry {
+    /// The limits in force. A default plugin gets more time, as it may have a whole cluster to read.
+    pub fn limits(&self) -> Limits {
+        let reads_cluster = matches!(&self.source, Some(Source::Builtin(name))
+            if DEFAULT_PLUGINS.iter().any(|(default, _)| default == name));
+        let longer = Limits { timeout: Duration::from_secs(30), ..Limits::default() };
+        self.limits.or(if reads_cluster { longer } else { Limits::default() })
+    }
 }
 
 /// Whether a plugin's answers count.

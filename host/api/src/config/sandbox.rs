@@ -5,8 +5,7 @@ use serde::Deserialize;
 use crate::units::{ByteSize, Duration};
 
 /// Bounds on a plugin. A call that passes one is ended, and its instance is discarded.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
     /// Wall-clock time for one call, waits on the network included.
     pub timeout: Duration,
@@ -25,6 +24,28 @@ impl Default for Limits {
             memory: ByteSize::mib(64),
             output: ByteSize::mib(1),
             log: ByteSize::kib(64),
+        }
+    }
+}
+
+/// The [`Limits`] that an entry sets.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitSettings {
+    timeout: Option<Duration>,
+    memory: Option<ByteSize>,
+    output: Option<ByteSize>,
+    log: Option<ByteSize>,
+}
+
+impl LimitSettings {
+    /// These limits, with `defaults` wherever they are silent.
+    pub fn or(self, defaults: Limits) -> Limits {
+        Limits {
+            timeout: self.timeout.unwrap_or(defaults.timeout),
+            memory: self.memory.unwrap_or(defaults.memory),
+            output: self.output.unwrap_or(defaults.output),
+            log: self.log.unwrap_or(defaults.log),
         }
     }
 }

@@ -92,7 +92,7 @@ fn plugin(at: &At, entry: &PluginEntry) -> Verdict {
         "the list is empty, so the plugin would never run; name a workflow or set mode: disabled",
     )?;
     selector(&at.key("nodeSelector"), &entry.node_selector)?;
-    limits(&at.key("limits"), &entry.limits)?;
+    limits(&at.key("limits"), &entry.limits())?;
     let (at, grants) = (at.key("grants"), &entry.grants);
     at.key("kubernetes").each(&grants.kubernetes, kubernetes_grant)?;
     at.key("http").each_named(&grants.http, |grant| &grant.name, http_grant)?;

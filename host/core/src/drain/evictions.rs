@@ -186,7 +186,7 @@ impl Round<'_> {
             );
             return pod_blocker(pod, "KeepsReturning", &message);
         }
-        let budgets = budgets_over(pod, self.survey.tenancy);
+        let budgets = budgets_over(pod, self.survey.scene.tenancy);
         // The cached budget does not show what we have spent since we read it.
         let foreseen = refusal(pod, &budgets, |budget| {
             evictions.paid_by(budget).filter(|seen| *seen == budget).count()
@@ -205,7 +205,7 @@ impl Round<'_> {
             }
         };
         if due && departure.is_settled {
-            let method = Method::Evict(self.survey.settings.grace_seconds());
+            let method = Method::Evict(self.survey.scene.settings.grace_seconds());
             self.send(Removal { pod: pod.clone(), method, budgets, returns });
         }
         match (attempt.and_then(|attempt| attempt.reply.as_ref()), foreseen) {
@@ -219,14 +219,16 @@ impl Round<'_> {
 
     fn await_termination(&mut self, pod: &Arc<Pod>, grace_ends_at: Timestamp) -> Blocker {
         let overdue = self.plan.is_due(grace_ends_at, self.now);
-        if self.survey.node.health != Health::Unreachable {
+        if self.survey.scene.node.health != Health::Unreachable {
             if overdue && !pod.finalizers.is_empty() {
                 let message = format!("it is kept by finalizer {}", text::list(&pod.finalizers));
                 return pod_blocker(pod, "Finalizers", &message);
             }
             return pod_blocker(pod, TERMINATING, "it has yet to stop");
         }
-        if overdue && self.survey.settings.unreachable_pods == Some(UnreachablePods::ForceDelete) {
+        if overdue
+            && self.survey.scene.settings.unreachable_pods == Some(UnreachablePods::ForceDelete)
+        {
             let forced = self.evictions.attempts.get(&pod.uid);
             let forced = forced.filter(|attempt| attempt.removal.method == Method::ForceDelete);
             if forced.is_none_or(|a| !a.in_flight && self.plan.is_due(a.retry_at, self.now)) {

@@ -8,8 +8,8 @@ mod rulings;
 mod survey;
 
 pub use evictions::{Evictions, Method, Removal, Reply, forecast};
-pub use rulings::{Action, Question, Ruling, Rulings};
-pub use survey::{Departure, Fate, Obstacle, Survey, Tier};
+pub use rulings::{Action, Review, Ruling, Rulings};
+pub use survey::{Departure, Fate, Obstacle, Scene, Survey, Tier};
 
 use haulout_api::status::Blocker;
 

@@ -4,28 +4,22 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::Obstacle;
+use super::{Obstacle, Scene};
 use crate::{
     Effect, Plan,
     cluster::{Node, Pod, Uid},
     effect::after,
-    plugin::Answer,
+    plugin::{Answer, Question},
     text,
 };
 
-/// Everything that the policies are asked about.
+/// A request for rulings.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Question {
-    /// The node.
-    pub node: Arc<Node>,
+pub struct Review {
+    /// The setting, in which pods leave or stay by the host's own rules alone.
+    pub question: Arc<Question>,
     /// The pods that need a ruling.
     pub subjects: Vec<Arc<Pod>>,
-    /// All of the node's pods, and whether each would leave by the host's own rules.
-    pub pods: Vec<(Arc<Pod>, bool)>,
-    /// The requester's reason.
-    pub reason: String,
-    /// The revision of the set of plugins.
-    pub plugins: u64,
 }
 
 /// One policy's answer for one pod.
@@ -96,13 +90,13 @@ impl Rulings {
     /// Notes its result: from each policy, one ruling for each subject.
     pub fn finished(
         &mut self,
-        question: &Question,
+        Review { question, subjects }: &Review,
         answers: &[Answer<Vec<Ruling>>],
         now: Timestamp,
     ) {
         self.asking = false;
         self.by_pod.retain(|uid, _| question.pods.iter().any(|(pod, _)| pod.uid == *uid));
-        for (index, pod) in question.subjects.iter().enumerate() {
+        for (index, pod) in subjects.iter().enumerate() {
             let (mut merged, mut expires_at) = (Ruling::default(), Timestamp::MAX);
             for answer in answers {
                 let ruling = ruling_at(answer, index);
@@ -127,9 +121,9 @@ impl Rulings {
         self.by_pod.get(&pod.uid)
     }
 
-    pub(super) fn ask(&self, question: impl FnOnce() -> Question, plan: &mut Plan) {
+    pub(super) fn ask(&self, review: impl FnOnce() -> Review, plan: &mut Plan) {
         if !self.asking {
-            plan.effects.push(Effect::Review(Arc::new(question())));
+            plan.effects.push(Effect::Review(review()));
         }
     }
 }
@@ -138,11 +132,12 @@ impl Ruled {
     /// Whether the ruling was given on these very facts, and has not run out.
     pub fn is_current(
         &self,
-        (pod, node, plugins): (&Arc<Pod>, &Arc<Node>, u64),
+        pod: &Arc<Pod>,
+        scene: &Scene,
         plan: &mut Plan,
         now: Timestamp,
     ) -> bool {
-        (&self.pod, &self.node, self.plugins) == (pod, node, plugins)
+        (&self.pod, &self.node, self.plugins) == (pod, scene.node, scene.plugins)
             && (self.expires_at == Timestamp::MAX || !plan.is_due(self.expires_at, now))
     }
 }

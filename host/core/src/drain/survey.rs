@@ -9,13 +9,15 @@ use haulout_api::{
 use jiff::Timestamp;
 
 use super::{
-    Action, Question, Ruling, Rulings, pod_blocker,
+    Action, Review, Ruling, Rulings, pod_blocker,
     rulings::{Ruled, UNRULED},
 };
 use crate::{
     Plan,
     cluster::{Health, Node, Pod, Tenancy},
     effect::after,
+    plugin::Question,
+    slots::Ledger,
     text,
 };
 
@@ -62,6 +64,36 @@ pub struct Obstacle {
     pub before_cordon: bool,
 }
 
+/// A node that is to be emptied, and the terms on which.
+#[derive(Debug, Clone, Copy)]
+pub struct Scene<'a> {
+    /// The node.
+    pub node: &'a Arc<Node>,
+    /// What is on it.
+    pub tenancy: &'a Tenancy,
+    /// The drain's rules.
+    pub settings: &'a DrainSettings,
+    /// The slots, if they can be read.
+    pub ledger: Option<&'a Ledger>,
+    /// The requester's reason.
+    pub reason: &'a str,
+    /// The revision of the set of plugins.
+    pub plugins: u64,
+}
+
+impl Scene<'_> {
+    /// The scene as plugins see it, given which of the tenancy's pods leave.
+    fn question(&self, leaves: impl IntoIterator<Item = bool>) -> Question {
+        Question {
+            node: self.node.clone(),
+            pods: self.tenancy.pods.iter().cloned().zip(leaves).collect(),
+            departing: self.ledger.map(|ledger| ledger.others(self.node)).unwrap_or_default(),
+            reason: self.reason.into(),
+            plugins: self.plugins,
+        }
+    }
+}
+
 /// The fate of every pod on a node.
 #[derive(Debug)]
 pub struct Survey<'a> {
@@ -69,9 +101,7 @@ pub struct Survey<'a> {
     pub fates: Vec<(&'a Arc<Pod>, Fate)>,
     /// Whether every fate rests on a current ruling.
     pub(crate) is_settled: bool,
-    pub(super) node: &'a Node,
-    pub(super) tenancy: &'a Tenancy,
-    pub(super) settings: &'a DrainSettings,
+    pub(super) scene: Scene<'a>,
 }
 
 impl<'a> Survey<'a> {
@@ -79,22 +109,22 @@ impl<'a> Survey<'a> {
     ///
     /// Returns `None` until each pod has had a ruling, because any of them may have to go first.
     pub fn take(
-        (node, tenancy, settings): (&'a Arc<Node>, &'a Tenancy, &'a DrainSettings),
-        (rulings, plugins, reason): (&Rulings, u64, &str),
+        scene: Scene<'a>,
+        rulings: &Rulings,
         plan: &mut Plan,
         now: Timestamp,
     ) -> Option<Self> {
-        let mut survey = Self { fates: Vec::new(), is_settled: true, node, tenancy, settings };
-        let (mut subjects, mut pods) = (Vec::new(), Vec::new());
-        for pod in &tenancy.pods {
+        let mut survey = Self { fates: Vec::new(), is_settled: true, scene };
+        let (mut subjects, mut leaves) = (Vec::new(), Vec::new());
+        for pod in &scene.tenancy.pods {
             let exemption = survey.exemption(pod, plan, now);
-            pods.push((pod, exemption.is_none()));
+            leaves.push(exemption.is_none());
             if let Some(why) = exemption {
                 survey.fates.push((pod, Fate::Stays(why.into())));
                 continue;
             }
             let ruled = rulings.get(pod);
-            let is_current = ruled.is_some_and(|r| r.is_current((pod, node, plugins), plan, now));
+            let is_current = ruled.is_some_and(|ruled| ruled.is_current(pod, &scene, plan, now));
             if !is_current {
                 subjects.push(pod.clone());
             }
@@ -102,17 +132,19 @@ impl<'a> Survey<'a> {
         }
         if !subjects.is_empty() {
             survey.is_settled = false;
-            let pods = pods.into_iter().map(|(pod, leaves)| (pod.clone(), leaves));
-            let (node, reason) = (node.clone(), reason.into());
-            rulings
-                .ask(|| Question { node, subjects, pods: pods.collect(), reason, plugins }, plan);
+            rulings.ask(|| Review { question: Arc::new(scene.question(leaves)), subjects }, plan);
         }
-        (survey.fates.len() == tenancy.pods.len()).then_some(survey)
+        (survey.fates.len() == scene.tenancy.pods.len()).then_some(survey)
+    }
+
+    /// What the preflight checks are asked.
+    pub(crate) fn question(&self) -> Question {
+        self.scene.question(self.fates.iter().map(|(_, fate)| matches!(fate, Fate::Leaves(_))))
     }
 
     /// Why a pod stays whatever the policies would say.
     fn exemption(&self, pod: &Pod, plan: &mut Plan, now: Timestamp) -> Option<&'static str> {
-        let settings = self.settings;
+        let settings = self.scene.settings;
         if settings.pod_selector.as_ref().is_some_and(|selector| !selector.matches(&pod.labels)) {
             return Some("podSelector does not select it");
         }
@@ -122,13 +154,15 @@ impl<'a> Survey<'a> {
                 return Some("it is still terminating after skipWaitForDeleteTimeout");
             }
             let ignored = settings.unreachable_pods == Some(UnreachablePods::Ignore);
-            if ignored && self.node.health == Health::Unreachable && plan.is_due(grace_ends_at, now)
+            if ignored
+                && self.scene.node.health == Health::Unreachable
+                && plan.is_due(grace_ends_at, now)
             {
                 return Some("the node is unreachable, and unreachablePods is ignore");
             }
         }
         if !pod.is_finished()
-            && pod.daemon_set().is_some_and(|d| self.tenancy.daemon_sets.contains(&d))
+            && pod.daemon_set().is_some_and(|d| self.scene.tenancy.daemon_sets.contains(&d))
         {
             return Some("it belongs to a DaemonSet");
         }
@@ -158,9 +192,9 @@ impl<'a> Survey<'a> {
             Some(Obstacle { reason: reason.into(), message, before_cordon: true })
         };
         let may_abandon =
-            self.settings.evict_unmanaged_pods == Some(true) || ruling.waives_unmanaged;
+            self.scene.settings.evict_unmanaged_pods == Some(true) || ruling.waives_unmanaged;
         let may_erase =
-            self.settings.delete_empty_dir_data == Some(true) || ruling.waives_empty_dir;
+            self.scene.settings.delete_empty_dir_data == Some(true) || ruling.waives_empty_dir;
         let unmanaged_fix =
             "remove it yourself, or allow it with drain.evictUnmanagedPods (--force)";
         if pod.is_finished() {
@@ -221,9 +255,9 @@ impl<'a> Survey<'a> {
         let staying = self.fates.iter().filter(|(_, fate)| matches!(fate, Fate::Stays(_)));
         let in_use: BTreeSet<&String> = staying
             .flat_map(|(pod, _)| pod.claims.iter().map(|c| (pod.namespace.clone(), c.clone())))
-            .filter_map(|claim| self.tenancy.volumes.get(&claim))
+            .filter_map(|claim| self.scene.tenancy.volumes.get(&claim))
             .collect();
-        let attachments = self.tenancy.attachments.iter();
+        let attachments = self.scene.tenancy.attachments.iter();
         attachments
             .filter(|attachment| !attachment.volume.as_ref().is_some_and(|v| in_use.contains(v)))
             .map(|attachment| {

@@ -25,7 +25,7 @@ use crate::{
     Plan, Reading, Unreadable,
     budgets::{self, Arrival, Fleet},
     cluster::{Node, Tenancy, Uid},
-    drain::{Evictions, Rulings},
+    drain::{Evictions, Rulings, Scene},
     holds::Owner,
     preflight::Checks,
     slots::Ledger,
@@ -144,6 +144,19 @@ pub struct Observed<'a> {
     pub memory: &'a Memory,
 }
 
+impl<'a> Observed<'a> {
+    /// What a drain of `node` works from.
+    pub fn scene(
+        &self,
+        node: &'a Arc<Node>,
+        settings: &'a DrainSettings,
+        reason: &'a str,
+    ) -> Scene<'a> {
+        let Self { tenancy, plugins, ledger, .. } = *self;
+        Scene { node, tenancy, settings, ledger: ledger.ok(), reason, plugins }
+    }
+}
+
 /// What a controller remembers between steps. Losing it costs a few repeated calls and no more.
 #[derive(Debug, Default)]
 pub struct Memory {
@@ -153,6 +166,8 @@ pub struct Memory {
     pub rulings: Rulings,
     /// The removals that have been tried.
     pub evictions: Evictions,
+    /// Why the latest write to the node, the ledger or the finalizer failed, if it did.
+    pub failed_write: Option<String>,
 }
 
 /// The outcome of a step.

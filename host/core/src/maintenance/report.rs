@@ -9,6 +9,9 @@ use jiff::Timestamp;
 use super::{Observed, Request};
 use crate::{holds::Holds, preflight::whole_seconds, text};
 
+const MAX_BLOCKERS: usize = 100;
+const WRITE_FAILED: &str = "WriteFailed";
+
 /// An Event to record on the request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Notice {
@@ -78,6 +81,11 @@ pub(super) fn complete(
     now: Timestamp,
 ) -> NodeMaintenanceStatus {
     let node = &request.node_name;
+    status.blockers.retain(|blocker| blocker.reason != WRITE_FAILED);
+    if let Some(failure) = &seen.memory.failed_write {
+        status.blockers.insert(0, text::blocker("Node", node, WRITE_FAILED, failure));
+    }
+    status.blockers.truncate(MAX_BLOCKERS);
     let waiting = awaited(&status.blockers).map(|names| format!("waiting for {names}"));
     match status.phase {
         Phase::Pending => {

@@ -1,6 +1,6 @@
 //! The transitions of a NodeMaintenance.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use haulout_api::{
     drain::DrainSettings,
@@ -14,12 +14,14 @@ use super::{Observed, Request, Step, report};
 use crate::{
     Effect, Plan, Reading, Unreadable, budgets,
     cluster::Node,
-    drain::{Fate, Method, Survey},
+    drain::{Method, Survey},
     effect::after,
     holds::{Hold, Holds},
-    preflight::{Question, whole_seconds},
+    preflight::whole_seconds,
     text,
 };
+
+const SCHEDULER_LAG: Duration = Duration::from_millis(500);
 
 const NODE_NOT_FOUND: &str = "NodeNotFound";
 const NODE_DELETED: &str = "NodeDeleted";
@@ -201,15 +203,7 @@ impl<'a> Work<'a> {
         let Some(survey) = self.survey(node).filter(|survey| survey.is_settled) else {
             return Ok(());
         };
-        let leaves =
-            |(pod, fate): &(&Arc<_>, Fate)| (Arc::clone(pod), matches!(fate, Fate::Leaves(_)));
-        let question = Question {
-            node: node.clone(),
-            pods: survey.fates.iter().map(leaves).collect(),
-            departing: ledger.others(node),
-            reason: self.request.reason.clone(),
-            plugins: seen.plugins,
-        };
+        let question = survey.question();
         let checks = &seen.memory.checks;
         let Some(run) = checks.consult(&question, &mut self.plan, self.now) else { return Ok(()) };
         let mut blockers = survey.refusals();
@@ -289,7 +283,7 @@ impl<'a> Work<'a> {
         let volumes = if remaining == 0 { survey.lingering_volumes() } else { Vec::new() };
         let is_clear = remaining == 0 && volumes.is_empty();
         if is_clear != was_drained {
-            if !survey.is_settled {
+            if !survey.is_settled || (is_clear && !self.scheduler_has_caught_up()) {
                 return Ok(());
             }
             self.confirm(Reading::Everything)?;
@@ -313,10 +307,15 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
+    /// The scheduler learns of a cordon through its own cache, and binds pods until it does.
+    fn scheduler_has_caught_up(&mut self) -> bool {
+        let caught_up_at = self.status.started_at.as_ref().map(|at| after(at.0, SCHEDULER_LAG));
+        caught_up_at.is_none_or(|at| self.plan.is_due(at, self.now))
+    }
+
     fn survey(&mut self, node: &'a Arc<Node>) -> Option<Survey<'a>> {
-        let scene = (node, self.seen.tenancy, self.settings);
-        let policies = (&self.seen.memory.rulings, self.seen.plugins, self.request.reason.as_str());
-        Survey::take(scene, policies, &mut self.plan, self.now)
+        let scene = self.seen.scene(node, self.settings, &self.request.reason);
+        Survey::take(scene, &self.seen.memory.rulings, &mut self.plan, self.now)
     }
 
     fn count_progress(&mut self, remaining: usize, skipped: usize) {
@@ -383,8 +382,7 @@ impl<'a> Work<'a> {
         Ok(false)
     }
 
-    fn wait_for(&mut self, mut blockers: Vec<Blocker>) {
-        blockers.truncate(100);
+    fn wait_for(&mut self, blockers: Vec<Blocker>) {
         self.status.blockers = blockers;
     }
 

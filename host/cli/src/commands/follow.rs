@@ -1,0 +1,180 @@
+//! Finding a request and following it: live on a terminal, as plain lines in a pipe.
+
+use std::{
+    fmt,
+    io::{self, IsTerminal},
+    pin::pin,
+    time::Duration,
+};
+
+use futures::StreamExt;
+use haulout_api::{
+    maintenance::{NodeMaintenance, NodeMaintenanceStatus},
+    status::Progress,
+    units,
+};
+use haulout_core::{maintenance::Notice, text};
+use haulout_operator::{leader, observe::Direct};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use kube::{
+    Api, ResourceExt,
+    runtime::{WatchStreamExt, watcher::watch_object},
+};
+use tokio::time::sleep;
+
+use super::request::duration;
+use crate::{Verdict, connect::explain_for_requests, output};
+
+#[derive(clap::Args)]
+pub struct Wait {
+    /// Return at once, without waiting for the operator
+    #[arg(long)]
+    pub no_wait: bool,
+    /// Stop waiting after this long. The operator goes on regardless
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "no_wait")]
+    timeout: Option<units::Duration>,
+}
+
+impl Wait {
+    /// Shows `on_change` each version of a request, and `None` once it is gone, until it gives a
+    /// verdict. `advice` is for someone who stops waiting before that.
+    pub async fn until(
+        &self,
+        direct: &Direct,
+        request: &NodeMaintenance,
+        advice: &str,
+        mut on_change: impl FnMut(Option<&NodeMaintenance>) -> io::Result<Option<Verdict>>,
+    ) -> anyhow::Result<Verdict> {
+        let watch = async {
+            let api: Api<NodeMaintenance> = Api::all(direct.client.clone());
+            let (mut versions, mut is_down) =
+                (pin!(watch_object(api, &request.name_any()).default_backoff()), false);
+            while let Some(version) = versions.next().await {
+                match version {
+                    Ok(current) => {
+                        is_down = false;
+                        if let Some(verdict) =
+                            on_change(current.as_ref().filter(|c| c.uid() == request.uid()))?
+                        {
+                            return Ok(verdict);
+                        }
+                    }
+                    Err(error) if !std::mem::replace(&mut is_down, true) => {
+                        output::warning(format_args!(
+                            "cannot watch the request, and will try again: {error}"
+                        ));
+                    }
+                    Err(_) => {}
+                }
+            }
+            anyhow::bail!("the watch on the request ended")
+        };
+        let timeout = self.timeout.map(units::Duration::get).filter(|limit| !limit.is_zero());
+        let why = tokio::select! {
+            verdict = watch => return verdict,
+            never = warn_while_leaderless(direct) => match never {},
+            () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => "timed out",
+            _ = tokio::signal::ctrl_c() => "interrupted",
+        };
+        output::warning(format_args!("{why}, but {advice}"));
+        Ok(Verdict::No)
+    }
+}
+
+async fn warn_while_leaderless(direct: &Direct) -> std::convert::Infallible {
+    let mut has_warned = false;
+    loop {
+        sleep(Duration::from_secs(5)).await;
+        let absence = missing_operator(direct).await;
+        absence.iter().filter(|_| !has_warned).for_each(output::warning);
+        has_warned = absence.is_some();
+    }
+}
+
+/// Says so if no operator is running. Someone who may not read its lease is told nothing.
+pub async fn missing_operator(direct: &Direct) -> Option<String> {
+    matches!(leader::current(&direct.client, &direct.namespace).await, Ok(None))
+        .then(|| no_operator(direct))
+}
+
+pub fn no_operator(direct: &Direct) -> String {
+    format!(
+        "no operator is running in namespace {}; start one with `haulout run`",
+        direct.namespace
+    )
+}
+
+/// The requests for one node, or for all.
+pub async fn requests_for(
+    direct: &Direct,
+    node: Option<&str>,
+) -> anyhow::Result<Vec<NodeMaintenance>> {
+    let all = direct.requests().await.map_err(explain_for_requests)?;
+    let readable = all.iter().filter_map(|filed| filed.0.as_ref().ok());
+    Ok(readable
+        .filter(|request| node.is_none_or(|node| request.spec.node_name == node))
+        .cloned()
+        .collect())
+}
+
+/// Shows a drain as it goes.
+pub struct Display {
+    /// The live line, on a terminal.
+    bar: Option<ProgressBar>,
+    progress: Option<Progress>,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        let bar =
+            (io::stdout().is_terminal() && !ProgressDrawTarget::stdout().is_hidden()).then(|| {
+                let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
+                bar.enable_steady_tick(Duration::from_millis(100));
+                bar
+            });
+        Self { bar, progress: None }
+    }
+
+    pub fn update(&mut self, status: &NodeMaintenanceStatus, notices: &[Notice]) -> io::Result<()> {
+        // On a terminal the live line covers what passes by itself.
+        for notice in notices.iter().filter(|notice| self.bar.is_none() || notice.is_warning) {
+            self.print(format_args!("{}: {}", notice.reason, notice.message))?;
+        }
+        let progress = status.progress.filter(|progress| progress.total > 0);
+        let done = |progress: Progress| progress.total.saturating_sub(progress.remaining);
+        if let Some(bar) = &self.bar {
+            let meter = if progress.is_some() { "[{bar:24.cyan}] {pos}/{len} pods " } else { "" };
+            let template =
+                format!("{{spinner}} {{elapsed:>3}} {{prefix:.bold}} {meter}{{wide_msg}}");
+            bar.set_style(
+                ProgressStyle::with_template(&template)
+                    .map_err(io::Error::other)?
+                    .progress_chars("=> "),
+            );
+            bar.set_length(progress.map_or(0, |progress| progress.total).into());
+            bar.set_position(progress.map_or(0, done).into());
+            bar.set_prefix(status.phase.to_string());
+            bar.set_message(text::line(&status.message));
+        } else if let Some(progress) = progress.filter(|_| progress != self.progress) {
+            self.print(format_args!(
+                "Progress: {} of {} pods have left",
+                done(progress),
+                progress.total
+            ))?;
+        }
+        self.progress = progress;
+        Ok(())
+    }
+
+    pub fn finish(&mut self, last_words: fmt::Arguments) -> io::Result<()> {
+        self.bar.take().inspect(ProgressBar::finish_and_clear);
+        self.print(last_words)
+    }
+
+    fn print(&self, line: fmt::Arguments) -> io::Result<()> {
+        match &self.bar {
+            Some(bar) => bar.suspend(|| output::untrusted(0, line)),
+            None => output::untrusted(0, line),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! One module for each command.
+
+pub mod config;
+pub mod crds;
+pub mod drain;
+mod follow;
+pub mod plan;
+pub mod plugin;
+pub mod release;
+mod request;
+pub mod run;
+pub mod status;

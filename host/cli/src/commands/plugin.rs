@@ -1,0 +1,181 @@
+//! `haulout plugin list` and `haulout plugin inspect`
+
+use std::{io, path::PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use haulout_api::config::suggest;
+use haulout_operator::plugins::{Inventory, Listing};
+use haulout_runtime::{Artifact, Compiled, wit::Need};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::follow;
+use crate::{
+    Verdict,
+    connect::{Connection, explain},
+    output::{self, Output},
+    sandbox::{BUNDLED, PluginPaths},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the plugins that the operator runs
+    List {
+        /// Show the plugins in this binary instead, without a cluster
+        #[arg(long)]
+        bundled: bool,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        paths: PluginPaths,
+    },
+    /// Show what a component says of itself: its kind, settings and the grants that it needs
+    Inspect {
+        /// A .wasm or .wasm.gz file, or builtin:NAME
+        component: String,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        paths: PluginPaths,
+    },
+}
+
+pub async fn execute(connection: &Connection, command: Command) -> anyhow::Result<Verdict> {
+    match command {
+        Command::List { bundled: false, output, .. } => {
+            let direct = connection.open().await?;
+            let folders = direct.folders().await.map_err(explain)?;
+            let inventory = Inventory::published(&folders)
+                .with_context(|| format!("{}, or pass --bundled", follow::no_operator(&direct)))?;
+            if let Some(absence) = follow::missing_operator(&direct).await {
+                output::warning(format_args!("{absence}. These are the plugins of the last one"));
+            }
+            output.print(&inventory.plugins, |plugins| print_listings(plugins))?;
+        }
+        Command::List { bundled: true, output, paths } => {
+            let mut all = Vec::new();
+            for (name, _) in BUNDLED {
+                all.push(Inspection::of(&format!("builtin:{name}"), &paths).await?);
+            }
+            output.print(&all, |all| {
+                let rows = all
+                    .iter()
+                    .map(|p| [&p.name, &p.kind, &p.version, &p.description].map(Clone::clone));
+                output::table(["NAME", "KIND", "VERSION", "DESCRIPTION"], rows)
+            })?;
+        }
+        Command::Inspect { component, output, paths } => {
+            output.print(&Inspection::of(&component, &paths).await?, Inspection::print)?;
+        }
+    }
+    Ok(Verdict::Yes)
+}
+
+fn print_listings(plugins: &[Listing]) -> io::Result<()> {
+    let rows = plugins.iter().map(|plugin| {
+        let source = plugin.source.as_ref().map(ToString::to_string).unwrap_or_default();
+        let mode = format!("{:?}", plugin.mode).to_lowercase();
+        let digest: String = plugin.sha256.chars().take(12).collect();
+        [&plugin.name, &plugin.kind, &source, &plugin.version, &digest, &mode, &plugin.state]
+            .map(|cell| if cell.is_empty() { "-".into() } else { cell.clone() })
+    });
+    output::table(["NAME", "KIND", "SOURCE", "VERSION", "SHA256", "MODE", "STATE"], rows)?;
+    for plugin in plugins.iter().filter(|plugin| !plugin.message.is_empty()) {
+        output::line("")?;
+        output::untrusted(0, format_args!("{}: {}", plugin.name, plugin.message))?;
+    }
+    Ok(())
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Inspection {
+    name: String,
+    version: String,
+    kind: String,
+    description: String,
+    sha256: String,
+    bytes: usize,
+    needs: Vec<String>,
+    settings_schema: Option<Value>,
+}
+
+impl Inspection {
+    async fn of(component: &str, paths: &PluginPaths) -> anyhow::Result<Self> {
+        let artifact = if let Some(name) = component.strip_prefix("builtin:") {
+            let names: Vec<&str> = BUNDLED.iter().map(|(name, _)| *name).collect();
+            let (_, bytes) =
+                (BUNDLED.iter().find(|(known, _)| *known == name)).with_context(|| {
+                    format!("no bundled plugin is called {name:?}; {}", suggest(name, &names))
+                })?;
+            Artifact::new((*bytes).into())
+        } else {
+            ensure!(
+                !component.starts_with("configmap:"),
+                "save the ConfigMap's key to a file, and inspect that"
+            );
+            let in_plugin_dir = component
+                .strip_prefix("file:")
+                .map(|name| paths.plugin_dir.clone().unwrap_or_default().join(name));
+            Artifact::read(&in_plugin_dir.unwrap_or_else(|| PathBuf::from(component)))
+        };
+        let artifact = artifact.map_err(|error| anyhow!("{component} {error}"))?;
+        let compiled = paths.sandbox(None)?.compile(&artifact).await;
+        Self::describe(&compiled.map_err(|error| anyhow!("{component} {error}"))?, artifact.len())
+    }
+
+    fn describe(compiled: &Compiled, bytes: usize) -> anyhow::Result<Self> {
+        let descriptor = compiled.descriptor();
+        let needs = descriptor.needs.iter().map(|need| match need {
+            Need::Log => "log".into(),
+            Need::Http(endpoint) => format!("http: {endpoint}"),
+            Need::Files(directory) => format!("files: {directory}"),
+            Need::Kubernetes(need) => {
+                let resource = format!("{}.{}", need.resource, need.api_group);
+                format!("kubernetes: {} {}", need.verbs.join(", "), resource.trim_end_matches('.'))
+            }
+        });
+        let schema = descriptor.settings_schema.as_deref().map(serde_json::from_str).transpose();
+        Ok(Self {
+            name: descriptor.name.clone(),
+            version: descriptor.version.clone(),
+            kind: compiled.kind().to_string(),
+            description: descriptor.description.clone(),
+            sha256: compiled.digest().into(),
+            bytes,
+            needs: needs.collect(),
+            settings_schema: schema.context("the plugin's settings schema is not JSON")?,
+        })
+    }
+
+    fn print(&self) -> io::Result<()> {
+        let needs = if self.needs.is_empty() { "no grants".into() } else { self.needs.join("; ") };
+        for (label, value) in [
+            ("Name:", &self.name),
+            ("Version:", &self.version),
+            ("Kind:", &self.kind),
+            ("Description:", &self.description),
+            ("SHA-256:", &self.sha256),
+            ("Size:", &format!("{} bytes", self.bytes)),
+            ("Needs:", &needs),
+        ] {
+            output::untrusted(0, format_args!("{label:13}{value}"))?;
+        }
+        let schema = self.settings_schema.as_ref().unwrap_or(&Value::Null);
+        let Some(settings) = schema["properties"].as_object().filter(|all| !all.is_empty()) else {
+            return Ok(());
+        };
+        let rows = settings.iter().map(|(name, setting)| {
+            let is_required =
+                schema["required"].as_array().is_some_and(|all| all.iter().any(|n| n == name));
+            let default = match &setting["default"] {
+                _ if is_required => "(required)".into(),
+                Value::Null => "-".into(),
+                value => value.to_string(),
+            };
+            [name.clone(), default, setting["description"].as_str().unwrap_or_default().into()]
+        });
+        output::line("")?;
+        output::table(["SETTING", "DEFAULT", "DESCRIPTION"], rows)
+    }
+}

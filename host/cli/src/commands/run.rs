@@ -1,0 +1,80 @@
+//! `haulout run`
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::ensure;
+use haulout_api::{config::suggest, units::Duration};
+use haulout_operator::{Controller, Options};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    Verdict,
+    connect::Connection,
+    logging::Logging,
+    sandbox::{BUNDLED, PluginPaths},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Controllers to run besides the default ones
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", value_parser = controller)]
+    enable: Vec<Controller>,
+    /// Default controllers not to run
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", value_parser = controller)]
+    disable: Vec<Controller>,
+    /// Where to serve /healthz, /readyz and /metrics [default: 0.0.0.0:8080 in a pod, else 127.0.0.1:8080]
+    #[arg(long, env = "HAULOUT_HTTP_ADDR", value_name = "IP:PORT")]
+    http_addr: Option<SocketAddr>,
+    /// How long a standby waits for a silent leader
+    #[arg(long, default_value = "15s", value_name = "DURATION")]
+    lease_duration: Duration,
+    #[command(flatten)]
+    paths: PluginPaths,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+fn controller(name: &str) -> Result<Controller, String> {
+    let known = Controller::ALL.iter().find(|(_, known, _)| *known == name);
+    known
+        .map(|(controller, ..)| *controller)
+        .ok_or_else(|| suggest(name, &Controller::ALL.map(|c| c.1)))
+}
+
+pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verdict> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    ensure!(
+        args.enable.iter().all(|controller| !args.disable.contains(controller)),
+        "a controller is named by both --enable and --disable; remove it from one"
+    );
+    ensure!(
+        (Duration::from_secs(1)..=Duration::from_secs(3600)).contains(&args.lease_duration),
+        "--lease-duration must be from 1s to 1h"
+    );
+    args.logging.start()?;
+    let direct = connection.open().await?;
+    let is_on = |(controller, _, by_default): (Controller, &str, bool)| {
+        let is_wanted = by_default || args.enable.contains(&controller);
+        (is_wanted && !args.disable.contains(&controller)).then_some(controller)
+    };
+    let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+    let interface = if is_in_pod { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
+    let sandbox = args.paths.sandbox(Some(&direct))?;
+    let options = Options {
+        namespace: direct.namespace,
+        controllers: Controller::ALL.into_iter().filter_map(is_on).collect(),
+        bundled: BUNDLED,
+        plugin_dir: args.paths.plugin_dir,
+        http_addr: args.http_addr.unwrap_or((interface, 8080).into()),
+        lease_duration: args.lease_duration.get(),
+    };
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    haulout_operator::run(direct.client, sandbox, options, stop).await?;
+    Ok(Verdict::Yes)
+}

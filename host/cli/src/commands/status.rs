@@ -1,0 +1,158 @@
+//! `haulout status`
+
+use std::io;
+
+use haulout_api::{config::Budget, maintenance::NodeMaintenance};
+use haulout_core::{
+    budgets::{self, Fleet, Usage},
+    slots::Ledger,
+};
+use haulout_operator::{
+    leader,
+    plugins::{self, Inventory},
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde::Serialize;
+
+use super::follow;
+use crate::{
+    Verdict,
+    connect::{Connection, explain, node_name},
+    output::{self, Output},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show only the requests for this node
+    #[arg(value_parser = node_name)]
+    node: Option<String>,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    leader: Option<String>,
+    /// What is wrong with the operator, its configuration or its plugins.
+    problems: Vec<String>,
+    budgets: Vec<BudgetReport>,
+    requests: Vec<NodeMaintenance>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct BudgetReport {
+    name: String,
+    nodes: usize,
+    max_parallel: usize,
+    max_unavailable: Option<usize>,
+    unavailable: usize,
+    /// The nodes that have a slot.
+    out: Vec<String>,
+}
+
+pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verdict> {
+    let direct = connection.open().await?;
+    let requests = follow::requests_for(&direct, args.node.as_deref()).await?;
+    let leader = leader::current(&direct.client, &direct.namespace);
+    let (leader, folders, fleet, slots) =
+        tokio::try_join!(leader, direct.folders(), direct.fleet(), direct.slots())
+            .map_err(explain)?;
+
+    let inventory = Inventory::published(&folders).unwrap_or_default();
+    let mut problems = Vec::from_iter(leader.is_none().then(|| follow::no_operator(&direct)));
+    problems.extend(
+        inventory.config_error.map(|error| format!("the configuration is refused: {error}")),
+    );
+    let broken = inventory.plugins.iter().filter(|plugin| plugin.is_broken());
+    problems.extend(
+        broken.map(|plugin| format!("plugin {} cannot load: {}", plugin.name, plugin.message)),
+    );
+    let ledger = slots.map_or_else(|| Ok(Ledger::default()), |slots| slots.value.0.clone());
+    problems.extend(ledger.as_ref().err().map(|fault| format!("the record of slots {fault}")));
+
+    let (document, ledger) =
+        (plugins::last_good(&folders).unwrap_or_default(), ledger.unwrap_or_default());
+    let budgets = budgets::in_force(&document.config.budgets);
+    let budgets = budgets.iter().map(|budget| BudgetReport::of(budget, &fleet, &ledger)).collect();
+    args.output.print(&Report { leader, problems, budgets, requests }, Report::print)?;
+    Ok(Verdict::Yes)
+}
+
+impl BudgetReport {
+    fn of(budget: &Budget, fleet: &Fleet, ledger: &Ledger) -> Self {
+        let usage = Usage::of(budget, fleet, ledger);
+        let out = fleet.nodes.values().filter(|node| usage.parallel.contains(&node.uid));
+        Self {
+            name: budget.name.clone(),
+            nodes: usage.covered,
+            max_parallel: budget.max_parallel.of(usage.covered),
+            max_unavailable: budget.max_unavailable.map(|share| share.of(usage.covered)),
+            unavailable: usage.unavailable.len(),
+            out: out.map(|node| node.name.clone()).collect(),
+        }
+    }
+
+    fn row(&self) -> [String; 5] {
+        let limit = self.max_unavailable.map(|limit| format!("/{limit}")).unwrap_or_default();
+        let slots = format!("{}/{}", self.out.len(), self.max_parallel);
+        let unavailable = format!("{}{limit}", self.unavailable);
+        [self.name.clone(), self.nodes.to_string(), slots, unavailable, self.out.join(", ")]
+    }
+}
+
+impl Report {
+    fn print(&self) -> io::Result<()> {
+        if self.requests.is_empty() {
+            output::line("No maintenance is in progress.")?;
+        } else {
+            output::table(
+                ["NAME", "NODE", "PHASE", "EVICTED", "AGE", "REASON"],
+                self.requests.iter().map(row),
+            )?;
+        }
+        for request in &self.requests {
+            let Some(status) = &request.status else { continue };
+            if status.reason.is_some() || !status.blockers.is_empty() {
+                let summary = if status.reason.is_some() { &status.message } else { "waiting for" };
+                output::line("")?;
+                output::untrusted(0, format_args!("{}: {summary}", request.name_any()))?;
+                status.blockers.iter().try_for_each(|blocker| output::untrusted(2, blocker))?;
+            }
+        }
+        output::line("")?;
+        output::table(
+            ["BUDGET", "NODES", "SLOTS", "UNAVAILABLE", "OUT"],
+            self.budgets.iter().map(BudgetReport::row),
+        )?;
+        for problem in &self.problems {
+            output::line("")?;
+            output::untrusted(0, format_args!("Problem: {problem}"))?;
+        }
+        Ok(())
+    }
+}
+
+fn row(request: &NodeMaintenance) -> [String; 6] {
+    let status = request.status.clone().unwrap_or_default();
+    let evicted =
+        status.progress.map(|p| format!("{}/{}", p.total.saturating_sub(p.remaining), p.total));
+    let created_at = request.creation_timestamp().map_or_else(Timestamp::now, |time| time.0);
+    let age = match Timestamp::now().duration_since(created_at).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    };
+    let (node, reason) = (request.spec.node_name.clone(), request.spec.reason.clone());
+    [
+        request.name_any(),
+        node,
+        status.phase.to_string(),
+        evicted.unwrap_or_else(|| "-".into()),
+        age,
+        reason,
+    ]
+}

@@ -1,0 +1,84 @@
+//! Printing: lines, tables, JSON and YAML. Colour follows the terminal and `NO_COLOR`.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+use console::style;
+use haulout_core::text;
+use serde::Serialize;
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// Print for programs instead of people
+    #[arg(short, long, value_enum, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+impl Output {
+    /// Prints `value` in the chosen format, or if there is none, as `for_people` does.
+    pub fn print<T: Serialize>(
+        &self,
+        value: &T,
+        for_people: impl FnOnce(&T) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        match self.output {
+            Some(format) => format.print(value),
+            None => Ok(for_people(value)?),
+        }
+    }
+}
+
+impl Format {
+    pub fn print(self, value: &impl Serialize) -> anyhow::Result<()> {
+        let text = match self {
+            Self::Json => serde_json::to_string_pretty(value)?,
+            Self::Yaml => serde_saphyr::to_string(value)?,
+        };
+        Ok(line(text.trim_end())?)
+    }
+}
+
+/// Prints a line. Unlike `println!`, it does not panic when the reader has gone.
+pub fn line(text: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{text}")
+}
+
+/// Prints a line that holds text from the cluster or a plugin.
+pub fn untrusted(indent: usize, text: impl Display) -> io::Result<()> {
+    line(format_args!("{:indent$}{}", "", text::clip(&text.to_string(), 2000)))
+}
+
+pub fn warning(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{} {text}", style("warning:").for_stderr().yellow().bold());
+}
+
+pub fn error(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{} {text}", style("error:").for_stderr().red().bold());
+}
+
+/// Prints aligned columns under a header, as kubectl does.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let rows = rows.into_iter().map(|row| row.map(|cell| text::line(&cell)));
+    let rows: Vec<[String; N]> = std::iter::once(header.map(Into::into)).chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    for (index, row) in rows.iter().enumerate() {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+        let text = cells.collect::<Vec<_>>().join("   ");
+        let text = style(text.trim_end());
+        line(if index == 0 { text.bold() } else { text })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Calls to the API server: each has a time limit, and each failure a plain description.
+
+use std::{error::Error, time::Duration};
+
+use haulout_api::names::MANAGER;
+use haulout_core::text;
+use kube::api::{PatchParams, PostParams};
+
+const TIME_LIMIT: Duration = Duration::from_secs(15);
+
+/// What to tell someone whose cluster does not know our resources.
+pub const CRD_MISSING: &str =
+    "the NodeMaintenance CRD is not installed; run `haulout crds | kubectl apply -f -`";
+
+/// Why a call to the API server failed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ApiError {
+    /// The object, its namespace or its kind does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    /// The object has changed since it was read, or already exists.
+    #[error("{0}")]
+    Conflict(String),
+    /// The API server said no.
+    #[error("{0}")]
+    Refused(String),
+    /// No answer came. A write may have taken effect all the same.
+    #[error("no answer from the API server: {0}")]
+    Unanswered(String),
+    /// The write was not sent.
+    #[error("this replica no longer holds the lease")]
+    NotLeader,
+}
+
+impl ApiError {
+    /// Whether the call rested on an outdated reading.
+    pub fn is_stale(&self) -> bool {
+        matches!(self, Self::NotFound(_) | Self::Conflict(_))
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        let kube::Error::Api(status) = error else {
+            let causes = std::iter::successors(Some(&error as &dyn Error), |&e| e.source());
+            return Self::Unanswered(text::line(&causes.last().unwrap_or(&error).to_string()));
+        };
+        let causes = status.details.iter().flat_map(|details| &details.causes);
+        let news = causes.map(|cause| &cause.message).filter(|m| !status.message.contains(*m));
+        let message = text::line(&news.fold(status.message.clone(), |all, m| format!("{all} {m}")));
+        match status.code {
+            404 => Self::NotFound(message),
+            409 => Self::Conflict(message),
+            _ => Self::Refused(message),
+        }
+    }
+}
+
+/// Awaits a call, for a limited time.
+pub async fn call<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+    match tokio::time::timeout(TIME_LIMIT, call).await {
+        Ok(result) => Ok(result?),
+        Err(_) => Err(ApiError::Unanswered(format!("timed out after {TIME_LIMIT:?}"))),
+    }
+}
+
+/// A client that repeats nothing by itself.
+///
+/// The default one retries a 429 for minutes, and that is how a budget refuses an eviction.
+pub fn client(mut config: kube::Config) -> kube::Result<kube::Client> {
+    config.default_retry = false;
+    config.try_into()
+}
+
+pub(crate) fn post_params() -> PostParams {
+    PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() }
+}
+
+pub(crate) fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() }
+}

@@ -1,0 +1,175 @@
+//! Every write that a workflow makes. Each passes the leader's fence, and each carries a
+//! precondition, so that one computed from an outdated reading fails instead of landing.
+
+use std::sync::Arc;
+
+use haulout_api::{
+    maintenance::{NodeMaintenance, NodeMaintenanceStatus},
+    names::{FINALIZER, HOLDS_ANNOTATION, SLOTS_MAP},
+};
+use haulout_core::{
+    cluster::Node,
+    drain::{Method, Removal, Reply},
+    holds::NodeEdit,
+    slots::Ledger,
+};
+use k8s_openapi::{
+    api::core::v1::{self as core, ConfigMap},
+    apimachinery::pkg::apis::meta::v1::Time,
+};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{DeleteParams, EvictParams, ObjectMeta, Patch, Preconditions},
+    core::DeserializeGuard,
+};
+use serde_json::json;
+
+use crate::{
+    api::{self, ApiError},
+    leader::Fence,
+    observe::{Filed, LEDGER_KEY, Slots, Versioned},
+};
+
+/// The leader's pen.
+#[derive(Clone)]
+pub(crate) struct Writer {
+    pub client: Client,
+    pub namespace: Arc<str>,
+    pub fence: Fence,
+}
+
+impl Writer {
+    /// Sends a write, if this replica still leads.
+    pub async fn send<T>(
+        &self,
+        write: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, ApiError> {
+        if self.fence.is_open() { api::call(write).await } else { Err(ApiError::NotLeader) }
+    }
+
+    pub async fn store_status(
+        &self,
+        request: &NodeMaintenance,
+        status: NodeMaintenanceStatus,
+    ) -> Result<Versioned<Filed>, ApiError> {
+        let requests: Api<NodeMaintenance> = Api::all(self.client.clone());
+        let (name, params) = (request.name_any(), api::post_params());
+        let updated = NodeMaintenance { status: Some(status), ..request.clone() };
+        self.send(requests.replace_status(&name, &params, &updated)).await.map(filed)
+    }
+
+    pub async fn set_finalizer(
+        &self,
+        request: &NodeMaintenance,
+        is_wanted: bool,
+    ) -> Result<Versioned<Filed>, ApiError> {
+        let others = request.finalizers().iter().map(String::as_str).filter(|f| *f != FINALIZER);
+        let finalizers: Vec<&str> = others.chain(is_wanted.then_some(FINALIZER)).collect();
+        let patch = Patch::Merge(json!({
+            "metadata": {"resourceVersion": request.resource_version(), "finalizers": finalizers},
+        }));
+        let requests: Api<NodeMaintenance> = Api::all(self.client.clone());
+        let (name, params) = (request.name_any(), api::patch_params());
+        self.send(requests.patch(&name, &params, &patch)).await.map(filed)
+    }
+
+    pub async fn edit_node(
+        &self,
+        node: &Versioned<Node>,
+        edit: NodeEdit,
+    ) -> Result<Versioned<Node>, ApiError> {
+        let mut patch = json!({
+            "metadata": {"resourceVersion": node.version, "annotations": {HOLDS_ANNOTATION: edit.record}},
+        });
+        if !edit.labels.is_empty() {
+            patch["metadata"]["labels"] = json!(edit.labels);
+        }
+        if let Some(unschedulable) = edit.unschedulable {
+            patch["spec"]["unschedulable"] = json!(unschedulable.then_some(true));
+        }
+        if let Some(taints) = edit.taints {
+            let taints = taints.into_iter().map(|on_node| core::Taint {
+                key: on_node.taint.key,
+                value: Some(on_node.taint.value).filter(|value| !value.is_empty()),
+                effect: on_node.taint.effect,
+                time_added: on_node.added_at.map(Time),
+            });
+            patch["spec"]["taints"] = json!(taints.collect::<Vec<_>>());
+        }
+        let nodes: Api<core::Node> = Api::all(self.client.clone());
+        let (params, patch) = (api::patch_params(), Patch::Merge(patch));
+        self.send(nodes.patch(&node.value.name, &params, &patch)).await.map(Versioned::of)
+    }
+
+    pub async fn replace_ledger(
+        &self,
+        current: Option<&Versioned<Slots>>,
+        ledger: &Ledger,
+    ) -> Result<Versioned<Slots>, ApiError> {
+        let version = current.map(|current| current.version.clone());
+        self.put_config_map(ledger_map(ledger), version).await.map(Versioned::of)
+    }
+
+    /// Replaces the given version of a ConfigMap, or creates it if there is none.
+    pub async fn put_config_map(
+        &self,
+        mut map: ConfigMap,
+        version: Option<String>,
+    ) -> Result<ConfigMap, ApiError> {
+        let maps: Api<ConfigMap> = Api::namespaced(self.client.clone(), &self.namespace);
+        let params = api::post_params();
+        map.metadata.resource_version = version;
+        match map.metadata.resource_version {
+            Some(_) => self.send(maps.replace(&map.name_any(), &params, &map)).await,
+            None => self.send(maps.create(&params, &map)).await,
+        }
+    }
+
+    pub async fn remove(&self, removal: &Removal) -> Reply {
+        let pod = &removal.pod;
+        let pods: Api<core::Pod> = Api::namespaced(self.client.clone(), &pod.namespace);
+        let options = |grace_period_seconds| DeleteParams {
+            grace_period_seconds,
+            preconditions: Some(Preconditions {
+                uid: Some(pod.uid.clone()),
+                resource_version: None,
+            }),
+            ..DeleteParams::default()
+        };
+        let outcome = match removal.method {
+            Method::Evict(grace) => {
+                let params =
+                    EvictParams { delete_options: Some(options(grace)), ..EvictParams::default() };
+                self.send(pods.evict(&pod.name, &params)).await.map(drop)
+            }
+            Method::ForceDelete => {
+                self.send(pods.delete(&pod.name, &options(Some(0)))).await.map(drop)
+            }
+        };
+        match outcome {
+            Ok(()) => Reply::Accepted,
+            Err(ApiError::NotFound(_)) => Reply::Gone,
+            // A 409 is a namesake, or a lost race for the budget. The pod's watch tells which.
+            Err(error) => Reply::Refused(error.to_string()),
+        }
+    }
+}
+
+fn filed(request: NodeMaintenance) -> Versioned<Filed> {
+    Versioned::of(DeserializeGuard(Ok(request)))
+}
+
+pub(crate) fn ledger_map(ledger: &Ledger) -> ConfigMap {
+    config_map(SLOTS_MAP, [(LEDGER_KEY, ledger.encode())])
+}
+
+pub(crate) fn config_map<'a>(
+    name: &str,
+    data: impl IntoIterator<Item = (&'a str, String)>,
+) -> ConfigMap {
+    ConfigMap {
+        metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() },
+        data: Some(data.into_iter().map(|(key, value)| (key.into(), value)).collect()),
+        ..ConfigMap::default()
+    }
+}

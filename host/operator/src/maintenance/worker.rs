@@ -1,0 +1,356 @@
+//! Carries one request from its creation to its release: observe, step, store, perform, wait.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use haulout_api::{
+    config::Workflow,
+    maintenance::{NodeMaintenance, NodeMaintenanceStatus, Phase},
+};
+use haulout_core::{
+    Effect, Reading,
+    cluster::{Node, Pod, Tenancy},
+    drain::{Reply, Review, Ruling},
+    holds::Owner,
+    maintenance::{self, Memory, Notice, Observed, Request},
+    plugin::Answer,
+    preflight::Run,
+    slots::Ledger,
+};
+use haulout_runtime::Reads;
+use jiff::Timestamp;
+use kube::Resource;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until},
+};
+use tracing::{Instrument, debug, warn};
+
+use crate::{
+    api::ApiError,
+    observe::{self, Filed, Inbox, ReadWatch, Slots, Topic, Versioned},
+    run::Context,
+};
+
+/// A status that has only news in it is stored at most this often.
+const NEWS_INTERVAL: Duration = Duration::from_millis(500);
+
+pub(super) struct Worker {
+    context: Arc<Context>,
+    owner: Owner,
+    node_name: String,
+    inbox: Inbox,
+    memory: Memory,
+    /// Calls to plugins and evictions. They run beside the loop, so that none delays a deadline
+    /// or a release.
+    calls: JoinSet<Finished>,
+    /// The records as last read or written. The caches may not have caught up with them.
+    records: Records,
+    /// What the checks last read, and the watches that announce it.
+    read_topics: HashSet<Topic>,
+    read_watches: Vec<ReadWatch>,
+    next_news_at: Instant,
+}
+
+#[derive(Default)]
+struct Records {
+    request: Option<Versioned<Filed>>,
+    node: Option<Versioned<Node>>,
+    slots: Option<Versioned<Slots>>,
+}
+
+enum Finished {
+    Check(Run, Reads),
+    Review(Review, Vec<Answer<Vec<Ruling>>>),
+    Removal(Arc<Pod>, Reply),
+}
+
+enum Next {
+    Step(Reading),
+    Wait(Option<Instant>),
+    Done,
+}
+
+impl Worker {
+    pub fn new(context: Arc<Context>, owner: Owner, node_name: String) -> Self {
+        Self {
+            inbox: context.caches.topics.inbox([]),
+            context,
+            owner,
+            node_name,
+            memory: Memory::default(),
+            calls: JoinSet::new(),
+            records: Records::default(),
+            read_topics: HashSet::new(),
+            read_watches: Vec::new(),
+            next_news_at: Instant::now(),
+        }
+    }
+
+    pub async fn run(mut self) {
+        let (mut reading, mut failures) = (Reading::Cached, 0_u32);
+        loop {
+            reading = match self.step(reading).await {
+                Ok(Next::Done) => return,
+                Ok(Next::Step(next)) => next,
+                Ok(Next::Wait(until)) => {
+                    failures = 0;
+                    self.wait(until).await;
+                    Reading::Cached
+                }
+                Err(error) => {
+                    if error.is_stale() && failures < 5 {
+                        debug!(%error, "acted on an outdated reading");
+                    } else {
+                        warn!(%error, "a call failed, and will be retried");
+                        self.context.metrics.api_call_failed();
+                    }
+                    sleep(Duration::from_millis(5) * 2_u32.pow(failures.min(9))).await;
+                    failures += if error.is_stale() { 1 } else { 3 };
+                    // The write may have landed, whatever the reply said.
+                    Reading::Records
+                }
+            };
+        }
+    }
+
+    async fn step(&mut self, reading: Reading) -> Result<Next, ApiError> {
+        if !self.inbox.take().is_disjoint(&self.read_topics) {
+            self.memory.checks.stir();
+        }
+        while let Some(finished) = self.calls.try_join_next() {
+            self.note(finished);
+        }
+        let tenancy = self.observe(reading).await?;
+        let request = match self.resource() {
+            Some(resource) => Request::of(resource),
+            None if reading == Reading::Cached => return Ok(Next::Step(Reading::Records)),
+            None => Request::vanished(self.owner.clone(), self.node_name.clone()),
+        };
+        let (plugins, no_slots, now) =
+            (self.context.plugins.current(), Ledger::default(), Timestamp::now());
+        self.memory.evictions.prune(&tenancy, now);
+        let observed = Observed {
+            reading,
+            node: self.records.node.as_ref().map(|node| &node.value),
+            tenancy: &tenancy,
+            ledger: self
+                .records
+                .slots
+                .as_ref()
+                .map_or(Ok(&no_slots), |slots| slots.value.0.as_ref()),
+            fleet: &self.context.caches.fleet(),
+            config: plugins.config(),
+            plugins: plugins.revision,
+            memory: &self.memory,
+        };
+        let maintenance::Step { status, plan } = maintenance::step(&request, observed, now);
+        let phase =
+            status.as_ref().or(request.status.as_ref()).map(|s| s.phase).unwrap_or_default();
+        self.subscribe(phase, &tenancy);
+
+        let wake_at = plan.wake_at.and_then(|at| {
+            Instant::now().checked_add(at.duration_since(now).try_into().unwrap_or_default())
+        });
+        let news_at = self.store(request.status.as_ref(), status).await?;
+        let mut next = Next::Wait(wake_at.into_iter().chain(news_at).min());
+        if plan.effects.is_empty() && self.memory.failed_write.take().is_some() {
+            next = Next::Step(Reading::Cached);
+        }
+        for effect in plan.effects {
+            next = self.perform(effect, phase).await?.unwrap_or(next);
+        }
+        Ok(next)
+    }
+
+    async fn observe(&mut self, reading: Reading) -> Result<Tenancy, ApiError> {
+        let (caches, own) = (&self.context.caches, &self.records);
+        let (name, node) = (self.owner.name.as_str(), self.node_name.as_str());
+        let occupants = match reading {
+            Reading::Everything => caches.direct.occupants(node).await?,
+            Reading::Records | Reading::Cached => caches.occupants(node),
+        };
+        self.records = if reading == Reading::Cached {
+            Records {
+                request: Versioned::latest(caches.requests.get("", name), own.request.as_ref()),
+                node: Versioned::latest(caches.nodes.get("", node), own.node.as_ref()),
+                slots: Versioned::latest(caches.slots(), own.slots.as_ref()),
+            }
+        } else {
+            let direct = &caches.direct;
+            let (request, node, slots) =
+                tokio::try_join!(direct.get(name), direct.get(node), direct.slots())?;
+            Records { request, node, slots }
+        };
+        // Not knowing what a request says is not the same as its being gone.
+        if let Some(Filed(Err(fault))) = self.records.request.as_ref().map(|filed| &*filed.value) {
+            return Err(ApiError::Refused(format!("the request cannot be read: {fault}")));
+        }
+        Ok(caches.tenancy(occupants))
+    }
+
+    /// Our request, unless it is gone or another has taken its name.
+    fn resource(&self) -> Option<&NodeMaintenance> {
+        let resource = self.records.request.as_ref()?.value.0.as_ref().ok()?;
+        (resource.metadata.uid.as_ref() == Some(&self.owner.uid)).then_some(resource)
+    }
+
+    fn subscribe(&mut self, phase: Phase, tenancy: &Tenancy) {
+        let (request, node) =
+            (Topic::Request(self.owner.uid.clone()), Topic::Node(self.node_name.clone()));
+        let mut topics = HashSet::from([request, node, Topic::Slots, Topic::Plugins]);
+        topics.extend(observe::namespaces(&tenancy.pods).into_iter().map(Topic::Namespace));
+        if phase == Phase::Pending {
+            topics.extend(self.read_topics.iter().cloned().chain([Topic::Fleet]));
+        } else {
+            self.read_watches.clear();
+        }
+        self.inbox.subscribe(topics);
+    }
+
+    /// Stores a status with its Events, or returns when to, if it can wait.
+    async fn store(
+        &mut self,
+        stored: Option<&NodeMaintenanceStatus>,
+        next: Option<NodeMaintenanceStatus>,
+    ) -> Result<Option<Instant>, ApiError> {
+        let (Some(resource), Some(next)) =
+            (self.resource(), next.filter(|next| Some(next) != stored))
+        else {
+            return Ok(None);
+        };
+        if !maintenance::must_store(stored, &next) && Instant::now() < self.next_news_at {
+            return Ok(Some(self.next_news_at));
+        }
+        let notices = maintenance::notices(stored, &next);
+        let has_drained =
+            next.phase == Phase::Drained && stored.is_some_and(|s| s.phase != next.phase);
+        let started_at = next.started_at.as_ref().map(|at| at.0).filter(|_| has_drained);
+        let updated = self.context.writer.store_status(resource, next).await?;
+        for notice in &notices {
+            self.context.events.record(resource.object_ref(&()), notice);
+        }
+        if let Some(started_at) = started_at {
+            self.context
+                .metrics
+                .node_drained(Timestamp::now().duration_since(started_at).unsigned_abs());
+        }
+        (self.records.request, self.next_news_at) = (Some(updated), Instant::now() + NEWS_INTERVAL);
+        Ok(None)
+    }
+
+    /// Performs a write, or starts a call. Returns what comes next, if that is not to wait.
+    async fn perform(&mut self, effect: Effect, phase: Phase) -> Result<Option<Next>, ApiError> {
+        let context = self.context.clone();
+        match effect {
+            Effect::Read(reading) => return Ok(Some(Next::Step(reading))),
+            Effect::Check(question) => {
+                self.memory.checks.began();
+                self.start(async move {
+                    let plugins = context.plugins.rescanned().await;
+                    let (run, reads) =
+                        plugins.check(Workflow::NodeMaintenance, question, &context.metrics).await;
+                    Finished::Check(run, reads)
+                });
+            }
+            Effect::Review(review) => {
+                self.memory.rulings.began();
+                self.start(async move {
+                    let (plugins, workflow) =
+                        (context.plugins.current(), Workflow::NodeMaintenance);
+                    let is_under_way = phase != Phase::Pending;
+                    let answers =
+                        plugins.review(workflow, &review, is_under_way, &context.metrics).await;
+                    Finished::Review(review, answers)
+                });
+            }
+            Effect::Remove(removal) => {
+                self.memory.evictions.began(removal.clone(), Timestamp::now());
+                self.start(async move {
+                    let reply = context.writer.remove(&removal).await;
+                    Finished::Removal(removal.pod, reply)
+                });
+            }
+            write => {
+                let outcome = self.write(write).await;
+                self.memory.failed_write =
+                    (outcome.as_ref().err().filter(|error| !error.is_stale())).map(|error| {
+                        format!("a write for it failed, and is being retried: {error}")
+                    });
+                return outcome.map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn write(&mut self, effect: Effect) -> Result<Next, ApiError> {
+        let Context { writer, events, .. } = &*self.context;
+        match (effect, self.resource(), &self.records.node) {
+            (Effect::WriteSlots(ledger), ..) => {
+                self.records.slots =
+                    Some(writer.replace_ledger(self.records.slots.as_ref(), &ledger).await?);
+            }
+            (Effect::WriteNode(edit), _, Some(node)) => {
+                self.records.node = Some(writer.edit_node(node, edit).await?)
+            }
+            (Effect::Protect, Some(resource), _) => {
+                self.records.request = Some(writer.set_finalizer(resource, true).await?);
+            }
+            (Effect::Unprotect, Some(resource), _) if Request::of(resource).is_protected => {
+                writer.set_finalizer(resource, false).await?;
+                let message = format!("this request no longer holds node {}", self.node_name);
+                let notice = Notice { is_warning: false, reason: "Released".into(), message };
+                events.record(resource.object_ref(&()), &notice);
+                return Ok(Next::Done);
+            }
+            (Effect::Unprotect, ..) => return Ok(Next::Done),
+            (effect, ..) => {
+                return Err(ApiError::Conflict(format!("nothing was observed for {effect:?}")));
+            }
+        }
+        Ok(Next::Step(Reading::Cached))
+    }
+
+    fn start(&mut self, call: impl Future<Output = Finished> + Send + 'static) {
+        self.calls.spawn(call.in_current_span());
+    }
+
+    async fn wait(&mut self, until: Option<Instant>) {
+        tokio::select! {
+            () = self.inbox.ready() => {}
+            () = sleep_until(until.unwrap_or_else(Instant::now)), if until.is_some() => {}
+            Some(finished) = self.calls.join_next() => self.note(finished),
+        }
+    }
+
+    fn note(&mut self, finished: Result<Finished, tokio::task::JoinError>) {
+        let now = Timestamp::now();
+        match finished {
+            Ok(Finished::Check(run, reads)) => {
+                // What a passing run read is of no interest: it is asked again before it is used.
+                let is_blocked = run.blockers().next().is_some();
+                self.follow(if is_blocked { reads } else { Reads::default() });
+                self.memory.checks.finished(run);
+            }
+            Ok(Finished::Review(review, answers)) => {
+                self.memory.rulings.finished(&review, &answers, now)
+            }
+            Ok(Finished::Removal(pod, reply)) => {
+                debug!(pod.namespace, pod.name, ?reply, "asked to remove a pod");
+                self.context.metrics.pod_removal_answered(&reply);
+                self.memory.evictions.finished(&pod, reply, now);
+            }
+            Err(error) => {
+                warn!(%error, "a call crashed; starting again from stored state");
+                (self.memory, self.calls) = (Memory::default(), JoinSet::new());
+            }
+        }
+    }
+
+    /// Arranges to hear of changes in what the checks read.
+    fn follow(&mut self, reads: Reads) {
+        self.read_watches =
+            reads.collections.iter().filter_map(|c| self.context.caches.announce(c)).collect();
+        self.read_topics = reads.collections.into_iter().map(Topic::Collection).collect();
+        self.read_topics.extend(reads.target_objects.then(|| Topic::Node(self.node_name.clone())));
+    }
+}

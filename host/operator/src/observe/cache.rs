@@ -1,0 +1,188 @@
+//! A watched copy of one kind of object, cut down to what we read.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::StreamExt;
+use kube::{
+    Api, Resource, ResourceExt,
+    runtime::watcher::{self, Event},
+};
+use parking_lot::RwLock;
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+use tracing::warn;
+
+use super::{Topic, Topics};
+use crate::api::ApiError;
+
+/// An object's node (if it is filed under one), namespace and name.
+pub type Address = [String; 3];
+
+/// The form in which we keep one kind of object.
+pub trait Slim: Send + Sync + Sized + 'static {
+    /// The form in which it arrives.
+    type Raw: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static;
+
+    /// Cuts an object down.
+    fn slim(raw: Self::Raw) -> Self;
+
+    /// The node to file it under.
+    fn node(_: &Self::Raw) -> &str {
+        ""
+    }
+
+    /// Who should hear of a change.
+    fn topics(address: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic>;
+}
+
+/// An object, and the resource version at which it was read.
+#[derive(Debug)]
+pub struct Versioned<T> {
+    /// The object.
+    pub value: Arc<T>,
+    /// Its resource version.
+    pub version: String,
+}
+
+impl<T> Clone for Versioned<T> {
+    fn clone(&self) -> Self {
+        Self { value: self.value.clone(), version: self.version.clone() }
+    }
+}
+
+impl<T: Slim> Versioned<T> {
+    /// Cuts an object down, keeping its version.
+    pub fn of(raw: T::Raw) -> Self {
+        Self { version: raw.resource_version().unwrap_or_default(), value: Arc::new(T::slim(raw)) }
+    }
+
+    /// The cached object, or our own reading of it while the cache lags behind that.
+    pub fn latest(cached: Option<Self>, own: Option<&Self>) -> Option<Self> {
+        let rank = |object: &Self| (object.version.len(), object.version.clone());
+        cached.map(|cached| own.filter(|own| rank(own) > rank(&cached)).cloned().unwrap_or(cached))
+    }
+}
+
+/// All the objects of one kind.
+#[derive(Debug)]
+pub struct Cache<T> {
+    objects: Arc<RwLock<BTreeMap<Address, Versioned<T>>>>,
+    is_synced: watch::Sender<bool>,
+}
+
+impl<T> Default for Cache<T> {
+    fn default() -> Self {
+        Self { objects: Arc::default(), is_synced: watch::Sender::new(false) }
+    }
+}
+
+impl<T: Slim> Cache<T> {
+    /// One object that is not filed under a node.
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Versioned<T>> {
+        self.objects.read().get(&["", namespace, name].map(Into::into)).cloned()
+    }
+
+    /// Every object.
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.within(&[])
+    }
+
+    /// The objects whose address begins with `prefix`, in order.
+    pub fn within(&self, prefix: &[&str]) -> Vec<Arc<T>> {
+        let start: Address = std::array::from_fn(|i| prefix.get(i).copied().unwrap_or("").into());
+        (self.objects.read().range(start..))
+            .take_while(|(address, _)| address[..prefix.len()] == *prefix)
+            .map(|(_, object)| object.value.clone())
+            .collect()
+    }
+
+    /// Returns once the first list is in.
+    pub async fn synced(&self) {
+        let _ = self.is_synced.subscribe().wait_for(|synced| *synced).await;
+    }
+
+    /// A task that keeps this cache current for ever.
+    pub fn watch(
+        &self,
+        api: Api<T::Raw>,
+        config: watcher::Config,
+        topics: Topics,
+    ) -> impl Future<Output = ()> + use<T> {
+        let (objects, is_synced) = (self.objects.clone(), self.is_synced.clone());
+        let address = |raw: &T::Raw| {
+            [T::node(raw).into(), raw.namespace().unwrap_or_default(), raw.name_any()]
+        };
+        let news = |address: &Address, old: Option<&Versioned<T>>, new: Option<&Versioned<T>>| {
+            if old.map(|old| &old.version) == new.map(|new| &new.version) {
+                return Vec::new();
+            }
+            T::topics(address, old.map(|old| &*old.value), new.map(|new| &*new.value))
+        };
+        let mut listed = BTreeMap::new();
+        follow(api, config, move |event| match event {
+            Event::Init => listed.clear(),
+            Event::InitApply(raw) => drop(listed.insert(address(&raw), Versioned::of(raw))),
+            Event::InitDone => {
+                let old = std::mem::replace(&mut *objects.write(), std::mem::take(&mut listed));
+                let new = objects.read();
+                let addresses: BTreeSet<&Address> = old.keys().chain(new.keys()).collect();
+                topics.publish(addresses.into_iter().flat_map(|a| news(a, old.get(a), new.get(a))));
+                is_synced.send_replace(true);
+            }
+            Event::Apply(raw) => {
+                let (address, new) = (address(&raw), Versioned::of(raw));
+                let old = objects.write().insert(address.clone(), new.clone());
+                topics.publish(news(&address, old.as_ref(), Some(&new)));
+            }
+            Event::Delete(raw) => {
+                let address = address(&raw);
+                let old = objects.write().remove(&address);
+                topics.publish(news(&address, old.as_ref(), None));
+            }
+        })
+    }
+}
+
+/// Lists and watches for ever, through outages.
+pub(super) async fn follow<K>(
+    api: Api<K>,
+    config: watcher::Config,
+    mut on_event: impl FnMut(Event<K>),
+) where
+    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let resource = api.resource_url().to_owned();
+    let mut events = pin!(watcher::watcher(api, config));
+    let mut reported = None;
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(Event::Init) => on_event(Event::Init),
+            Ok(event) => {
+                reported = None;
+                on_event(event);
+            }
+            // The server ends a watch that has fallen behind, and the watcher lists again.
+            Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
+            Err(error) => {
+                let error = match error {
+                    watcher::Error::InitialListFailed(cause)
+                    | watcher::Error::WatchStartFailed(cause)
+                    | watcher::Error::WatchFailed(cause) => ApiError::from(cause).to_string(),
+                    other => other.to_string(),
+                };
+                if reported.replace(error.clone()).as_ref() != Some(&error) {
+                    warn!(resource, error, "a watch is down, and will be retried");
+                }
+                // kube's own back-off grows to a minute, in which work would not see the cluster
+                // return. There are few watches, so a short pause burdens nobody.
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Readings from the API server itself, for when a cache will not do.
+
+use std::sync::Arc;
+
+use haulout_api::names::SLOTS_MAP;
+use haulout_core::{
+    budgets::Fleet,
+    cluster::{Attachment, Node, Pod, Tenancy},
+};
+use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
+use kube::{Api, Client, Resource, ResourceExt, api::ListParams};
+
+use super::{Claim, DaemonSet, Filed, Folder, Slim, Slots, Versioned};
+use crate::api::{self, ApiError};
+
+/// Reads objects as they are now.
+#[derive(Clone)]
+pub struct Direct {
+    /// The connection.
+    pub client: Client,
+    /// The operator's namespace.
+    pub namespace: String,
+}
+
+impl Direct {
+    /// One cluster-scoped object.
+    pub async fn get<T: Slim>(&self, name: &str) -> Result<Option<Versioned<T>>, ApiError>
+    where
+        T::Raw: Resource<Scope = ClusterResourceScope>,
+    {
+        Ok(api::call(Api::all(self.client.clone()).get_opt(name)).await?.map(Versioned::of))
+    }
+
+    /// The ledger.
+    pub async fn slots(&self) -> Result<Option<Versioned<Slots>>, ApiError> {
+        Ok(api::call(self.in_namespace(&self.namespace).get_opt(SLOTS_MAP))
+            .await?
+            .map(Versioned::of))
+    }
+
+    /// The ConfigMaps in the operator's namespace.
+    pub async fn folders(&self) -> Result<Vec<Arc<Folder>>, ApiError> {
+        list(self.in_namespace(&self.namespace), ListParams::default(), |_| true).await
+    }
+
+    /// Every NodeMaintenance.
+    pub async fn requests(&self) -> Result<Vec<Arc<Filed>>, ApiError> {
+        list(Api::all(self.client.clone()), ListParams::default(), |_| true).await
+    }
+
+    /// Every node, and the work that competes for slots.
+    pub async fn fleet(&self) -> Result<Fleet, ApiError> {
+        let nodes = list::<Node>(Api::all(self.client.clone()), ListParams::default(), |_| true);
+        let (nodes, requests) = tokio::try_join!(nodes, self.requests())?;
+        Ok(super::fleet(nodes, &requests))
+    }
+
+    /// A node's pods and attachments.
+    pub async fn occupants(
+        &self,
+        node: &str,
+    ) -> Result<(Vec<Arc<Pod>>, Vec<Arc<Attachment>>), ApiError> {
+        let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
+        let mut pods: Vec<Arc<Pod>> =
+            list(Api::all(self.client.clone()), on_node, |_| true).await?;
+        pods.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+        // After the pods, so that an attachment made for one of them is not missed. The API cannot
+        // select attachments by node.
+        let is_here = |raw: &_| Attachment::node(raw) == node;
+        Ok((pods, list(Api::all(self.client.clone()), ListParams::default(), is_here).await?))
+    }
+
+    /// Everything on a node, with no cache behind it.
+    pub async fn tenancy(&self, node: &str) -> Result<Tenancy, ApiError> {
+        let (pods, attachments) = self.occupants(node).await?;
+        let mut tenancy = Tenancy { pods, attachments, ..Tenancy::default() };
+        for namespace in super::namespaces(&tenancy.pods) {
+            let all = ListParams::default;
+            let budgets = list(self.in_namespace(&namespace), all(), |_| true).await?;
+            tenancy.disruption_budgets.extend(budgets);
+            let key = |name: String| (namespace.clone(), name);
+            visit(self.in_namespace(&namespace), all(), |raw: <DaemonSet as Slim>::Raw| {
+                tenancy.daemon_sets.insert(key(raw.name_any()));
+            })
+            .await?;
+            visit(self.in_namespace(&namespace), all(), |raw: <Claim as Slim>::Raw| {
+                let claim = key(raw.name_any());
+                tenancy.volumes.extend(Claim::slim(raw).0.map(|volume| (claim, volume)));
+            })
+            .await?;
+        }
+        Ok(tenancy)
+    }
+
+    fn in_namespace<K>(&self, namespace: &str) -> Api<K>
+    where
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+    {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+}
+
+async fn list<T: Slim>(
+    api: Api<T::Raw>,
+    params: ListParams,
+    is_wanted: impl Fn(&T::Raw) -> bool,
+) -> Result<Vec<Arc<T>>, ApiError> {
+    let mut all = Vec::new();
+    visit(api, params, |raw| all.extend(is_wanted(&raw).then(|| Arc::new(T::slim(raw))))).await?;
+    Ok(all)
+}
+
+async fn visit<K>(api: Api<K>, params: ListParams, mut each: impl FnMut(K)) -> Result<(), ApiError>
+where
+    K: Resource + Clone + std::fmt::Debug + serde::de::DeserializeOwned,
+{
+    let mut params = params.limit(500);
+    loop {
+        let page = api::call(api.list(&params)).await?;
+        page.items.into_iter().for_each(&mut each);
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! What the operator knows of the cluster, and how it hears of changes.
+
+mod cache;
+mod direct;
+mod slim;
+mod topics;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, Weak},
+};
+
+pub use cache::{Address, Cache, Slim, Versioned};
+pub use direct::Direct;
+use haulout_api::names::SLOTS_MAP;
+use haulout_core::{
+    budgets::Fleet,
+    cluster::{Attachment, DisruptionBudget, Node, Pod, Tenancy},
+    maintenance::{Request, Standing},
+};
+use haulout_runtime::Collection;
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject},
+    core::PartialObjectMeta,
+    runtime::watcher::{Config, Event},
+};
+use parking_lot::Mutex;
+pub use slim::{Claim, DaemonSet, Filed, Folder, LEDGER_KEY, Slots};
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+pub use topics::{Inbox, Topic, Topics};
+
+/// A watch on something that a plugin read. It ends when the last work that cares drops it.
+pub(crate) type ReadWatch = Arc<AbortOnDropHandle<()>>;
+
+/// Watched copies of everything that the workflows read.
+pub(crate) struct Caches {
+    pub topics: Topics,
+    pub direct: Direct,
+    pub requests: Cache<Filed>,
+    pub nodes: Cache<Node>,
+    pub folders: Cache<Folder>,
+    slots: Cache<Slots>,
+    pods: Cache<Pod>,
+    attachments: Cache<Attachment>,
+    disruption_budgets: Cache<DisruptionBudget>,
+    daemon_sets: Cache<DaemonSet>,
+    claims: Cache<Claim>,
+    /// Built once for each change, however many requests wait on it.
+    fleet: Mutex<(Inbox, Arc<Fleet>)>,
+    read_watches: Mutex<HashMap<Collection, Weak<AbortOnDropHandle<()>>>>,
+}
+
+impl Caches {
+    pub fn new(client: Client, namespace: &str) -> Self {
+        let topics = Topics::default();
+        Self {
+            fleet: Mutex::new((topics.inbox([Topic::Fleet]), Arc::default())),
+            topics,
+            direct: Direct { client, namespace: namespace.into() },
+            requests: Cache::default(),
+            nodes: Cache::default(),
+            folders: Cache::default(),
+            slots: Cache::default(),
+            pods: Cache::default(),
+            attachments: Cache::default(),
+            disruption_budgets: Cache::default(),
+            daemon_sets: Cache::default(),
+            claims: Cache::default(),
+            read_watches: Mutex::default(),
+        }
+    }
+
+    /// Starts the watches, which run until the set is dropped.
+    pub fn watch(&self) -> JoinSet<()> {
+        let Direct { client, namespace } = &self.direct;
+        let mut tasks = JoinSet::new();
+        tasks.spawn(self.watch_all(&self.requests, ""));
+        tasks.spawn(self.watch_all(&self.nodes, ""));
+        tasks.spawn(self.watch_all(&self.pods, "spec.nodeName!="));
+        tasks.spawn(self.watch_all(&self.attachments, ""));
+        tasks.spawn(self.watch_all(&self.disruption_budgets, ""));
+        tasks.spawn(self.watch_all(&self.daemon_sets, ""));
+        tasks.spawn(self.watch_all(&self.claims, ""));
+        let maps = || Api::namespaced(client.clone(), namespace);
+        let named =
+            |test: &str| Config::default().fields(&format!("metadata.name{test}{SLOTS_MAP}"));
+        tasks.spawn(self.slots.watch(maps(), named("="), self.topics.clone()));
+        tasks.spawn(self.folders.watch(maps(), named("!="), self.topics.clone()));
+        tasks
+    }
+
+    fn watch_all<T: Slim>(
+        &self,
+        cache: &Cache<T>,
+        fields: &str,
+    ) -> impl Future<Output = ()> + use<T> {
+        let field_selector = (!fields.is_empty()).then(|| fields.into());
+        let config = Config { field_selector, ..Config::default() };
+        cache.watch(Api::all(self.direct.client.clone()), config, self.topics.clone())
+    }
+
+    pub async fn synced(&self) {
+        tokio::join!(
+            self.requests.synced(),
+            self.nodes.synced(),
+            self.pods.synced(),
+            self.attachments.synced(),
+            self.disruption_budgets.synced(),
+            self.daemon_sets.synced(),
+            self.claims.synced(),
+            self.slots.synced(),
+            self.folders.synced(),
+        );
+    }
+
+    pub fn slots(&self) -> Option<Versioned<Slots>> {
+        self.slots.get(&self.direct.namespace, SLOTS_MAP)
+    }
+
+    pub fn fleet(&self) -> Arc<Fleet> {
+        let (changes, built) = &mut *self.fleet.lock();
+        if !changes.take().is_empty() {
+            *built = Arc::new(fleet(self.nodes.all(), &self.requests.all()));
+        }
+        built.clone()
+    }
+
+    pub fn occupants(&self, node: &str) -> (Vec<Arc<Pod>>, Vec<Arc<Attachment>>) {
+        (self.pods.within(&[node]), self.attachments.within(&[node]))
+    }
+
+    /// A node's occupants, with the cached objects that bear on them.
+    pub fn tenancy(&self, (pods, attachments): (Vec<Arc<Pod>>, Vec<Arc<Attachment>>)) -> Tenancy {
+        let claims =
+            pods.iter().flat_map(|pod| pod.claims.iter().map(|claim| (&pod.namespace, claim)));
+        let volumes = claims.filter_map(|(namespace, name)| {
+            let volume = self.claims.get(namespace, name)?.value.0.clone()?;
+            Some(((namespace.clone(), name.clone()), volume))
+        });
+        Tenancy {
+            disruption_budgets: (namespaces(&pods).iter())
+                .flat_map(|namespace| self.disruption_budgets.within(&["", namespace]))
+                .collect(),
+            daemon_sets: (pods.iter().filter_map(|pod| pod.daemon_set()))
+                .filter(|(namespace, name)| self.daemon_sets.get(namespace, name).is_some())
+                .collect(),
+            volumes: volumes.collect(),
+            pods,
+            attachments,
+        }
+    }
+
+    /// Makes sure that changes in a collection are published, for as long as the result is kept.
+    pub fn announce(&self, collection: &Collection) -> Option<ReadWatch> {
+        if slim::is_announced(collection) {
+            return None;
+        }
+        let mut watches = self.read_watches.lock();
+        watches.retain(|_, watch| watch.strong_count() > 0);
+        watches.get(collection).and_then(Weak::upgrade).or_else(|| {
+            let watch =
+                Arc::new(AbortOnDropHandle::new(tokio::spawn(self.watch_metadata(collection))));
+            watches.insert(collection.clone(), Arc::downgrade(&watch));
+            Some(watch)
+        })
+    }
+
+    fn watch_metadata(&self, collection: &Collection) -> impl Future<Output = ()> + use<> {
+        let Collection { api_version, resource, namespace } = collection.clone();
+        let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
+        let (group, version) = (group.into(), version.into());
+        let kind =
+            ApiResource { group, version, api_version, kind: String::new(), plural: resource };
+        let client = self.direct.client.clone();
+        let api: Api<PartialObjectMeta<DynamicObject>> = match namespace {
+            Some(namespace) => Api::namespaced_with(client, &namespace, &kind),
+            None => Api::all_with(client, &kind),
+        };
+        let (topics, topic) = (self.topics.clone(), Topic::Collection(collection.clone()));
+        cache::follow(api, Config::default(), move |event| {
+            if !matches!(event, Event::Init | Event::InitApply(_)) {
+                topics.publish([topic.clone()]);
+            }
+        })
+    }
+}
+
+pub(crate) fn namespaces(pods: &[Arc<Pod>]) -> BTreeSet<String> {
+    let distinct: BTreeSet<&String> = pods.iter().map(|pod| &pod.namespace).collect();
+    distinct.into_iter().cloned().collect()
+}
+
+fn fleet(nodes: Vec<Arc<Node>>, requests: &[Arc<Filed>]) -> Fleet {
+    let nodes = nodes.into_iter().map(|node| (node.name.clone(), node)).collect();
+    let mut fleet = Fleet { nodes, ..Fleet::default() };
+    for request in requests.iter().filter_map(|filed| filed.0.as_ref().ok()) {
+        match Request::of(request).standing() {
+            Standing::Waiting(arrival, node) => fleet.waiters.insert((arrival, node)),
+            Standing::Holding(uid) => fleet.held.insert(uid),
+            Standing::Aside => false,
+        };
+    }
+    fleet
+}

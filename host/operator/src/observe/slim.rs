@@ -1,0 +1,345 @@
+//! How each kind of object is cut down, and whom its changes wake.
+
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
+
+use bytes::Bytes;
+use haulout_api::{
+    config::Taint,
+    labels::{Labels, Selector},
+    maintenance::NodeMaintenance,
+    names::{HOLDS_ANNOTATION, MANAGER, PLUGIN_LABEL},
+};
+use haulout_core::{
+    Unreadable,
+    cluster::{Attachment, Controller, DisruptionBudget, Health, Node, NodeTaint, Pod, PodPhase},
+    maintenance::Request,
+    slots::Ledger,
+};
+use haulout_runtime::Collection;
+use k8s_openapi::api::{
+    apps::v1 as apps, core::v1 as core, policy::v1 as policy, storage::v1 as storage,
+};
+use kube::{
+    Resource, ResourceExt,
+    api::ObjectMeta,
+    core::{DeserializeGuard, PartialObjectMeta},
+};
+
+use super::{Address, Slim, Topic};
+
+/// The key of the ledger in its ConfigMap.
+pub const LEDGER_KEY: &str = "slots.json";
+
+/// The collections that the caches announce, so that no plugin's read needs a second watch on them.
+pub(super) fn is_announced(collection: &Collection) -> bool {
+    let kind = (collection.api_version.as_str(), collection.resource.as_str());
+    matches!(kind, ("v1", "nodes" | "pods") | ("policy/v1", "poddisruptionbudgets"))
+}
+
+/// The topics of the collections that hold an object: its namespace's and the cluster's.
+fn collections<K: Resource<DynamicType = ()>>([_, namespace, _]: &Address) -> [Topic; 2] {
+    [Some(namespace.clone()), None].map(|namespace| {
+        let (api_version, resource) = (K::api_version(&()).into(), K::plural(&()).into());
+        Topic::Collection(Collection { api_version, resource, namespace })
+    })
+}
+
+fn annotations(meta: &mut ObjectMeta) -> Labels {
+    let mut annotations = meta.annotations.take().unwrap_or_default();
+    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    annotations
+}
+
+impl Slim for Node {
+    type Raw = core::Node;
+
+    fn slim(raw: core::Node) -> Self {
+        let (mut meta, spec) = (raw.metadata, raw.spec.unwrap_or_default());
+        let mut status = raw.status.unwrap_or_default();
+        let ready = status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
+        let health = match ready.map(|condition| condition.status.as_str()) {
+            Some("True") => Health::Ready,
+            Some("Unknown") => Health::Unreachable,
+            _ => Health::NotReady,
+        };
+        let cordoners: Vec<Option<&str>> = (meta.managed_fields.iter().flatten())
+            .filter(|entry| {
+                entry
+                    .fields_v1
+                    .as_ref()
+                    .is_some_and(|f| !f.0["f:spec"]["f:unschedulable"].is_null())
+            })
+            .map(|entry| entry.manager.as_deref())
+            .collect();
+        let cordoned_by_other = !cordoners.is_empty() && !cordoners.contains(&Some(MANAGER));
+        status.images = None;
+        status
+            .conditions
+            .iter_mut()
+            .flatten()
+            .for_each(|condition| condition.last_heartbeat_time = None);
+        let remainder = serde_json::to_vec(&(&spec, &status)).unwrap_or_default();
+        let taints = spec.taints.into_iter().flatten().map(|taint| NodeTaint {
+            taint: Taint {
+                key: taint.key,
+                value: taint.value.unwrap_or_default(),
+                effect: taint.effect,
+            },
+            added_at: taint.time_added.map(|time| time.0),
+        });
+        Self {
+            annotations: annotations(&mut meta),
+            name: meta.name.unwrap_or_default(),
+            uid: meta.uid.unwrap_or_default(),
+            created_at: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),
+            labels: meta.labels.unwrap_or_default(),
+            taints: taints.collect(),
+            unschedulable: spec.unschedulable == Some(true),
+            cordoned_by_other,
+            health,
+            remainder: BuildHasherDefault::<DefaultHasher>::new().hash_one(remainder),
+        }
+    }
+
+    fn topics(address: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
+        if old == new {
+            return Vec::new();
+        }
+        let mut topics = Vec::from(collections::<Self::Raw>(address));
+        topics.push(Topic::Node(address[2].clone()));
+        let [before, after] =
+            [old, new].map(|node| node.map(|n| (&n.uid, &n.labels, n.is_unavailable())));
+        topics.extend((before != after).then_some(Topic::Fleet));
+        let [before, after] = [old, new].map(|node| node?.annotations.get(HOLDS_ANNOTATION));
+        topics.extend((before != after).then_some(Topic::Owners));
+        topics
+    }
+}
+
+impl Slim for Pod {
+    type Raw = core::Pod;
+
+    fn slim(raw: core::Pod) -> Self {
+        let (mut meta, spec) = (raw.metadata, raw.spec.unwrap_or_default());
+        let (status, name) = (raw.status.unwrap_or_default(), meta.name.take().unwrap_or_default());
+        let volumes = spec.volumes.unwrap_or_default();
+        let claims = volumes.iter().filter_map(|volume| match &volume.persistent_volume_claim {
+            Some(claim) => Some(claim.claim_name.clone()),
+            None => volume.ephemeral.is_some().then(|| format!("{name}-{}", volume.name)),
+        });
+        let mut conditions = status.conditions.iter().flatten();
+        Self {
+            claims: claims.collect(),
+            empty_dirs: volumes
+                .into_iter()
+                .filter(|v| v.empty_dir.is_some())
+                .map(|v| v.name)
+                .collect(),
+            name,
+            annotations: annotations(&mut meta),
+            namespace: meta.namespace.unwrap_or_default(),
+            uid: meta.uid.unwrap_or_default(),
+            created_at: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),
+            labels: meta.labels.unwrap_or_default(),
+            finalizers: meta.finalizers.unwrap_or_default(),
+            controller: (meta.owner_references.into_iter().flatten())
+                .find(|owner| owner.controller == Some(true))
+                .map(|o| Controller {
+                    api_version: o.api_version,
+                    kind: o.kind,
+                    name: o.name,
+                    uid: o.uid,
+                }),
+            phase: match status.phase.as_deref() {
+                Some("Pending") => PodPhase::Pending,
+                Some("Running") => PodPhase::Running,
+                Some("Succeeded") => PodPhase::Succeeded,
+                Some("Failed") => PodPhase::Failed,
+                _ => PodPhase::Unknown,
+            },
+            ready: conditions
+                .any(|condition| condition.type_ == "Ready" && condition.status == "True"),
+            started_at: status.start_time.map(|time| time.0),
+            grace_ends_at: meta.deletion_timestamp.map(|time| time.0),
+            critical: matches!(
+                spec.priority_class_name.as_deref(),
+                Some("system-cluster-critical" | "system-node-critical")
+            ),
+        }
+    }
+
+    fn node(raw: &core::Pod) -> &str {
+        raw.spec.as_ref().and_then(|spec| spec.node_name.as_deref()).unwrap_or_default()
+    }
+
+    fn topics(address: &Address, _: Option<&Self>, _: Option<&Self>) -> Vec<Topic> {
+        collections::<Self::Raw>(address)
+            .into_iter()
+            .chain([Topic::Node(address[0].clone())])
+            .collect()
+    }
+}
+
+impl Slim for DisruptionBudget {
+    type Raw = policy::PodDisruptionBudget;
+
+    fn slim(raw: Self::Raw) -> Self {
+        let (meta, spec, status) =
+            (raw.metadata, raw.spec.unwrap_or_default(), raw.status.unwrap_or_default());
+        Self {
+            namespace: meta.namespace.unwrap_or_default(),
+            name: meta.name.unwrap_or_default(),
+            uid: meta.uid.unwrap_or_default(),
+            resource_version: meta.resource_version.unwrap_or_default(),
+            selector: spec.selector.as_ref().and_then(Selector::from_api),
+            is_current: status.observed_generation >= meta.generation,
+            disruptions_allowed: status.disruptions_allowed,
+            current_healthy: status.current_healthy,
+            desired_healthy: status.desired_healthy,
+            always_allows_unhealthy: spec.unhealthy_pod_eviction_policy.as_deref()
+                == Some("AlwaysAllow"),
+        }
+    }
+
+    fn topics(address: &Address, _: Option<&Self>, _: Option<&Self>) -> Vec<Topic> {
+        collections::<Self::Raw>(address)
+            .into_iter()
+            .chain([Topic::Namespace(address[1].clone())])
+            .collect()
+    }
+}
+
+impl Slim for Attachment {
+    type Raw = storage::VolumeAttachment;
+
+    fn slim(raw: Self::Raw) -> Self {
+        Self {
+            name: raw.name_any(),
+            volume: raw.spec.source.persistent_volume_name,
+            attacher: raw.spec.attacher,
+            detach_failed: raw.status.is_some_and(|status| status.detach_error.is_some()),
+        }
+    }
+
+    fn node(raw: &Self::Raw) -> &str {
+        &raw.spec.node_name
+    }
+
+    fn topics([node, ..]: &Address, _: Option<&Self>, _: Option<&Self>) -> Vec<Topic> {
+        vec![Topic::Node(node.clone())]
+    }
+}
+
+/// A DaemonSet, of which only its existence matters.
+#[derive(Debug, PartialEq)]
+pub struct DaemonSet;
+
+impl Slim for DaemonSet {
+    type Raw = PartialObjectMeta<apps::DaemonSet>;
+
+    fn slim(_: Self::Raw) -> Self {
+        Self
+    }
+
+    fn topics([_, namespace, _]: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
+        Vec::from_iter((old != new).then(|| Topic::Namespace(namespace.clone())))
+    }
+}
+
+/// A PersistentVolumeClaim: the volume that it is bound to.
+#[derive(Debug, PartialEq)]
+pub struct Claim(pub Option<String>);
+
+impl Slim for Claim {
+    type Raw = core::PersistentVolumeClaim;
+
+    fn slim(raw: Self::Raw) -> Self {
+        Self(raw.spec.and_then(|spec| spec.volume_name))
+    }
+
+    fn topics([_, namespace, _]: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
+        Vec::from_iter((old != new).then(|| Topic::Namespace(namespace.clone())))
+    }
+}
+
+/// A NodeMaintenance, or why it cannot be read. One bad object must not end the watch on all.
+#[derive(Debug)]
+pub struct Filed(pub Result<NodeMaintenance, String>);
+
+impl Slim for Filed {
+    type Raw = DeserializeGuard<NodeMaintenance>;
+
+    fn slim(raw: Self::Raw) -> Self {
+        Self(raw.0.map_err(|invalid| {
+            let (name, error) = (invalid.metadata.name.unwrap_or_default(), invalid.error);
+            tracing::error!(
+                name,
+                error,
+                "cannot read a NodeMaintenance; install this release's CRDs"
+            );
+            error
+        }))
+    }
+
+    fn topics(_: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
+        let [old, new] = [old, new].map(|filed| filed?.0.as_ref().ok().map(Request::of));
+        let [old, new] = [old.as_ref(), new.as_ref()];
+        let mut topics =
+            Vec::from_iter(old.into_iter().chain(new).map(|r| Topic::Request(r.owner.uid.clone())));
+        topics.extend((old.map(|r| &r.owner) != new.map(|r| &r.owner)).then_some(Topic::Owners));
+        topics.extend(
+            (old.map(Request::standing) != new.map(Request::standing)).then_some(Topic::Fleet),
+        );
+        topics
+    }
+}
+
+/// The ledger, or why it cannot be read.
+#[derive(Debug)]
+pub struct Slots(pub Result<Ledger, Unreadable>);
+
+impl Slim for Slots {
+    type Raw = core::ConfigMap;
+
+    fn slim(raw: core::ConfigMap) -> Self {
+        let stored = raw.data.unwrap_or_default().remove(LEDGER_KEY);
+        Self(stored.map_or_else(|| Ok(Ledger::default()), |json| Ledger::decode(&json)))
+    }
+
+    fn topics(_: &Address, _: Option<&Self>, _: Option<&Self>) -> Vec<Topic> {
+        vec![Topic::Slots, Topic::Owners]
+    }
+}
+
+/// A ConfigMap in the operator's namespace.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Folder {
+    /// Its name.
+    pub name: String,
+    /// Its UID.
+    pub uid: String,
+    /// Whether it is labelled as holding plugins.
+    pub holds_plugins: bool,
+    /// Its `data` and `binaryData` together.
+    pub files: BTreeMap<String, Bytes>,
+}
+
+impl Slim for Folder {
+    type Raw = core::ConfigMap;
+
+    fn slim(raw: core::ConfigMap) -> Self {
+        let (name, uid) = (raw.name_any(), raw.uid().unwrap_or_default());
+        let holds_plugins = raw.labels().get(PLUGIN_LABEL).is_some_and(|value| value == "true");
+        let text = raw.data.into_iter().flatten().map(|(key, text)| (key, text.into()));
+        let binary =
+            raw.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0.into()));
+        Self { name, uid, holds_plugins, files: text.chain(binary).collect() }
+    }
+
+    fn topics(_: &Address, _: Option<&Self>, _: Option<&Self>) -> Vec<Topic> {
+        vec![Topic::ConfigMaps]
+    }
+}

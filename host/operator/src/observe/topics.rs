@@ -1,0 +1,120 @@
+//! Wakes the work that a change concerns, and no other.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use haulout_core::cluster::Uid;
+use haulout_runtime::Collection;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+/// Something that can change.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// A node, its pods or its attachments.
+    Node(String),
+    /// The disruption budgets, DaemonSets or claims in a namespace.
+    Namespace(String),
+    /// One request.
+    Request(Uid),
+    /// Which requests exist, or are named in holds.
+    Owners,
+    /// The ledger.
+    Slots,
+    /// Which nodes are available and in which budgets, or who waits for a slot.
+    Fleet,
+    /// A ConfigMap in the operator's namespace.
+    ConfigMaps,
+    /// The configuration in force, or a plugin.
+    Plugins,
+    /// Any object in a collection that a plugin has read.
+    Collection(Collection),
+}
+
+/// Delivers topics to inboxes.
+#[derive(Debug, Clone, Default)]
+pub struct Topics(Arc<Mutex<Board>>);
+
+#[derive(Debug, Default)]
+struct Board {
+    next_id: u64,
+    subscribers: HashMap<Topic, HashMap<u64, Arc<Notify>>>,
+    unread: HashMap<u64, HashSet<Topic>>,
+}
+
+impl Topics {
+    /// Tells every subscriber, all in one instant.
+    pub fn publish(&self, topics: impl IntoIterator<Item = Topic>) {
+        let Board { subscribers, unread, .. } = &mut *self.0.lock();
+        for topic in topics {
+            for (id, bell) in subscribers.get(&topic).into_iter().flatten() {
+                unread.entry(*id).or_default().insert(topic.clone());
+                bell.notify_one();
+            }
+        }
+    }
+
+    /// A new inbox, subscribed to `topics`.
+    pub fn inbox(&self, topics: impl IntoIterator<Item = Topic>) -> Inbox {
+        let id = {
+            let mut board = self.0.lock();
+            board.next_id += 1;
+            board.next_id
+        };
+        let mut inbox =
+            Inbox { board: self.clone(), id, bell: Arc::default(), topics: HashSet::new() };
+        inbox.subscribe(topics.into_iter().collect());
+        inbox
+    }
+}
+
+/// The changes that one task has yet to look at. However many there are, they wake it once.
+#[derive(Debug)]
+pub struct Inbox {
+    board: Topics,
+    id: u64,
+    bell: Arc<Notify>,
+    topics: HashSet<Topic>,
+}
+
+impl Inbox {
+    /// Replaces the subscriptions. A new topic counts as changed: it may have, before now.
+    pub fn subscribe(&mut self, topics: HashSet<Topic>) {
+        let Board { subscribers, unread, .. } = &mut *self.board.0.lock();
+        for dropped in self.topics.difference(&topics) {
+            if let Some(inboxes) = subscribers.get_mut(dropped) {
+                inboxes.remove(&self.id);
+                if inboxes.is_empty() {
+                    subscribers.remove(dropped);
+                }
+            }
+        }
+        for added in topics.difference(&self.topics) {
+            subscribers.entry(added.clone()).or_default().insert(self.id, self.bell.clone());
+            unread.entry(self.id).or_default().insert(added.clone());
+            self.bell.notify_one();
+        }
+        self.topics = topics;
+    }
+
+    /// What has changed since the last call. Call it before reading, and no change is missed.
+    pub fn take(&self) -> HashSet<Topic> {
+        self.board.0.lock().unread.remove(&self.id).unwrap_or_default()
+    }
+
+    /// Returns once there is something to take.
+    pub async fn ready(&self) {
+        while !self.board.0.lock().unread.contains_key(&self.id) {
+            self.bell.notified().await;
+        }
+    }
+}
+
+impl Drop for Inbox {
+    fn drop(&mut self) {
+        self.subscribe(HashSet::new());
+        self.take();
+    }
+}

@@ -1,0 +1,265 @@
+//! Puts the core's questions to the plugins, and their answers in the core's terms.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::future::join_all;
+use haulout_api::{
+    config::{Mode, Workflow},
+    labels::Labels,
+};
+use haulout_core::{
+    cluster::{Health, Node, Pod, PodPhase},
+    drain::{Action, Obstacle, Review, Ruling},
+    plugin::{Answer, Question, Silence},
+    preflight::{Finding, Run, Verdict},
+    text,
+};
+use haulout_runtime::{Call, Kind, Plugin, Reads, Target, wit};
+use jiff::Timestamp;
+use tracing::{info, warn};
+
+use super::{Entry, PluginSet, State};
+use crate::Metrics;
+
+impl PluginSet {
+    /// Asks every check that applies, all at once. Returns what they read, too.
+    pub async fn check(
+        &self,
+        workflow: Workflow,
+        question: Arc<Question>,
+        metrics: &Metrics,
+    ) -> (Run, Reads) {
+        let began = Instant::now();
+        let request = request(workflow, &question.node, &question.reason);
+        let target: Arc<dyn Target> = Arc::new(Asked(question.clone()));
+        // A plugin of unknown kind may be a check, so it holds the node like one.
+        let checks = (self.entries.iter())
+            .filter(|entry| entry.kind.is_none_or(|kind| kind == Kind::Preflight))
+            .filter(|entry| entry.applies(Kind::Preflight, workflow, &question.node));
+        let calls = checks.map(|entry| {
+            let outcome = |findings: &[wit::Finding]| {
+                let any = |is: fn(&wit::Verdict) -> bool| findings.iter().any(|f| is(&f.verdict));
+                match (any(|v| *v == wit::Verdict::Fail), any(|v| *v != wit::Verdict::Pass)) {
+                    (true, _) => "fail",
+                    (false, true) => "wait",
+                    (false, false) => "pass",
+                }
+            };
+            entry.ask(|plugin| plugin.check(&request, target.clone()), outcome, finding, metrics)
+        });
+        let (mut answers, mut all) = (Vec::new(), Reads::default());
+        for (answer, reads) in join_all(calls).await {
+            answers.push(answer);
+            all.collections.extend(reads.collections);
+            all.departing_nodes |= reads.departing_nodes;
+            all.target_objects |= reads.target_objects;
+        }
+        let (saw_departing, took) = (all.departing_nodes, began.elapsed());
+        (Run { question, answers, saw_departing, took, finished_at: Timestamp::now() }, all)
+    }
+
+    /// Asks every annotation policy that applies, all at once.
+    ///
+    /// A plugin of unknown kind may be a policy. Before a drain `is_under_way`, preflight holds the
+    /// node for it; afterwards it must keep the pods in place here.
+    pub async fn review(
+        &self,
+        workflow: Workflow,
+        Review { question, subjects: pods }: &Review,
+        is_under_way: bool,
+        metrics: &Metrics,
+    ) -> Vec<Answer<Vec<Ruling>>> {
+        let request = request(workflow, &question.node, &question.reason);
+        let subjects: Vec<_> = pods.iter().map(|p| wit::Subject::Pod(pod(p))).collect();
+        let target: Arc<dyn Target> = Arc::new(Asked(question.clone()));
+        let policies = (self.entries.iter())
+            .filter(|entry| entry.kind.map_or(is_under_way, |kind| kind == Kind::Annotation))
+            .filter(|entry| entry.applies(Kind::Annotation, workflow, &question.node));
+        let calls = policies.map(|entry| {
+            entry.ask(
+                |plugin| plugin.review(&request, &subjects, target.clone()),
+                |_| "ruled",
+                ruling,
+                metrics,
+            )
+        });
+        let answers: Vec<_> = join_all(calls).await.into_iter().map(|(answer, _)| answer).collect();
+        for answer in answers.iter().filter(|answer| answer.mode == Mode::Monitor) {
+            for (pod, ruling) in pods.iter().zip(answer.outcome.iter().flatten()) {
+                if *ruling != Ruling::default() {
+                    info!(
+                        answer.plugin,
+                        pod.namespace,
+                        pod.name,
+                        ?ruling,
+                        "a monitored policy would rule"
+                    );
+                }
+            }
+        }
+        answers
+    }
+}
+
+impl Entry {
+    fn applies(&self, kind: Kind, workflow: Workflow, node: &Node) -> bool {
+        !matches!(self.state, State::Inactive(_)) && self.spec.applies(kind, workflow, &node.labels)
+    }
+
+    async fn ask<'a, Raw, T, F: Future<Output = Call<Vec<Raw>>>>(
+        &'a self,
+        call: impl FnOnce(&'a Plugin) -> F,
+        label: impl FnOnce(&[Raw]) -> &'static str,
+        convert: fn(Raw) -> T,
+        metrics: &Metrics,
+    ) -> (Answer<Vec<T>>, Reads) {
+        let plugin = self.spec.name.clone();
+        let (outcome, reads) = match &self.state {
+            State::Ready(ready) => {
+                let Call { result, reads, elapsed } = call(ready).await;
+                metrics.plugin_called(
+                    &plugin,
+                    result.as_deref().map_or_else(|f| f.label(), label),
+                    elapsed,
+                );
+                let outcome = result.map(|items| items.into_iter().map(convert).collect());
+                let outcome = outcome.map_err(|fault| {
+                    let fault = text::line(&format!("it {fault}"));
+                    warn!(plugin, fault, "a plugin could not answer");
+                    Silence::Error(fault)
+                });
+                (outcome, reads)
+            }
+            State::Broken(why) => (Err(Silence::Error(why.clone())), Reads::default()),
+            State::Loading | State::Inactive(_) => (Err(Silence::Loading), Reads::default()),
+        };
+        let (mode, on_error, unwatchable) = (self.spec.mode, self.spec.on_error, reads.unwatchable);
+        (Answer { plugin, mode, on_error, outcome, unwatchable }, reads)
+    }
+}
+
+/// The question, as the `target` import shows it.
+struct Asked(Arc<Question>);
+
+impl Target for Asked {
+    fn pods(&self) -> Vec<wit::Resident> {
+        self.0
+            .pods
+            .iter()
+            .map(|(resident, leaves)| wit::Resident { pod: pod(resident), leaves: *leaves })
+            .collect()
+    }
+
+    fn departing_nodes(&self) -> Vec<String> {
+        self.0.departing.iter().cloned().collect()
+    }
+}
+
+fn request(workflow: Workflow, node: &Node, reason: &str) -> wit::Request {
+    let taints = node.taints.iter().map(|on_node| on_node.taint.clone());
+    wit::Request {
+        workflow: match workflow {
+            Workflow::NodeMaintenance => wit::Workflow::NodeMaintenance,
+            Workflow::MaintenanceRequest => wit::Workflow::MaintenanceRequest,
+            Workflow::Quarantine => wit::Workflow::Quarantine,
+            Workflow::NodeDrain => wit::Workflow::NodeDrain,
+            Workflow::WorkerDrain => wit::Workflow::WorkerDrain,
+            Workflow::StorageNodeOps => wit::Workflow::StorageNodeOps,
+            Workflow::ExternalDrain => wit::Workflow::ExternalDrain,
+        },
+        reason: reason.into(),
+        node: wit::Node {
+            name: node.name.clone(),
+            uid: node.uid.clone(),
+            labels: pairs(&node.labels),
+            annotations: pairs(&node.annotations),
+            taints: taints
+                .map(|t| wit::Taint { key: t.key, value: t.value, effect: t.effect })
+                .collect(),
+            unschedulable: node.unschedulable,
+            ready: node.health == Health::Ready,
+        },
+        now: millis(Timestamp::now()),
+    }
+}
+
+fn pod(pod: &Pod) -> wit::Pod {
+    wit::Pod {
+        namespace: pod.namespace.clone(),
+        name: pod.name.clone(),
+        uid: pod.uid.clone(),
+        labels: pairs(&pod.labels),
+        annotations: pairs(&pod.annotations),
+        controller: (pod.controller.clone()).map(|owner| wit::Controller {
+            api_version: owner.api_version,
+            kind: owner.kind,
+            name: owner.name,
+        }),
+        phase: match pod.phase {
+            PodPhase::Pending => wit::PodPhase::Pending,
+            PodPhase::Running => wit::PodPhase::Running,
+            PodPhase::Succeeded => wit::PodPhase::Succeeded,
+            PodPhase::Failed => wit::PodPhase::Failed,
+            PodPhase::Unknown => wit::PodPhase::Unknown,
+        },
+        ready: pod.ready,
+        terminating: pod.grace_ends_at.is_some(),
+        started_at: pod.started_at.map(millis),
+        empty_dirs: pod.empty_dirs.clone(),
+        claims: pod.claims.clone(),
+    }
+}
+
+fn pairs(labels: &Labels) -> Vec<(String, String)> {
+    labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+fn millis(time: Timestamp) -> u64 {
+    time.as_millisecond().try_into().unwrap_or(0)
+}
+
+fn finding(finding: wit::Finding) -> Finding {
+    let verdict = match finding.verdict {
+        wit::Verdict::Pass => Verdict::Pass,
+        wit::Verdict::Wait(retry_after) => Verdict::Wait(retry_after.map(Duration::from_millis)),
+        wit::Verdict::Fail => Verdict::Fail,
+    };
+    Finding { check: finding.check, verdict, message: finding.message }
+}
+
+fn ruling(ruling: wit::Ruling) -> Ruling {
+    let hold = |reason: &str, message: &str, before_cordon| {
+        Action::Hold(Obstacle {
+            reason: reason.into(),
+            message: text::line(message),
+            before_cordon,
+        })
+    };
+    let mut retry_after = None;
+    let action = match ruling.action {
+        wit::Action::Proceed => Action::Proceed,
+        wit::Action::Skip(why) => Action::Skip(text::line(&why)),
+        wit::Action::Wait(delay) => {
+            retry_after = delay.retry_after.map(Duration::from_millis);
+            hold("PolicyWait", &delay.message, false)
+        }
+        wit::Action::Block(wit::Refusal { reason, message, fix }) => {
+            let is_word = (1..=64).contains(&reason.len())
+                && reason.bytes().all(|b| b.is_ascii_alphanumeric());
+            hold(if is_word { &reason } else { "PolicyBlock" }, &format!("{message}; {fix}"), true)
+        }
+        wit::Action::MoveTo(_) => {
+            hold("PolicyBlock", "only a claim can be moved; correct the policy", true)
+        }
+    };
+    Ruling {
+        action,
+        order: ruling.order,
+        waives_unmanaged: ruling.waivers.contains(wit::Waivers::UNMANAGED),
+        waives_empty_dir: ruling.waivers.contains(wit::Waivers::EMPTY_DIR),
+        retry_after,
+    }
+}

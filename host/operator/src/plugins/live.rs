@@ -1,0 +1,98 @@
+//! Keeps the plugins in step with the ConfigMaps and the plugin directory.
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::{Notify, watch};
+
+use super::{Loader, PluginSet, Sources, configuration, last_good};
+use crate::{observe::Topic, run::Context};
+
+/// Listing a small directory costs less than being wrong about inotify on a network or mounted volume.
+const SCAN_INTERVAL: Duration = Duration::from_millis(250);
+/// A file must be missing for this long to count as removed. Tools that replace a file often delete
+/// it first, and in that moment the work that it holds must not slip through.
+const REMOVAL_DELAY: Duration = Duration::from_secs(1);
+
+/// The current [`PluginSet`].
+#[derive(Default)]
+pub(crate) struct Live {
+    /// The set, and when the scan that it reflects began.
+    latest: watch::Sender<(Arc<PluginSet>, Option<Instant>)>,
+    rescan: Notify,
+}
+
+impl Live {
+    pub fn current(&self) -> Arc<PluginSet> {
+        self.latest.borrow().0.clone()
+    }
+
+    /// The set after a scan that begins now, so that a check dropped a moment ago is in it.
+    pub async fn rescanned(&self) -> Arc<PluginSet> {
+        let asked_at = Some(Instant::now());
+        self.rescan.notify_one();
+        self.when(|_, scanned_at| scanned_at >= asked_at).await;
+        self.current()
+    }
+
+    /// Returns once the configuration has been read.
+    pub async fn configured(&self) {
+        self.when(|_, scanned_at| scanned_at.is_some()).await;
+    }
+
+    /// Returns once its plugins have loaded too.
+    pub async fn settled(&self) {
+        self.when(|set, _| set.is_settled).await;
+    }
+
+    async fn when(&self, holds: impl Fn(&PluginSet, Option<Instant>) -> bool) {
+        let _ = self.latest.subscribe().wait_for(|(set, scanned_at)| holds(set, *scanned_at)).await;
+    }
+}
+
+pub(crate) async fn keep_loaded(
+    context: Arc<Context>,
+    mut loader: Loader,
+    directory: Option<PathBuf>,
+) {
+    let Context { caches, plugins: live, .. } = &*context;
+    let inbox = caches.topics.inbox([Topic::ConfigMaps]);
+    caches.folders.synced().await;
+    loader.resume(last_good(&caches.folders.all()));
+    let (mut wanted, mut sources) = (configuration(&[]), Sources::default());
+    let (mut missing_since, mut has_loaded) = (BTreeMap::new(), true);
+    loop {
+        inbox.take();
+        let (began, folders, path) = (Instant::now(), caches.folders.all(), directory.clone());
+        let scan = tokio::task::spawn_blocking(move || Sources::scan(path.as_deref(), folders));
+        let Ok(mut scanned) = scan.await else { return };
+        missing_since.retain(|name, _| {
+            !scanned.files.contains_key(name) && sources.files.contains_key(name)
+        });
+        for (name, stamp) in &sources.files {
+            if !scanned.files.contains_key(name)
+                && began < *missing_since.entry(name.clone()).or_insert(began) + REMOVAL_DELAY
+            {
+                scanned.files.insert(name.clone(), *stamp);
+            }
+        }
+        if scanned.folders() != sources.folders() {
+            wanted = configuration(scanned.folders());
+        }
+        let has_changed = has_loaded || scanned != sources;
+        sources = scanned;
+        let set = if has_changed { loader.update(&wanted, &sources) } else { live.current() };
+        live.latest.send_replace((set, Some(began)));
+        caches.topics.publish(has_changed.then_some(Topic::Plugins));
+        has_loaded = tokio::select! {
+            () = loader.loaded() => true,
+            () = inbox.ready() => false,
+            () = live.rescan.notified() => false,
+            () = tokio::time::sleep(SCAN_INTERVAL), if directory.is_some() => false,
+        };
+    }
+}

@@ -1,0 +1,286 @@
+//! Loads plugins in the background, and decides which configuration is in force.
+
+use std::sync::Arc;
+
+use haulout_api::config::{Config, ConfigError, Document, KubernetesGrant, Mode, Source, Verb};
+use haulout_core::text;
+use haulout_runtime::{Artifact, ConfigureError, Kind, Plugin, Sandbox, Setup, wit::Need};
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::{
+    Bundled, Entry, PluginSet, Sources, Spec, State,
+    sources::{Content, unknown_builtin},
+    spec::{Recipe, resolve},
+};
+
+/// The name under which work waits while no configuration has ever been valid.
+const CONFIGURATION: &str = "config.yaml";
+
+/// Turns each configuration and set of sources into a [`PluginSet`].
+///
+/// A configuration takes effect whole, once each of its plugins has accepted its settings or failed
+/// to load. Until then the last good one stays in force, and the new one's added checks hold work.
+pub struct Loader {
+    sandbox: Sandbox,
+    bundled: Bundled,
+    loads: Vec<Load>,
+    tasks: JoinSet<Outcome>,
+    set: Arc<PluginSet>,
+    /// Whether a load has ended since the set was made.
+    has_news: bool,
+}
+
+struct Load {
+    recipe: Recipe,
+    task: AbortHandle,
+    outcome: Option<Outcome>,
+}
+
+#[derive(Clone)]
+enum Outcome {
+    Ready(Plugin),
+    /// The component cannot be used. That is no fault of the configuration.
+    Broken(String),
+    /// The entry is wrong at this path below it.
+    Rejected(Vec<String>, String),
+    NeedsEntry(Kind),
+}
+
+impl Loader {
+    /// A loader with nothing in force.
+    pub fn new(sandbox: Sandbox, bundled: Bundled) -> Self {
+        Self {
+            sandbox,
+            bundled,
+            loads: Vec::new(),
+            tasks: JoinSet::new(),
+            set: Arc::default(),
+            has_news: false,
+        }
+    }
+
+    /// Starts from a configuration that was accepted earlier.
+    pub fn resume(&mut self, last_good: Option<Arc<Document>>) {
+        Arc::make_mut(&mut self.set).document = last_good;
+    }
+
+    /// Updates until nothing is left to load.
+    pub async fn settle(
+        &mut self,
+        wanted: &Result<Arc<Document>, ConfigError>,
+        sources: &Sources,
+    ) -> Arc<PluginSet> {
+        loop {
+            let set = self.update(wanted, sources);
+            if set.is_settled {
+                return set;
+            }
+            self.loaded().await;
+        }
+    }
+
+    /// Returns once another plugin has loaded or failed to. Safe to cancel.
+    pub(super) async fn loaded(&mut self) {
+        let (id, outcome) = match self.tasks.join_next_with_id().await {
+            Some(Ok(finished)) => finished,
+            Some(Err(error)) => {
+                (error.id(), Outcome::Broken(format!("loading it crashed: {error}")))
+            }
+            None => std::future::pending().await,
+        };
+        if let Some(load) = self.loads.iter_mut().find(|load| load.task.id() == id) {
+            load.outcome = Some(outcome);
+            self.has_news = true;
+        }
+    }
+
+    /// Starts loading whatever is new, and returns the set as it stands.
+    pub(super) fn update(
+        &mut self,
+        wanted: &Result<Arc<Document>, ConfigError>,
+        sources: &Sources,
+    ) -> Arc<PluginSet> {
+        let specs_of = |document: &Arc<Document>| resolve(&document.config, sources, self.bundled);
+        let (mut document, mut refusal) =
+            (self.set.document.clone(), wanted.as_ref().err().cloned());
+        let mut current = document.as_ref().map(specs_of).unwrap_or_default();
+        let candidate = wanted.as_ref().ok().filter(|wanted| Some(*wanted) != document.as_ref());
+        let mut proposed = candidate.map(specs_of).unwrap_or_default();
+        self.load_only(current.iter().chain(&proposed));
+
+        if let Some(candidate) = candidate {
+            refusal = proposed.iter().find_map(|spec| self.objection(spec, candidate));
+            let is_loading =
+                |spec: &Spec| spec.mode != Mode::Disabled && self.outcome(spec).is_none();
+            if refusal.is_some() {
+                proposed.clear();
+            } else if !proposed.iter().any(|spec| spec.entry.is_some() && is_loading(spec)) {
+                (document, current) = (Some(candidate.clone()), std::mem::take(&mut proposed));
+            }
+        }
+        let mut entries: Vec<Entry> = current.into_iter().map(|spec| self.entry(spec)).collect();
+        for spec in proposed.into_iter().filter(|spec| spec.mode != Mode::Disabled) {
+            let is_active =
+                |e: &Entry| e.spec.name == spec.name && !matches!(e.state, State::Inactive(_));
+            if !entries.iter().any(is_active) {
+                entries.retain(|entry| entry.spec.name != spec.name);
+                entries.push(Entry { kind: self.known_kind(&spec), spec, state: State::Loading });
+            }
+        }
+        if document.is_none() {
+            let state = refusal.as_ref().map_or(State::Loading, |error| {
+                State::Broken(format!(
+                    "the configuration is invalid, and there is no earlier one: {error}"
+                ))
+            });
+            entries.push(Entry {
+                spec: Spec::stand_in(CONFIGURATION, String::new()),
+                kind: None,
+                state,
+            });
+        }
+        let is_settled = self.loads.iter().all(|load| load.outcome.is_some());
+        let is_same = !std::mem::take(&mut self.has_news)
+            && (&document, &refusal) == (&self.set.document, &self.set.refusal)
+            && entries.iter().map(|e| &e.spec).eq(self.set.entries.iter().map(|e| &e.spec));
+        let revision = self.set.revision + u64::from(!is_same);
+        let defaults = Config::default();
+        self.set =
+            Arc::new(PluginSet { revision, document, refusal, is_settled, entries, defaults });
+        self.set.clone()
+    }
+
+    /// Makes the loads match `specs`.
+    fn load_only<'a>(&mut self, specs: impl Iterator<Item = &'a Spec>) {
+        let recipes: Vec<&Recipe> =
+            specs.filter(|s| s.mode != Mode::Disabled).map(|s| &s.recipe).collect();
+        for unwanted in self.loads.extract_if(.., |load| !recipes.contains(&&load.recipe)) {
+            unwanted.task.abort();
+        }
+        for recipe in recipes {
+            if self.loads.iter().all(|load| load.recipe != *recipe) {
+                let task = self.tasks.spawn(load(self.sandbox.clone(), recipe.clone()));
+                self.loads.push(Load { recipe: recipe.clone(), task, outcome: None });
+            }
+        }
+    }
+
+    fn outcome(&self, spec: &Spec) -> Option<&Outcome> {
+        self.loads.iter().find(|load| load.recipe == spec.recipe)?.outcome.as_ref()
+    }
+
+    /// What is wrong with a plugin's entry, as far as can be told yet.
+    fn objection(&self, spec: &Spec, document: &Document) -> Option<ConfigError> {
+        let entry = ["plugins".into(), spec.entry?.to_string()];
+        let (path, message) = match (&spec.source, &spec.recipe.content, self.outcome(spec)) {
+            (Some(Source::Builtin(name)), Content::Missing(_), _) => {
+                (vec!["source".into()], unknown_builtin(name, self.bundled))
+            }
+            (.., Some(Outcome::Rejected(path, message))) if spec.mode != Mode::Disabled => {
+                (path.clone(), format!("plugin {}: {message}", spec.name))
+            }
+            _ => return None,
+        };
+        Some(document.error_at(entry.into_iter().chain(path).collect(), message))
+    }
+
+    fn entry(&self, spec: Spec) -> Entry {
+        let from = spec.source.as_ref().map(|source| format!("{source}: ")).unwrap_or_default();
+        let broken = |why: &str| State::Broken(text::line(&format!("{from}{why}")));
+        let (kind, state) = match self.outcome(&spec) {
+            _ if spec.mode == Mode::Disabled => (None, State::Inactive("its mode is disabled")),
+            Some(Outcome::Ready(plugin)) => {
+                (Some(plugin.compiled().kind()), State::Ready(plugin.clone()))
+            }
+            Some(Outcome::NeedsEntry(kind)) => (
+                Some(*kind),
+                State::Inactive("only a preflight check runs without an entry; add one"),
+            ),
+            Some(Outcome::Broken(why)) => (None, broken(why)),
+            Some(Outcome::Rejected(path, why)) => {
+                (None, broken(&format!("its entry needs correcting at {}: {why}", path.join("."))))
+            }
+            // The version before answers until this one is compiled.
+            None => match self.previous(&spec).map(|previous| &previous.state) {
+                Some(ready @ State::Ready(_)) => (None, ready.clone()),
+                _ => (None, State::Loading),
+            },
+        };
+        Entry { kind: kind.or_else(|| self.known_kind(&spec)), spec, state }
+    }
+
+    fn previous(&self, spec: &Spec) -> Option<&Entry> {
+        self.set
+            .entries
+            .iter()
+            .find(|entry| entry.spec.name == spec.name && entry.spec.source == spec.source)
+    }
+
+    fn known_kind(&self, spec: &Spec) -> Option<Kind> {
+        match (self.outcome(spec), self.previous(spec)) {
+            (Some(Outcome::Ready(plugin)), _) => Some(plugin.compiled().kind()),
+            _ if spec.recipe.is_dropped => Some(Kind::Preflight),
+            (_, previous) => previous?.kind,
+        }
+    }
+}
+
+async fn load(sandbox: Sandbox, recipe: Recipe) -> Outcome {
+    let Recipe { name, content, is_builtin, is_dropped, pin, settings, limits, mut grants } =
+        recipe;
+    let read = tokio::task::spawn_blocking(move || match content {
+        Content::Bytes(bytes) => Artifact::new(bytes).map_err(|error| format!("it {error}")),
+        Content::File(path, _) => Artifact::read(&path).map_err(|error| format!("it {error}")),
+        Content::Missing(why) => Err(why),
+    });
+    let artifact = match read.await.unwrap_or_else(|crash| Err(crash.to_string())) {
+        Ok(artifact) => artifact,
+        Err(why) => return Outcome::Broken(why),
+    };
+    if let Some(pin) = pin.filter(|pin| !artifact.matches_pin(pin)) {
+        let found = artifact.digest();
+        return Outcome::Broken(format!(
+            "its sha256 is {found}, not {pin}; restore the component, or update the pin"
+        ));
+    }
+    let compiled = match sandbox.compile(&artifact).await {
+        Ok(compiled) if is_dropped && compiled.kind() != Kind::Preflight => {
+            return Outcome::NeedsEntry(compiled.kind());
+        }
+        Ok(compiled) => compiled,
+        Err(error) => return Outcome::Broken(format!("it {error}")),
+    };
+    if is_builtin && grants.kubernetes.is_empty() {
+        grants.kubernetes =
+            compiled.descriptor().needs.iter().filter_map(kubernetes_grant).collect();
+    }
+    let below = |key: &str, path: Vec<String>| std::iter::once(key.into()).chain(path).collect();
+    match compiled.configure(Setup { name, settings, limits, grants }).await {
+        Ok(plugin) => Outcome::Ready(plugin),
+        Err(ConfigureError::Settings(error)) => {
+            let path = error.path.iter().take(16).map(|step| text::clip(step, 64)).collect();
+            Outcome::Rejected(below("settings", path), text::line(&error.message))
+        }
+        Err(ConfigureError::Grant { path, message }) => {
+            Outcome::Rejected(below("grants", path), message)
+        }
+        Err(ConfigureError::Fault(fault)) => {
+            Outcome::Broken(format!("while being configured, it {fault}"))
+        }
+    }
+}
+
+/// A bundled plugin is trusted with the reads that it says it needs.
+fn kubernetes_grant(need: &Need) -> Option<KubernetesGrant> {
+    let Need::Kubernetes(need) = need else { return None };
+    let verbs = [("get", Verb::Get), ("list", Verb::List)].into_iter();
+    Some(KubernetesGrant {
+        api_groups: vec![need.api_group.clone()],
+        resources: vec![need.resource.clone()],
+        verbs: verbs
+            .filter(|(name, _)| need.verbs.iter().any(|v| v == name))
+            .map(|(_, v)| v)
+            .collect(),
+        namespaces: None,
+    })
+}

@@ -1,0 +1,176 @@
+//! Starts the operator's parts, and stops them.
+
+use std::{
+    collections::BTreeSet,
+    hash::{BuildHasher, RandomState},
+    net::SocketAddr,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context as _, anyhow};
+use haulout_runtime::Sandbox;
+use kube::Client;
+use parking_lot::Mutex;
+use tokio::{net::TcpListener, time::sleep};
+use tracing::{error, info, warn};
+
+use crate::{
+    Metrics,
+    effects::Writer,
+    events::Events,
+    leader::{Election, Fence},
+    maintenance,
+    observe::Caches,
+    plugins::{self, Bundled, Loader},
+    server, startup,
+};
+
+/// How long work waits at start for plugins to load, to spare every request a passing blocker.
+/// It does not wait longer, because a release must never depend on a plugin.
+const LOADING_GRACE: Duration = Duration::from_secs(3);
+
+/// A part of the operator that can be turned on and off.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Controller {
+    /// Serves NodeMaintenance resources.
+    NodeMaintenance,
+}
+
+impl Controller {
+    /// Each controller, its name, and whether it is on by default.
+    pub const ALL: [(Self, &str, bool); 1] = [(Self::NodeMaintenance, "node-maintenance", true)];
+}
+
+/// How to run the operator.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// Where its configuration, lease and state are.
+    pub namespace: String,
+    /// The controllers to run.
+    pub controllers: BTreeSet<Controller>,
+    /// The plugins embedded in the binary.
+    pub bundled: Bundled,
+    /// The folder of `file:` plugins and dropped ones.
+    pub plugin_dir: Option<PathBuf>,
+    /// Where to serve probes and metrics.
+    pub http_addr: SocketAddr,
+    /// How long a standby waits for a silent leader.
+    pub lease_duration: Duration,
+}
+
+/// What the operator's parts share.
+pub(crate) struct Context {
+    pub caches: Caches,
+    pub plugins: plugins::Live,
+    pub writer: Writer,
+    pub events: Events,
+    pub metrics: Metrics,
+    /// Why the operator is not ready, while it is not.
+    pub unready: Mutex<Option<String>>,
+}
+
+/// Runs the operator until `stop` completes.
+///
+/// A cluster that is unreachable or not set up is no error: the operator says why, and waits.
+pub async fn run(
+    client: Client,
+    sandbox: Sandbox,
+    options: Options,
+    stop: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
+    let (address, namespace) = (options.http_addr, &options.namespace);
+    let listener = (TcpListener::bind(address).await)
+        .with_context(|| format!("cannot listen on {address}; choose another --http-addr"))?;
+    info!(address = %listener.local_addr()?, "serving /healthz, /readyz and /metrics");
+
+    let (identity, fence) = (identity(), Fence::default());
+    let writer = Writer {
+        client: client.clone(),
+        namespace: namespace.as_str().into(),
+        fence: fence.clone(),
+    };
+    let context = Arc::new(Context {
+        caches: Caches::new(client.clone(), namespace),
+        plugins: plugins::Live::default(),
+        events: Events::new(writer.clone(), identity.clone()),
+        writer,
+        metrics: Metrics::default(),
+        unready: Mutex::new(Some("starting".into())),
+    });
+    let mut election = Election::new(client, namespace, identity, options.lease_duration, fence);
+    let outcome = tokio::select! {
+        () = stop => Ok(()),
+        ended = server::serve(listener, context.clone()) => Err(anyhow!("the HTTP server ended: {ended:?}")),
+        error = operate(&context, &options, sandbox, &mut election) => Err(error),
+    };
+    // The work has been dropped by now. Each step is safe to interrupt, so none is waited for.
+    context.events.flush().await;
+    election.resign().await;
+    info!("stopped");
+    outcome
+}
+
+/// Returns only if one of the parts that should run for ever has not.
+async fn operate(
+    context: &Arc<Context>,
+    options: &Options,
+    sandbox: Sandbox,
+    election: &mut Election,
+) -> anyhow::Error {
+    await_prerequisites(context, &options.namespace).await;
+    let mut tasks = context.caches.watch();
+    *context.unready.lock() = Some("reading the cluster and compiling plugins".into());
+    let loader = Loader::new(sandbox, options.bundled);
+    tasks.spawn(plugins::keep_loaded(context.clone(), loader, options.plugin_dir.clone()));
+    let become_ready = async {
+        context.caches.synced().await;
+        context.plugins.settled().await;
+        *context.unready.lock() = None;
+        info!("ready");
+        std::future::pending().await
+    };
+    let take_turns = async {
+        context.caches.synced().await;
+        context.plugins.configured().await;
+        let _ = tokio::time::timeout(LOADING_GRACE, context.plugins.settled()).await;
+        loop {
+            election.win().await;
+            tokio::select! {
+                () = election.keep() => warn!("lost the lease; work has stopped until it is won again"),
+                () = lead(context, options) => {}
+            }
+        }
+    };
+    tokio::select! {
+        never = become_ready => never,
+        never = take_turns => never,
+        ended = tasks.join_next() => anyhow!("a background task ended: {ended:?}"),
+    }
+}
+
+async fn await_prerequisites(context: &Context, namespace: &str) {
+    while let Err(why) = startup::prepare(&context.writer.client, namespace).await {
+        let why = why.to_string();
+        if context.unready.lock().replace(why.clone()).as_ref() != Some(&why) {
+            error!("cannot start yet: {why}");
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
+async fn lead(context: &Arc<Context>, options: &Options) {
+    let requests = async {
+        if options.controllers.contains(&Controller::NodeMaintenance) {
+            maintenance::supervise(context).await;
+        }
+    };
+    tokio::join!(requests, plugins::publish(context, options.plugin_dir.as_deref()));
+}
+
+/// Unique to this process, so that neither a restart nor a second replica inherits a lease.
+fn identity() -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "haulout".into());
+    format!("{host}_{:016x}", RandomState::new().hash_one(std::process::id()))
+}
