@@ -1,0 +1,3 @@
+//! Taking nodes out and bringing them back.
+
+mod lifecycle;

@@ -1,0 +1,7 @@
+//! The `haulout` binary against a real control plane. Each test has a cluster of its own.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "these are tests")]
+
+mod drain;
+mod product;
+mod support;

@@ -1,0 +1,1 @@
+//! Plugins, configuration, the command line, and the operator as a process.

@@ -1,0 +1,163 @@
+//! A cluster as a user has it after installing Haulout.
+
+use std::{
+    fs,
+    ops::Deref,
+    path::{Path, PathBuf},
+};
+
+use haulout_api::maintenance::{NodeMaintenance, NodeMaintenanceStatus, Phase};
+use haulout_lab::{Identity, Lab, eventually, until};
+use k8s_openapi::api::{core::v1::ConfigMap, events::v1::Event};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::Operator;
+
+pub const NAMESPACE: &str = "haulout-system";
+
+/// A lab with the CRDs, the operator's namespace and a plugin directory.
+pub struct Site(Lab);
+
+impl Deref for Site {
+    type Target = Lab;
+
+    fn deref(&self) -> &Lab {
+        &self.0
+    }
+}
+
+impl Site {
+    /// A site with these nodes, and no operator yet.
+    pub async fn new(nodes: &[&str]) -> Self {
+        let site = Self::uninstalled().await;
+        site.install().await;
+        for node in nodes {
+            site.add_node(node).await;
+        }
+        site
+    }
+
+    /// A site without the CRDs or the namespace.
+    pub async fn uninstalled() -> Self {
+        let site = Self(Lab::start().await);
+        fs::create_dir(site.plugin_dir()).unwrap();
+        site
+    }
+
+    pub async fn install(&self) {
+        let crds = self.haulout(&["crds"]).output().await.unwrap().stdout;
+        self.apply(&String::from_utf8(crds).unwrap()).await;
+        self.add_namespace(NAMESPACE).await;
+    }
+
+    pub fn plugin_dir(&self) -> PathBuf {
+        self.dir().join("plugins")
+    }
+
+    /// A `haulout` command for the admin. All tests share one cache of compiled plugins.
+    pub fn haulout(&self, args: &[&str]) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_haulout"));
+        command.args(args).env("HAULOUT_CACHE", env!("CARGO_TARGET_TMPDIR")).env_remove("RUST_LOG");
+        command
+    }
+
+    /// The command that runs an operator with this kubeconfig, for [`Operator::start`].
+    pub fn run_command(&self, kubeconfig: &Path) -> Command {
+        let mut command = self.haulout(&["run", "--http-addr=127.0.0.1:0", "--log-format=json"]);
+        command.arg("--plugin-dir").arg(self.plugin_dir()).env("KUBECONFIG", kubeconfig);
+        command
+    }
+
+    /// Starts an operator, and waits until it leads.
+    pub async fn operator(&self) -> Operator {
+        let operator =
+            Operator::start(self.run_command(&self.kubeconfig_as(Identity::Operator))).await;
+        operator.leading().await;
+        operator
+    }
+
+    /// Writes the ConfigMap.
+    pub async fn write_config(&self, yaml: &str) {
+        let metadata = json!({"name": "haulout", "namespace": NAMESPACE});
+        let data = json!({"config.yaml": yaml});
+        let map =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
+        self.apply(&map.to_string()).await;
+    }
+
+    /// Writes the ConfigMap, and waits until a running operator has put it in force.
+    pub async fn configure(&self, yaml: &str) {
+        self.write_config(yaml).await;
+        self.wait_for(&format!("{NAMESPACE}/haulout-state"), |state: &ConfigMap| {
+            state
+                .data
+                .as_ref()
+                .and_then(|data| data.get("config.yaml"))
+                .is_some_and(|text| text == yaml)
+        })
+        .await;
+    }
+
+    /// Asks for a node, under the node's own name.
+    pub async fn request(&self, node: &str) {
+        self.request_with(node, json!({"nodeName": node})).await;
+    }
+
+    pub async fn request_with(&self, name: &str, spec: Value) {
+        let mut request = json!({"apiVersion": "haulout.dev/v1alpha1", "kind": "NodeMaintenance"});
+        (request["metadata"], request["spec"]) = (json!({"name": name}), spec);
+        self.apply(&request.to_string()).await;
+    }
+
+    /// Deletes a request, and waits until it is gone.
+    pub async fn release(&self, name: &str) {
+        self.delete::<NodeMaintenance>(name).await;
+        self.wait_until_gone::<NodeMaintenance>(name).await;
+    }
+
+    /// Waits until a request's status satisfies `accept`.
+    pub async fn status_where(
+        &self,
+        name: &str,
+        accept: impl Fn(&NodeMaintenanceStatus) -> bool,
+    ) -> NodeMaintenanceStatus {
+        let request =
+            self.wait_for(name, |r: &NodeMaintenance| r.status.as_ref().is_some_and(&accept));
+        request.await.status.unwrap()
+    }
+
+    pub async fn in_phase(&self, name: &str, phase: Phase) -> NodeMaintenanceStatus {
+        self.status_where(name, |status| status.phase == phase).await
+    }
+
+    /// Waits until a request is blocked by the thing called `blocker` for `reason`, and returns the
+    /// blocker's message.
+    pub async fn blocked(&self, name: &str, blocker: &str, reason: &str) -> String {
+        eventually(&format!("{name} to be blocked by {blocker} for {reason}"), async || {
+            let status = self.get::<NodeMaintenance>(name).await.status.unwrap_or_default();
+            let found = status.blockers.iter().find(|b| b.name == blocker && b.reason == reason);
+            found.map(|found| found.message.clone()).ok_or(format!("{status:?}"))
+        })
+        .await
+    }
+
+    /// Waits for an Event about the object called `name`, and returns the first such one's message.
+    pub async fn event(&self, name: &str, reason: &str) -> String {
+        let what = format!("an Event {reason} about {name}");
+        until(&what, async || self.events(name, reason).await, |notes| !notes.is_empty())
+            .await
+            .remove(0)
+    }
+
+    /// The messages of the Events so far about the object called `name`, oldest first.
+    pub async fn events(&self, name: &str, reason: &str) -> Vec<String> {
+        let mut events = self.list::<Event>().await;
+        events.retain(|event| {
+            event.reason.as_deref() == Some(reason)
+                && event.regarding.as_ref().and_then(|about| about.name.as_deref()) == Some(name)
+        });
+        events.sort_by_key(|event| event.event_time.as_ref().map(|time| time.0));
+        events.into_iter().filter_map(|event| event.note).collect()
+    }
+}
