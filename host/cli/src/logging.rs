@@ -31,7 +31,7 @@ impl Logging {
         let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
         match self.log_format {
             Format::Text => {
-                logger.with_target(false).with_ansi(console::colors_enabled_stderr()).init()
+                logger.with_target(false).with_ansi(console::colors_enabled_stderr()).init();
             }
             Format::Json => logger.json().flatten_event(true).with_span_list(false).init(),
         }

@@ -10,6 +10,7 @@ pub static BUNDLED: Bundled = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Plugins")]
+#[expect(clippy::struct_field_names, reason = "the fields name the flags")]
 pub struct PluginPaths {
     /// The folder of `file:` plugins. A preflight check dropped into it runs without an entry
     #[arg(long, env = "HAULOUT_PLUGIN_DIR", value_name = "DIR")]

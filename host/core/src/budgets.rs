@@ -71,7 +71,9 @@ pub fn obstacles(
     let earlier = fleet.waiters.iter().take_while(|(theirs, _)| *theirs < arrival);
     for waiter in earlier.filter_map(|(_, name)| fleet.nodes.get(name)) {
         if usage.iter().all(|usage| usage.shortage(waiter).is_none()) {
-            usage.iter_mut().for_each(|usage| usage.reserve(waiter));
+            for usage in &mut usage {
+                usage.reserve(waiter);
+            }
         }
     }
     usage.iter().filter_map(|usage| Some(usage.explain(usage.shortage(node)?))).collect()

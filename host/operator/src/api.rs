@@ -57,10 +57,16 @@ impl From<kube::Error> for ApiError {
 }
 
 /// Awaits a call, for a limited time.
-pub async fn call<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    match tokio::time::timeout(TIME_LIMIT, call).await {
-        Ok(result) => Ok(result?),
-        Err(_) => Err(ApiError::Unanswered(format!("timed out after {TIME_LIMIT:?}"))),
+pub fn call<T>(
+    call: impl Future<Output = kube::Result<T>>,
+) -> impl Future<Output = Result<T, ApiError>> {
+    // kube's futures are large, and every idle task would otherwise keep room for several.
+    let call = Box::pin(call);
+    async move {
+        match tokio::time::timeout(TIME_LIMIT, call).await {
+            Ok(result) => Ok(result?),
+            Err(_) => Err(ApiError::Unanswered(format!("timed out after {TIME_LIMIT:?}"))),
+        }
     }
 }
 

@@ -84,7 +84,7 @@ pub async fn forecast(
                 memory.rulings.finished(&review, &answers, now);
             }
             Some(Effect::Check(question)) => {
-                memory.checks.finished(plugins.check(workflow, question, &metrics).await.0)
+                memory.checks.finished(plugins.check(workflow, question, &metrics).await.0);
             }
             _ => {
                 let status = request.status.unwrap_or_default();

@@ -18,7 +18,7 @@ pub fn execute(args: &Args) -> anyhow::Result<Verdict> {
     let crds = haulout_api::crds();
     match args.output {
         Format::Json => {
-            Format::Json.print(&json!({"apiVersion": "v1", "kind": "List", "items": crds}))?
+            Format::Json.print(&json!({"apiVersion": "v1", "kind": "List", "items": crds}))?;
         }
         Format::Yaml => {
             for crd in &crds {

@@ -113,7 +113,7 @@ async fn amend(
         match api::call(requests.replace(name, &PostParams::default(), &request)).await {
             // The operator wrote the status in between.
             Err(api::ApiError::Conflict(_)) => {
-                request = api::call(requests.get(name)).await.map_err(explain)?
+                request = api::call(requests.get(name)).await.map_err(explain)?;
             }
             replaced => return Ok((replaced.map_err(explain)?, "configured")),
         }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use haulout_api::{
     config::Config,
     drain::DrainSettings,
-    maintenance::{Milestone, NodeMaintenance, NodeMaintenanceStatus, Phase},
+    maintenance::{Milestone, NodeMaintenance, NodeMaintenanceSpec, NodeMaintenanceStatus, Phase},
 };
 pub use report::{Notice, must_store, notices};
 pub use step::step;
@@ -102,7 +102,7 @@ impl Request {
             owner,
             node_name,
             is_withdrawn: true,
-            ..Self::of(&NodeMaintenance::new("", Default::default()))
+            ..Self::of(&NodeMaintenance::new("", NodeMaintenanceSpec::default()))
         }
     }
 

@@ -89,17 +89,17 @@ pub(super) fn complete(
     let waiting = awaited(&status.blockers).map(|names| format!("waiting for {names}"));
     match status.phase {
         Phase::Pending => {
-            status.message = waiting.unwrap_or_else(|| "running preflight checks".into())
+            status.message = waiting.unwrap_or_else(|| "running preflight checks".into());
         }
         Phase::Draining => {
             let waiting = waiting.unwrap_or_else(|| "evicting its pods".into());
             status.message = format!("node {node} is cordoned; {waiting}");
         }
         Phase::Drained => {
-            status.message = format!("node {node} is drained, and may be switched off")
+            status.message = format!("node {node} is drained, and may be switched off");
         }
         Phase::Restoring => {
-            status.message = waiting.unwrap_or_else(|| format!("releasing node {node}"))
+            status.message = waiting.unwrap_or_else(|| format!("releasing node {node}"));
         }
         Phase::Failed | Phase::Overridden => {}
     }

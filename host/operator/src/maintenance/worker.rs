@@ -290,7 +290,7 @@ impl Worker {
                     Some(writer.replace_ledger(self.records.slots.as_ref(), &ledger).await?);
             }
             (Effect::WriteNode(edit), _, Some(node)) => {
-                self.records.node = Some(writer.edit_node(node, edit).await?)
+                self.records.node = Some(writer.edit_node(node, edit).await?);
             }
             (Effect::Protect, Some(resource), _) => {
                 self.records.request = Some(writer.set_finalizer(resource, true).await?);
@@ -332,7 +332,7 @@ impl Worker {
                 self.memory.checks.finished(run);
             }
             Ok(Finished::Review(review, answers)) => {
-                self.memory.rulings.finished(&review, &answers, now)
+                self.memory.rulings.finished(&review, &answers, now);
             }
             Ok(Finished::Removal(pod, reply)) => {
                 debug!(pod.namespace, pod.name, ?reply, "asked to remove a pod");

@@ -32,9 +32,9 @@ pub trait Slim: Send + Sync + Sized + 'static {
     /// Cuts an object down.
     fn slim(raw: Self::Raw) -> Self;
 
-    /// The node to file it under.
-    fn node(_: &Self::Raw) -> &str {
-        ""
+    /// The node to file it under, if any.
+    fn node(_: &Self::Raw) -> Option<&str> {
+        None
     }
 
     /// Who should hear of a change.
@@ -116,7 +116,11 @@ impl<T: Slim> Cache<T> {
     ) -> impl Future<Output = ()> + use<T> {
         let (objects, is_synced) = (self.objects.clone(), self.is_synced.clone());
         let address = |raw: &T::Raw| {
-            [T::node(raw).into(), raw.namespace().unwrap_or_default(), raw.name_any()]
+            [
+                T::node(raw).unwrap_or_default().into(),
+                raw.namespace().unwrap_or_default(),
+                raw.name_any(),
+            ]
         };
         let news = |address: &Address, old: Option<&Versioned<T>>, new: Option<&Versioned<T>>| {
             if old.map(|old| &old.version) == new.map(|new| &new.version) {

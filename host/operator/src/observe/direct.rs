@@ -66,7 +66,7 @@ impl Direct {
         pods.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
         // After the pods, so that an attachment made for one of them is not missed. The API cannot
         // select attachments by node.
-        let is_here = |raw: &_| Attachment::node(raw) == node;
+        let is_here = |raw: &_| Attachment::node(raw) == Some(node);
         Ok((pods, list(Api::all(self.client.clone()), ListParams::default(), is_here).await?))
     }
 

@@ -171,8 +171,8 @@ impl Slim for Pod {
         }
     }
 
-    fn node(raw: &core::Pod) -> &str {
-        raw.spec.as_ref().and_then(|spec| spec.node_name.as_deref()).unwrap_or_default()
+    fn node(raw: &core::Pod) -> Option<&str> {
+        raw.spec.as_ref()?.node_name.as_deref()
     }
 
     fn topics(address: &Address, _: Option<&Self>, _: Option<&Self>) -> Vec<Topic> {
@@ -224,8 +224,8 @@ impl Slim for Attachment {
         }
     }
 
-    fn node(raw: &Self::Raw) -> &str {
-        &raw.spec.node_name
+    fn node(raw: &Self::Raw) -> Option<&str> {
+        Some(&raw.spec.node_name)
     }
 
     fn topics([node, ..]: &Address, _: Option<&Self>, _: Option<&Self>) -> Vec<Topic> {
@@ -287,8 +287,8 @@ impl Slim for Filed {
     fn topics(_: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
         let [old, new] = [old, new].map(|filed| filed?.0.as_ref().ok().map(Request::of));
         let [old, new] = [old.as_ref(), new.as_ref()];
-        let mut topics =
-            Vec::from_iter(old.into_iter().chain(new).map(|r| Topic::Request(r.owner.uid.clone())));
+        let mut topics: Vec<Topic> =
+            old.into_iter().chain(new).map(|r| Topic::Request(r.owner.uid.clone())).collect();
         topics.extend((old.map(|r| &r.owner) != new.map(|r| &r.owner)).then_some(Topic::Owners));
         topics.extend(
             (old.map(Request::standing) != new.map(Request::standing)).then_some(Topic::Fleet),

@@ -17,7 +17,7 @@ use haulout_core::{
     preflight::{Finding, Run, Verdict},
     text,
 };
-use haulout_runtime::{Call, Kind, Plugin, Reads, Target, wit};
+use haulout_runtime::{Call, Fault, Kind, Plugin, Reads, Target, wit};
 use jiff::Timestamp;
 use tracing::{info, warn};
 
@@ -122,7 +122,7 @@ impl Entry {
                 let Call { result, reads, elapsed } = call(ready).await;
                 metrics.plugin_called(
                     &plugin,
-                    result.as_deref().map_or_else(|f| f.label(), label),
+                    result.as_deref().map_or_else(Fault::label, label),
                     elapsed,
                 );
                 let outcome = result.map(|items| items.into_iter().map(convert).collect());
