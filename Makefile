@@ -1,0 +1,39 @@
+# Needs Rust. The WebAssembly target and the lab's control plane are fetched on first use.
+
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+GUESTS := -p haulout-sdk -p 'haulout-plugin-*' -p 'test-*probe' -p change-freeze -p tickets
+
+.PHONY: build demo lab test bench lint generate check-generated
+
+# target/release/haulout, with the lab and the plugin builder beside it.
+build:
+	cargo build --release --locked -p haulout -p haulout-lab -p haulout-guest-build
+
+# A drain from start to finish, on a throwaway cluster.
+demo: build
+	scripts/demo.sh $(TARGET_DIR)
+
+# Such a cluster and its operator, left up until Ctrl-C.
+lab: build
+	scripts/lab.sh $(TARGET_DIR)
+
+test:
+	cargo test --workspace --locked
+
+bench:
+	cargo bench --locked -p haulout --bench speed -- $(ONLY)
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(call built,haulout-guest-build) cargo -- clippy --locked $(GUESTS) -- -D warnings
+	$$(scripts/conda-env.sh shellcheck shellcheck)/bin/shellcheck --external-sources .ci/run scripts/*.sh
+
+generate:
+	$(call built,haulout) crds >deploy/crds.yaml
+
+check-generated:
+	$(call built,haulout) crds | diff -u deploy/crds.yaml - || { echo 'Run `make generate`.'; exit 1; }
+
+# Runs a debug binary. Selecting the whole workspace shares the tests' build of the dependencies.
+built = cargo build --quiet --locked --workspace --bin $(1) && $(TARGET_DIR)/debug/$(1)
