@@ -49,6 +49,11 @@ pub fn covering(budgets: &[Budget], node: &Node) -> Vec<String> {
     in_force(budgets).iter().filter(covers).map(|budget| budget.name.clone()).collect()
 }
 
+/// Whether a slot for `node` depends on the state of other nodes, which the ledger does not hold.
+pub fn counts_outages(budgets: &[Budget], node: &Node) -> bool {
+    budgets.iter().any(|b| b.max_unavailable.is_some() && b.node_selector.matches(&node.labels))
+}
+
 /// The budgets that keep `node` from a slot now. None do if it may take one.
 ///
 /// Earlier waiters are served first, on paper. One that does not fit takes nothing, so it holds up

@@ -39,6 +39,8 @@ pub enum Reading {
     Records,
     /// Those, and the node's pods and attachments.
     Everything,
+    /// Those, and every other node and request.
+    Fleet,
 }
 
 /// The effects of one step, and when to step again if nothing changes.

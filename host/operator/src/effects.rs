@@ -19,7 +19,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, ResourceExt,
-    api::{DeleteParams, EvictParams, ObjectMeta, Patch, Preconditions},
+    api::{DeleteParams, EvictParams, ListParams, ObjectMeta, Patch, Preconditions},
     core::DeserializeGuard,
 };
 use serde_json::json;
@@ -128,6 +128,15 @@ impl Writer {
     pub async fn remove(&self, removal: &Removal) -> Reply {
         let pod = &removal.pod;
         let pods: Api<core::Pod> = Api::namespaced(self.client.clone(), &pod.namespace);
+        if removal.spends_budget() {
+            // A list, so that no further right is needed.
+            let named = ListParams::default().fields(&format!("metadata.name={}", pod.name));
+            match api::call(pods.list_metadata(&named)).await {
+                Ok(found) if found.iter().any(|it| it.uid().as_ref() == Some(&pod.uid)) => {}
+                Ok(_) => return Reply::Gone,
+                Err(error) => return Reply::Refused(error.to_string()),
+            }
+        }
         let options = |grace_period_seconds| DeleteParams {
             grace_period_seconds,
             preconditions: Some(Preconditions {

@@ -12,9 +12,9 @@ use std::{
 use haulout_api::{drain::UnreachablePods, status::Blocker};
 use jiff::Timestamp;
 
-use super::{Departure, Survey, pod_blocker};
+use super::{Departure, Survey, Tier, pod_blocker};
 use crate::{
-    Effect, Plan,
+    Effect, Plan, Reading,
     cluster::{DisruptionBudget, Health, Pod, PodPhase, Tenancy, Uid},
     effect::after,
     text,
@@ -36,10 +36,20 @@ pub struct Removal {
     pub pod: Arc<Pod>,
     /// How.
     pub method: Method,
+    /// The reading that it must rest on.
+    pub(crate) needs: Reading,
     /// The budgets over it, as they were seen.
     budgets: Vec<Arc<DisruptionBudget>>,
     /// How many of its controller's pods were evicted in turn before it appeared.
     returns: u32,
+}
+
+impl Removal {
+    /// Whether it would spend a budget. The API server does that before it compares UIDs, so a
+    /// request for a pod that has gone would use up the disruption of its namesake.
+    pub fn spends_budget(&self) -> bool {
+        !self.budgets.is_empty()
+    }
 }
 
 /// A way of removing a pod.
@@ -206,7 +216,10 @@ impl Round<'_> {
         };
         if due && departure.is_settled {
             let method = Method::Evict(self.survey.scene.settings.grace_seconds());
-            self.send(Removal { pod: pod.clone(), method, budgets, returns });
+            // A late tier serves the earlier ones, and a cache may not show all of their pods.
+            let is_late = departure.tier > Tier::ORDINARY;
+            let needs = if is_late { Reading::Everything } else { Reading::Cached };
+            self.send(Removal { pod: pod.clone(), method, needs, budgets, returns });
         }
         match (attempt.and_then(|attempt| attempt.reply.as_ref()), foreseen) {
             (None | Some(Reply::Refused(_)), Some(foreseen)) => foreseen,
@@ -219,21 +232,24 @@ impl Round<'_> {
 
     fn await_termination(&mut self, pod: &Arc<Pod>, grace_ends_at: Timestamp) -> Blocker {
         let overdue = self.plan.is_due(grace_ends_at, self.now);
-        if self.survey.scene.node.health != Health::Unreachable {
+        let scene = self.survey.scene;
+        let forced = self.evictions.attempts.get(&pod.uid);
+        let forced = forced.filter(|attempt| attempt.removal.method == Method::ForceDelete);
+        let reply = forced.and_then(|attempt| attempt.reply.as_ref());
+        if scene.node.health != Health::Unreachable || reply == Some(&Reply::Accepted) {
             if overdue && !pod.finalizers.is_empty() {
                 let message = format!("it is kept by finalizer {}", text::list(&pod.finalizers));
                 return pod_blocker(pod, "Finalizers", &message);
             }
             return pod_blocker(pod, TERMINATING, "it has yet to stop");
         }
-        if overdue
-            && self.survey.scene.settings.unreachable_pods == Some(UnreachablePods::ForceDelete)
-        {
-            let forced = self.evictions.attempts.get(&pod.uid);
-            let forced = forced.filter(|attempt| attempt.removal.method == Method::ForceDelete);
+        if overdue && scene.settings.unreachable_pods == Some(UnreachablePods::ForceDelete) {
             if forced.is_none_or(|a| !a.in_flight && self.plan.is_due(a.retry_at, self.now)) {
-                let (method, budgets) = (Method::ForceDelete, Vec::new());
-                self.send(Removal { pod: pod.clone(), method, budgets, returns: 0 });
+                let (method, needs) = (Method::ForceDelete, Reading::Records);
+                self.send(Removal { pod: pod.clone(), method, needs, budgets: vec![], returns: 0 });
+            }
+            if let Some(Reply::Refused(why)) = reply {
+                return pod_blocker(pod, "DeletionRefused", &format!("deleting it failed: {why}"));
             }
         }
         let message = "the node is unreachable, so it cannot finish terminating; bring the node \

@@ -53,6 +53,11 @@ pub struct Tier {
     pub daemon: bool,
 }
 
+impl Tier {
+    /// The tier of a pod that asks for nothing.
+    pub(super) const ORDINARY: Self = Self { critical: false, order: 0, daemon: false };
+}
+
 /// A reason not to evict a pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Obstacle {
@@ -239,7 +244,11 @@ impl<'a> Survey<'a> {
 
     /// Lets pods stay that were here when the node was drained, while a policy cannot rule on them.
     /// A policy skipped them then, and its outage is no news about the node.
-    pub(crate) fn keep_unruled_pods(&mut self, drained_at: Timestamp) {
+    pub(crate) fn keep_unruled_pods(&mut self, drained_at: Timestamp, skipped: usize) {
+        // Age alone does not tell: an old pod may have been bound since.
+        if self.fates.len() > skipped {
+            return;
+        }
         for (pod, fate) in &mut self.fates {
             if let Fate::Leaves(Departure { obstacle: Some(obstacle), .. }) = fate
                 && obstacle.reason == UNRULED
@@ -250,10 +259,10 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The attachments that must go: all but those of volumes that a staying pod mounts.
+    /// The attachments that must go: all but those of volumes that a staying pod still uses.
     pub fn lingering_volumes(&self) -> Vec<Blocker> {
-        let staying = self.fates.iter().filter(|(_, fate)| matches!(fate, Fate::Stays(_)));
-        let in_use: BTreeSet<&String> = staying
+        let in_use: BTreeSet<&String> = (self.fates.iter())
+            .filter(|(pod, fate)| matches!(fate, Fate::Stays(_)) && !pod.is_finished())
             .flat_map(|(pod, _)| pod.claims.iter().map(|c| (pod.namespace.clone(), c.clone())))
             .filter_map(|claim| self.scene.tenancy.volumes.get(&claim))
             .collect();

@@ -14,7 +14,7 @@ use super::{Observed, Request, Step, report};
 use crate::{
     Effect, Plan, Reading, Unreadable, budgets,
     cluster::Node,
-    drain::{Method, Survey},
+    drain::Survey,
     effect::after,
     holds::{Hold, Holds},
     preflight::whole_seconds,
@@ -223,6 +223,9 @@ impl<'a> Work<'a> {
             if !checks.vouch(&question, has_slot, &mut self.plan, self.now) {
                 return Ok(());
             }
+            if !has_slot && budgets::counts_outages(&seen.config.budgets, node) {
+                self.confirm(Reading::Fleet)?;
+            }
             if !self.claim_slot(node) {
                 self.plan
                     .effects
@@ -277,7 +280,8 @@ impl<'a> Work<'a> {
         };
         let was_drained = self.status.phase == Phase::Drained;
         if let Some(drained) = self.status.condition(Milestone::Drained).filter(|_| was_drained) {
-            survey.keep_unruled_pods(drained.last_transition_time.0);
+            let skipped = self.status.progress.unwrap_or_default().skipped;
+            survey.keep_unruled_pods(drained.last_transition_time.0, skipped as usize);
         }
         let remaining = survey.departures().count();
         let volumes = if remaining == 0 { survey.lingering_volumes() } else { Vec::new() };
@@ -300,11 +304,10 @@ impl<'a> Work<'a> {
         let pods = self.seen.memory.evictions.advance(&survey, &mut self.plan, self.now);
         self.wait_for(if pods.is_empty() { volumes } else { pods });
         self.enforce_deadline();
-        let forces = |e: &Effect| matches!(e, Effect::Remove(r) if r.method == Method::ForceDelete);
-        if self.plan.effects.iter().any(forces) {
-            self.confirm(Reading::Records)?;
-        }
-        Ok(())
+        self.plan.effects.iter().try_for_each(|effect| match effect {
+            Effect::Remove(removal) => self.confirm(removal.needs),
+            _ => Ok(()),
+        })
     }
 
     /// The scheduler learns of a cordon through its own cache, and binds pods until it does.

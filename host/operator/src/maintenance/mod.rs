@@ -29,9 +29,10 @@ pub(crate) async fn supervise(context: &Arc<Context>) {
             Some(ended) = workers.join_next_with_id() => {
                 let id = ended.as_ref().map_or_else(tokio::task::JoinError::id, |(id, ())| *id);
                 running.retain(|_, task| *task != id);
-                let Err(error) = ended else { continue };
-                error!(%error, "a worker crashed, and will resume from stored state");
-                tokio::time::sleep(Duration::from_secs(1)).await;
+                if let Err(error) = ended {
+                    error!(%error, "a worker crashed, and will resume from stored state");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
             }
         }
         inbox.take();

@@ -45,10 +45,14 @@ pub(super) struct Worker {
     calls: JoinSet<Finished>,
     /// The records as last read or written. The caches may not have caught up with them.
     records: Records,
+    /// The API server has said that the request is gone, which no cached copy can undo.
+    is_gone: bool,
     /// What the checks last read, and the watches that announce it.
     read_topics: HashSet<Topic>,
     read_watches: Vec<ReadWatch>,
     next_news_at: Instant,
+    /// The stored status as of the latest Events.
+    announced: Option<NodeMaintenanceStatus>,
 }
 
 #[derive(Default)]
@@ -80,9 +84,11 @@ impl Worker {
             memory: Memory::default(),
             calls: JoinSet::new(),
             records: Records::default(),
+            is_gone: false,
             read_topics: HashSet::new(),
             read_watches: Vec::new(),
             next_news_at: Instant::now(),
+            announced: None,
         }
     }
 
@@ -120,14 +126,23 @@ impl Worker {
         while let Some(finished) = self.calls.try_join_next() {
             self.note(finished);
         }
+        // Taken first, or a slow reading would outlast the answers that it is meant to confirm.
+        let now = Timestamp::now();
         let tenancy = self.observe(reading).await?;
+        let fleet = match reading {
+            Reading::Fleet => Arc::new(self.context.caches.direct.fleet().await?),
+            _ => self.context.caches.fleet(),
+        };
+        self.announce();
         let request = match self.resource() {
             Some(resource) => Request::of(resource),
             None if reading == Reading::Cached => return Ok(Next::Step(Reading::Records)),
-            None => Request::vanished(self.owner.clone(), self.node_name.clone()),
+            None => {
+                self.is_gone = true;
+                Request::vanished(self.owner.clone(), self.node_name.clone())
+            }
         };
-        let (plugins, no_slots, now) =
-            (self.context.plugins.current(), Ledger::default(), Timestamp::now());
+        let (plugins, no_slots) = (self.context.plugins.current(), Ledger::default());
         self.memory.evictions.prune(&tenancy, now);
         let observed = Observed {
             reading,
@@ -138,7 +153,7 @@ impl Worker {
                 .slots
                 .as_ref()
                 .map_or(Ok(&no_slots), |slots| slots.value.0.as_ref()),
-            fleet: &self.context.caches.fleet(),
+            fleet: &fleet,
             config: plugins.config(),
             plugins: plugins.revision,
             memory: &self.memory,
@@ -149,11 +164,13 @@ impl Worker {
         self.subscribe(phase, &tenancy);
 
         let wake_at = plan.wake_at.and_then(|at| {
-            Instant::now().checked_add(at.duration_since(now).try_into().unwrap_or_default())
+            let left = at.duration_since(Timestamp::now());
+            Instant::now().checked_add(left.try_into().unwrap_or_default())
         });
         let news_at = self.store(request.status.as_ref(), status).await?;
         let mut next = Next::Wait(wake_at.into_iter().chain(news_at).min());
-        if plan.effects.is_empty() && self.memory.failed_write.take().is_some() {
+        let is_idle = plan.effects.is_empty() && self.calls.is_empty();
+        if is_idle && self.memory.failed_write.take().is_some() {
             next = Next::Step(Reading::Cached);
         }
         for effect in plan.effects {
@@ -166,7 +183,7 @@ impl Worker {
         let (caches, own) = (&self.context.caches, &self.records);
         let (name, node) = (self.owner.name.as_str(), self.node_name.as_str());
         let occupants = match reading {
-            Reading::Everything => caches.direct.occupants(node).await?,
+            Reading::Everything | Reading::Fleet => caches.direct.occupants(node).await?,
             Reading::Records | Reading::Cached => caches.occupants(node),
         };
         self.records = if reading == Reading::Cached {
@@ -191,7 +208,8 @@ impl Worker {
     /// Our request, unless it is gone or another has taken its name.
     fn resource(&self) -> Option<&NodeMaintenance> {
         let resource = self.records.request.as_ref()?.value.0.as_ref().ok()?;
-        (resource.metadata.uid.as_ref() == Some(&self.owner.uid)).then_some(resource)
+        (!self.is_gone && resource.metadata.uid.as_ref() == Some(&self.owner.uid))
+            .then_some(resource)
     }
 
     fn subscribe(&mut self, phase: Phase, tenancy: &Tenancy) {
@@ -221,21 +239,27 @@ impl Worker {
         if !maintenance::must_store(stored, &next) && Instant::now() < self.next_news_at {
             return Ok(Some(self.next_news_at));
         }
-        let notices = maintenance::notices(stored, &next);
-        let has_drained =
-            next.phase == Phase::Drained && stored.is_some_and(|s| s.phase != next.phase);
-        let started_at = next.started_at.as_ref().map(|at| at.0).filter(|_| has_drained);
         let updated = self.context.writer.store_status(resource, next).await?;
-        for notice in &notices {
-            self.context.events.record(resource.object_ref(&()), notice);
-        }
-        if let Some(started_at) = started_at {
-            self.context
-                .metrics
-                .node_drained(Timestamp::now().duration_since(started_at).unsigned_abs());
-        }
         (self.records.request, self.next_news_at) = (Some(updated), Instant::now() + NEWS_INTERVAL);
+        self.announce();
         Ok(None)
+    }
+
+    /// Records Events for what is new in the stored status, even if the reply to its write was lost.
+    fn announce(&mut self) {
+        let Some(resource) = self.resource() else { return };
+        let Context { events, metrics, .. } = &*self.context;
+        let status = resource.status.clone().unwrap_or_default();
+        if let Some(before) = self.announced.as_ref().filter(|before| **before != status) {
+            for notice in maintenance::notices(Some(before), &status) {
+                events.record(resource.object_ref(&()), &notice);
+            }
+            let has_drained = status.phase == Phase::Drained && before.phase != status.phase;
+            if let Some(started_at) = status.started_at.as_ref().filter(|_| has_drained) {
+                metrics.node_drained(Timestamp::now().duration_since(started_at.0).unsigned_abs());
+            }
+        }
+        self.announced = Some(status);
     }
 
     /// Performs a write, or starts a call. Returns what comes next, if that is not to wait.
@@ -270,6 +294,11 @@ impl Worker {
                     Finished::Removal(removal.pod, reply)
                 });
             }
+            // While another finalizer keeps it, there may be a last status to store.
+            Effect::Unprotect if !self.resource().is_some_and(|r| Request::of(r).is_protected) => {
+                let own = (self.owner.clone(), self.node_name.clone());
+                return Ok((!super::owners(&context.caches).contains(&own)).then_some(Next::Done));
+            }
             write => {
                 let outcome = self.write(write).await;
                 self.memory.failed_write =
@@ -295,14 +324,16 @@ impl Worker {
             (Effect::Protect, Some(resource), _) => {
                 self.records.request = Some(writer.set_finalizer(resource, true).await?);
             }
-            (Effect::Unprotect, Some(resource), _) if Request::of(resource).is_protected => {
-                writer.set_finalizer(resource, false).await?;
-                let message = format!("this request no longer holds node {}", self.node_name);
-                let notice = Notice { is_warning: false, reason: "Released".into(), message };
-                events.record(resource.object_ref(&()), &notice);
-                return Ok(Next::Done);
+            (Effect::Unprotect, Some(resource), _) => {
+                let outcome = writer.set_finalizer(resource, false).await;
+                // After a lost reply there may be no request left to tell this of.
+                if matches!(outcome, Ok(_) | Err(ApiError::Unanswered(_))) {
+                    let message = format!("this request no longer holds node {}", self.node_name);
+                    let notice = Notice { is_warning: false, reason: "Released".into(), message };
+                    events.record(resource.object_ref(&()), &notice);
+                }
+                return outcome.map(|_| Next::Step(Reading::Records));
             }
-            (Effect::Unprotect, ..) => return Ok(Next::Done),
             (effect, ..) => {
                 return Err(ApiError::Conflict(format!("nothing was observed for {effect:?}")));
             }
