@@ -78,7 +78,7 @@ pub enum Fault {
     #[error("needs the Kubernetes API, and there is no cluster here; run it against one")]
     NoCluster,
     /// It has a files grant, and the sandbox has no directory to serve it from.
-    #[error("reads files, and the operator offers none; start the operator with --files-dir")]
+    #[error("reads files, and none are on offer; pass --files-dir")]
     NoFilesDir,
     /// A granted directory could not be opened.
     #[error(

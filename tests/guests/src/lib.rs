@@ -32,6 +32,7 @@ pub const ACT_LABEL: &str = "test.haulout.dev/act";
 /// | `hoard` | Keeps WASI pollables | `times` (without end) |
 /// | `random` | Asks WASI for random bytes | `bytes` (16) |
 /// | `loop-in-configure`, `read-in-configure` | Spins, or uses `target`, while configured | |
+/// | `sleep-in-configure` | Logs `falling asleep` while configured, and waits an hour | |
 ///
 /// These acts use an import and pass, with what they got as the message. An error that the host
 /// lets them see is swallowed, and reported as `error: …`.

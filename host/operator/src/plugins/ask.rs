@@ -127,7 +127,11 @@ impl Entry {
                 );
                 let outcome = result.map(|items| items.into_iter().map(convert).collect());
                 let outcome = outcome.map_err(|fault| {
-                    let fault = text::line(&format!("it {fault}"));
+                    let fault = text::line(&match fault {
+                        // The plugin's own words are a whole sentence.
+                        Fault::Reported(why) => why,
+                        fault => format!("it {fault}"),
+                    });
                     warn!(plugin, fault, "a plugin could not answer");
                     Silence::Error(fault)
                 });

@@ -163,8 +163,10 @@ async fn publish_once(context: &Context, plugin_dir: Option<&Path>) -> Result<()
     let stored = Vec::from_iter(stored.map(|stored| stored.value));
     let before = Inventory::published(&stored).unwrap_or_default();
     if let Some(config) = context.caches.folders.get(namespace, CONFIG_MAP) {
-        let is_new =
-            stored.first().and_then(|stored| stored.files.get(CONFIG_KEY)) != files.get(CONFIG_KEY);
+        let in_force = files.get(CONFIG_KEY);
+        // Undoing a refused edit changes nothing, but the refusal must not remain the last word.
+        let is_new = before.config_error.is_some()
+            || stored.first().and_then(|stored| stored.files.get(CONFIG_KEY)) != in_force;
         match &inventory.config_error {
             Some(error) if inventory.config_error != before.config_error => {
                 let outcome = set
@@ -178,7 +180,7 @@ async fn publish_once(context: &Context, plugin_dir: Option<&Path>) -> Result<()
                     format!("{CONFIG_KEY} is refused, and {outcome}: {error}"),
                 );
             }
-            None if is_new => record(
+            None if is_new && config.value.files.get(CONFIG_KEY) == in_force => record(
                 &config.value,
                 false,
                 "ConfigurationApplied",

@@ -1,7 +1,6 @@
 //! Keeps the plugins in step with the ConfigMaps and the plugin directory.
 
 use std::{
-    collections::BTreeMap,
     path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
@@ -9,14 +8,11 @@ use std::{
 
 use tokio::sync::{Notify, watch};
 
-use super::{Loader, PluginSet, Sources, configuration, last_good};
+use super::{Loader, PluginSet, Sources, configuration, last_good, removals::Removals};
 use crate::{observe::Topic, run::Context};
 
 /// Listing a small directory costs less than being wrong about inotify on a network or mounted volume.
 const SCAN_INTERVAL: Duration = Duration::from_millis(250);
-/// A file must be missing for this long to count as removed. Tools that replace a file often delete
-/// it first, and in that moment the work that it holds must not slip through.
-const REMOVAL_DELAY: Duration = Duration::from_secs(1);
 
 /// The current [`PluginSet`].
 #[derive(Default)]
@@ -64,22 +60,13 @@ pub(crate) async fn keep_loaded(
     caches.folders.synced().await;
     loader.resume(last_good(&caches.folders.all()));
     let (mut wanted, mut sources) = (configuration(&[]), Sources::default());
-    let (mut missing_since, mut has_loaded) = (BTreeMap::new(), true);
+    let (mut removals, mut has_loaded) = (Removals::default(), true);
     loop {
         inbox.take();
         let (began, folders, path) = (Instant::now(), caches.folders.all(), directory.clone());
         let scan = tokio::task::spawn_blocking(move || Sources::scan(path.as_deref(), folders));
         let Ok(mut scanned) = scan.await else { return };
-        missing_since.retain(|name, _| {
-            !scanned.files.contains_key(name) && sources.files.contains_key(name)
-        });
-        for (name, stamp) in &sources.files {
-            if !scanned.files.contains_key(name)
-                && began < *missing_since.entry(name.clone()).or_insert(began) + REMOVAL_DELAY
-            {
-                scanned.files.insert(name.clone(), *stamp);
-            }
-        }
+        removals.delay(&sources, &mut scanned, began);
         if scanned.folders() != sources.folders() {
             wanted = configuration(scanned.folders());
         }
@@ -88,11 +75,12 @@ pub(crate) async fn keep_loaded(
         let set = if has_changed { loader.update(&wanted, &sources) } else { live.current() };
         live.latest.send_replace((set, Some(began)));
         caches.topics.publish(has_changed.then_some(Topic::Plugins));
+        let must_poll = directory.is_some() || removals.are_pending();
         has_loaded = tokio::select! {
             () = loader.loaded() => true,
             () = inbox.ready() => false,
             () = live.rescan.notified() => false,
-            () = tokio::time::sleep(SCAN_INTERVAL), if directory.is_some() => false,
+            () = tokio::time::sleep(SCAN_INTERVAL), if must_poll => false,
         };
     }
 }

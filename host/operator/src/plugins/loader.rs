@@ -1,20 +1,26 @@
 //! Loads plugins in the background, and decides which configuration is in force.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use haulout_api::config::{Config, ConfigError, Document, KubernetesGrant, Mode, Source, Verb};
+use haulout_api::{
+    config::{Config, ConfigError, Document, Mode, Source},
+    names::CONFIG_MAP,
+};
 use haulout_core::text;
-use haulout_runtime::{Artifact, ConfigureError, Kind, Plugin, Sandbox, Setup, wit::Need};
+use haulout_runtime::{Kind, Sandbox};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::{
     Bundled, Entry, PluginSet, Sources, Spec, State,
+    load::{Outcome, load},
     sources::{Content, unknown_builtin},
     spec::{Recipe, resolve},
 };
 
 /// The name under which work waits while no configuration has ever been valid.
 const CONFIGURATION: &str = "config.yaml";
+/// The pause before a stalled load is tried again doubles up to this.
+const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 
 /// Turns each configuration and set of sources into a [`PluginSet`].
 ///
@@ -34,16 +40,7 @@ struct Load {
     recipe: Recipe,
     task: AbortHandle,
     outcome: Option<Outcome>,
-}
-
-#[derive(Clone)]
-enum Outcome {
-    Ready(Plugin),
-    /// The component cannot be used. That is no fault of the configuration.
-    Broken(String),
-    /// The entry is wrong at this path below it.
-    Rejected(Vec<String>, String),
-    NeedsEntry(Kind),
+    pause: Duration,
 }
 
 impl Loader {
@@ -84,14 +81,20 @@ impl Loader {
         let (id, outcome) = match self.tasks.join_next_with_id().await {
             Some(Ok(finished)) => finished,
             Some(Err(error)) => {
-                (error.id(), Outcome::Broken(format!("loading it crashed: {error}")))
+                (error.id(), Outcome::Stalled(format!("crashed its loader: {error}")))
             }
             None => std::future::pending().await,
         };
-        if let Some(load) = self.loads.iter_mut().find(|load| load.task.id() == id) {
-            load.outcome = Some(outcome);
-            self.has_news = true;
+        let Some(ended) = self.loads.iter_mut().find(|load| load.task.id() == id) else { return };
+        if matches!(outcome, Outcome::Stalled(_)) {
+            let (pause, again) = (ended.pause, load(self.sandbox.clone(), ended.recipe.clone()));
+            ended.pause = (pause * 2).min(LONGEST_PAUSE);
+            ended.task = self.tasks.spawn(async move {
+                tokio::time::sleep(pause).await;
+                again.await
+            });
         }
+        (ended.outcome, self.has_news) = (Some(outcome), true);
     }
 
     /// Starts loading whatever is new, and returns the set as it stands.
@@ -130,7 +133,8 @@ impl Loader {
         if document.is_none() {
             let state = refusal.as_ref().map_or(State::Loading, |error| {
                 State::Broken(format!(
-                    "the configuration is invalid, and there is no earlier one: {error}"
+                    "it is refused, and no earlier one was valid; \
+                     correct it in ConfigMap {CONFIG_MAP}: {error}"
                 ))
             });
             entries.push(Entry {
@@ -160,7 +164,8 @@ impl Loader {
         for recipe in recipes {
             if self.loads.iter().all(|load| load.recipe != *recipe) {
                 let task = self.tasks.spawn(load(self.sandbox.clone(), recipe.clone()));
-                self.loads.push(Load { recipe: recipe.clone(), task, outcome: None });
+                let (recipe, pause) = (recipe.clone(), Duration::from_secs(1));
+                self.loads.push(Load { recipe, task, outcome: None, pause });
             }
         }
     }
@@ -185,7 +190,7 @@ impl Loader {
     }
 
     fn entry(&self, spec: Spec) -> Entry {
-        let from = spec.source.as_ref().map(|source| format!("{source}: ")).unwrap_or_default();
+        let from = spec.source.as_ref().map(|source| format!("{source} ")).unwrap_or_default();
         let broken = |why: &str| State::Broken(text::line(&format!("{from}{why}")));
         let (kind, state) = match self.outcome(&spec) {
             _ if spec.mode == Mode::Disabled => (None, State::Inactive("its mode is disabled")),
@@ -196,9 +201,9 @@ impl Loader {
                 Some(*kind),
                 State::Inactive("only a preflight check runs without an entry; add one"),
             ),
-            Some(Outcome::Broken(why)) => (None, broken(why)),
+            Some(Outcome::Broken(why) | Outcome::Stalled(why)) => (None, broken(why)),
             Some(Outcome::Rejected(path, why)) => {
-                (None, broken(&format!("its entry needs correcting at {}: {why}", path.join("."))))
+                (None, broken(&format!("refuses its entry at {}: {why}", path.join("."))))
             }
             // The version before answers until this one is compiled.
             None => match self.previous(&spec).map(|previous| &previous.state) {
@@ -223,64 +228,4 @@ impl Loader {
             (_, previous) => previous?.kind,
         }
     }
-}
-
-async fn load(sandbox: Sandbox, recipe: Recipe) -> Outcome {
-    let Recipe { name, content, is_builtin, is_dropped, pin, settings, limits, mut grants } =
-        recipe;
-    let read = tokio::task::spawn_blocking(move || match content {
-        Content::Bytes(bytes) => Artifact::new(bytes).map_err(|error| format!("it {error}")),
-        Content::File(path, _) => Artifact::read(&path).map_err(|error| format!("it {error}")),
-        Content::Missing(why) => Err(why),
-    });
-    let artifact = match read.await.unwrap_or_else(|crash| Err(crash.to_string())) {
-        Ok(artifact) => artifact,
-        Err(why) => return Outcome::Broken(why),
-    };
-    if let Some(pin) = pin.filter(|pin| !artifact.matches_pin(pin)) {
-        let found = artifact.digest();
-        return Outcome::Broken(format!(
-            "its sha256 is {found}, not {pin}; restore the component, or update the pin"
-        ));
-    }
-    let compiled = match sandbox.compile(&artifact).await {
-        Ok(compiled) if is_dropped && compiled.kind() != Kind::Preflight => {
-            return Outcome::NeedsEntry(compiled.kind());
-        }
-        Ok(compiled) => compiled,
-        Err(error) => return Outcome::Broken(format!("it {error}")),
-    };
-    if is_builtin && grants.kubernetes.is_empty() {
-        grants.kubernetes =
-            compiled.descriptor().needs.iter().filter_map(kubernetes_grant).collect();
-    }
-    let below = |key: &str, path: Vec<String>| std::iter::once(key.into()).chain(path).collect();
-    match compiled.configure(Setup { name, settings, limits, grants }).await {
-        Ok(plugin) => Outcome::Ready(plugin),
-        Err(ConfigureError::Settings(error)) => {
-            let path = error.path.iter().take(16).map(|step| text::clip(step, 64)).collect();
-            Outcome::Rejected(below("settings", path), text::line(&error.message))
-        }
-        Err(ConfigureError::Grant { path, message }) => {
-            Outcome::Rejected(below("grants", path), message)
-        }
-        Err(ConfigureError::Fault(fault)) => {
-            Outcome::Broken(format!("while being configured, it {fault}"))
-        }
-    }
-}
-
-/// A bundled plugin is trusted with the reads that it says it needs.
-fn kubernetes_grant(need: &Need) -> Option<KubernetesGrant> {
-    let Need::Kubernetes(need) = need else { return None };
-    let verbs = [("get", Verb::Get), ("list", Verb::List)].into_iter();
-    Some(KubernetesGrant {
-        api_groups: vec![need.api_group.clone()],
-        resources: vec![need.resource.clone()],
-        verbs: verbs
-            .filter(|(name, _)| need.verbs.iter().any(|v| v == name))
-            .map(|(_, v)| v)
-            .collect(),
-        namespaces: None,
-    })
 }

@@ -11,7 +11,9 @@
 mod ask;
 mod inventory;
 mod live;
+mod load;
 mod loader;
+mod removals;
 mod sources;
 mod spec;
 
@@ -23,7 +25,7 @@ pub(crate) use inventory::publish;
 pub use inventory::{Inventory, Listing};
 pub(crate) use live::{Live, keep_loaded};
 pub use loader::Loader;
-pub use sources::{Sources, configuration, last_good};
+pub use sources::{Sources, configuration, last_good, unknown_builtin};
 pub use spec::Spec;
 
 /// The components embedded in the binary, by name.

@@ -24,7 +24,7 @@ pub struct Sources {
     pub(super) files: BTreeMap<String, Stamp>,
     /// Why the directory cannot be read, if it cannot.
     pub(super) fault: Option<String>,
-    folders: Vec<Arc<Folder>>,
+    pub(super) folders: Vec<Arc<Folder>>,
 }
 
 /// Tells versions of a file apart without reading it. It is taken through symlinks, so it changes
@@ -102,13 +102,13 @@ impl Sources {
         let found = match source {
             Source::Builtin(name) => (bundled.iter().find(|(known, _)| known == name))
                 .map(|(_, bytes)| Content::Bytes(Bytes::from_static(bytes)))
-                .ok_or_else(|| unknown_builtin(name, bundled)),
+                .ok_or_else(|| "is not in this version of Haulout; remove its entry".into()),
             Source::File(name) => match (&self.directory, self.files.get(name)) {
                 (Some(directory), Some(stamp)) => Ok(Content::File(directory.join(name), *stamp)),
                 (Some(directory), None) => {
-                    Err(format!("there is no such file in {}; put it there", directory.display()))
+                    Err(format!("is not in {}; put it there", directory.display()))
                 }
-                (None, _) => Err("there is no plugin directory; pass --plugin-dir".into()),
+                (None, _) => Err("needs a plugin directory; pass --plugin-dir".into()),
             },
             Source::ConfigMap { name, key } => match find(&self.folders, name) {
                 Some(folder) => {
@@ -116,20 +116,19 @@ impl Sources {
                         let or_unlabel = format!(", or remove its label {PLUGIN_LABEL}");
                         let or_unlabel = if folder.holds_plugins { &or_unlabel } else { "" };
                         format!(
-                            "the ConfigMap has no such key; add it with --from-file{or_unlabel}"
+                            "is not in that ConfigMap; add the key with --from-file{or_unlabel}"
                         )
                     })
                 }
-                None => {
-                    Err("there is no such ConfigMap in the operator's namespace; create it".into())
-                }
+                None => Err("is missing; create that ConfigMap in the operator's namespace".into()),
             },
         };
         found.unwrap_or_else(Content::Missing)
     }
 }
 
-pub(super) fn unknown_builtin(name: &str, bundled: Bundled) -> String {
+/// What to tell someone who names a bundled plugin that there is not.
+pub fn unknown_builtin(name: &str, bundled: Bundled) -> String {
     let names: Vec<&str> = bundled.iter().map(|(name, _)| *name).collect();
     format!("no bundled plugin is called {name:?}; {}", suggest(name, &names))
 }

@@ -83,6 +83,7 @@ enum Act {
     Random,
     LoopInConfigure,
     ReadInConfigure,
+    SleepInConfigure,
 }
 
 /// The plugin.
@@ -105,6 +106,10 @@ impl lifecycle::Guest for Probe {
         match settings.act {
             Some(Act::LoopInConfigure) => excess::spin(),
             Some(Act::ReadInConfigure) => drop(imports::pods()),
+            Some(Act::SleepInConfigure) => {
+                write_log("falling asleep", 1);
+                wasi::sleep(3_600_000);
+            }
             _ => {}
         }
         SETTINGS.get_or_init(|| settings);
@@ -122,7 +127,9 @@ impl preflight::Guest for Probe {
         };
         let act = settings.act.map_or_else(|| labelled_act(&request), Ok)?;
         let report = match act {
-            Act::Pass | Act::LoopInConfigure | Act::ReadInConfigure => message("passed").into(),
+            Act::Pass | Act::LoopInConfigure | Act::ReadInConfigure | Act::SleepInConfigure => {
+                message("passed").into()
+            }
             Act::Wait => return finding(Verdict::Wait(settings.millis), message("told to wait")),
             Act::Fail => return finding(Verdict::Fail, message("told to fail")),
             Act::Error => return Err(message("told to err").into()),
