@@ -1,6 +1,6 @@
 //! Finding the cluster, the way kubectl does.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::OnceLock};
 
 use anyhow::{Context, anyhow};
 use haulout_api::{labels::is_object_name, names::DEFAULT_NAMESPACE};
@@ -26,6 +26,9 @@ pub struct Connection {
     #[arg(short, long, global = true, env = "HAULOUT_NAMESPACE")]
     #[arg(default_value = DEFAULT_NAMESPACE, value_parser = object_name)]
     namespace: String,
+    /// The API server's host and port, once they are known.
+    #[arg(skip)]
+    server: OnceLock<String>,
 }
 
 impl Connection {
@@ -54,24 +57,31 @@ impl Connection {
                 "cannot load the kubeconfig: {cause}; check KUBECONFIG, --kubeconfig and --context"
             )
         })?;
+        // What comes before an `@` is a credential.
+        let authority = config.cluster_url.authority().and_then(|a| a.as_str().rsplit('@').next());
+        let server = self.server.get_or_init(|| authority.unwrap_or_default().into());
+        tracing::info!(server, namespace = self.namespace, "connecting to the API server");
         let client = api::client(config).context("cannot use the kubeconfig's credentials")?;
         Ok(Direct { client, namespace: self.namespace.clone() })
     }
-}
 
-/// Adds the fix to a failed call.
-pub fn explain(error: ApiError) -> anyhow::Error {
-    match error {
-        ApiError::Unanswered(_) => anyhow!("{error}; check the kubeconfig and the network"),
-        other => other.into(),
+    /// Adds the server and the fix to an error that came of not reaching it.
+    pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        match (error.downcast_ref(), self.server.get()) {
+            (Some(ApiError::Unanswered(cause)), Some(server)) => anyhow!(
+                "no answer from the API server at {server}: {cause}; \
+                 check the kubeconfig and the network"
+            ),
+            _ => error,
+        }
     }
 }
 
-/// Likewise, for a call on NodeMaintenances in which only a missing CRD gives a 404.
+/// Explains a failed call on NodeMaintenances in which only a missing CRD gives a 404.
 pub fn explain_for_requests(error: ApiError) -> anyhow::Error {
     match error {
         ApiError::NotFound(_) => anyhow!(api::CRD_MISSING),
-        other => explain(other),
+        other => other.into(),
     }
 }
 

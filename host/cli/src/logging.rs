@@ -2,8 +2,10 @@
 
 use std::io;
 
-use anyhow::Context;
-use tracing_subscriber::EnvFilter;
+use anyhow::{Context, ensure};
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+
+const ADVICE: &str = "cannot read --log-level; use a level such as info or debug, or MODULE=LEVEL";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Logging")]
@@ -24,11 +26,16 @@ enum Format {
 
 impl Logging {
     pub fn start(&self) -> anyhow::Result<()> {
+        // A lone word that is no level would be taken for a module, and silence all the others.
+        let is_clear = |part: &str| part.contains('=') || part.parse::<LevelFilter>().is_ok();
+        ensure!(self.log_level.split(',').all(is_clear), ADVICE);
         // kube logs any reply that it cannot parse, a Secret included. Its errors reach us anyway.
         let filter =
             EnvFilter::try_new(format!("{},kube_client=off,kube_runtime=off", self.log_level))
-                .context("cannot read --log-level; use a level such as info or debug")?;
+                .context(ADVICE)?;
         let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+        // Otherwise a line that cannot be written is reported with `eprintln!`, which panics.
+        let logger = logger.log_internal_errors(false);
         match self.log_format {
             Format::Text => {
                 logger.with_target(false).with_ansi(console::colors_enabled_stderr()).init();

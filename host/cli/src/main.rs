@@ -60,12 +60,12 @@ impl From<bool> for Verdict {
 }
 
 fn main() -> ExitCode {
-    let cli = parse();
+    let Cli { connection, command } = parse();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(dispatch(cli));
+        let outcome = runtime.block_on(dispatch(&connection, command));
         // A compilation cannot be interrupted, and is not worth waiting for.
         runtime.shutdown_background();
-        outcome
+        outcome.map_err(|error| connection.explain(error))
     });
     match outcome {
         Ok(Verdict::Yes) => ExitCode::SUCCESS,
@@ -86,15 +86,15 @@ fn parse() -> Cli {
     Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
-async fn dispatch(Cli { connection, command }: Cli) -> anyhow::Result<Verdict> {
+async fn dispatch(connection: &Connection, command: Command) -> anyhow::Result<Verdict> {
     match command {
-        Command::Run(args) => run::execute(&connection, args).await,
+        Command::Run(args) => run::execute(connection, args).await,
         Command::Crds(args) => crds::execute(&args),
-        Command::Plan(args) => plan::execute(&connection, args).await,
-        Command::Drain(args) => drain::execute(&connection, args).await,
-        Command::Release(args) => release::execute(&connection, args).await,
-        Command::Status(args) => status::execute(&connection, args).await,
-        Command::Config(command) => config::execute(&connection, command).await,
-        Command::Plugin(command) => plugin::execute(&connection, command).await,
+        Command::Plan(args) => plan::execute(connection, args).await,
+        Command::Drain(args) => drain::execute(connection, args).await,
+        Command::Release(args) => release::execute(connection, args).await,
+        Command::Status(args) => status::execute(connection, args).await,
+        Command::Config(command) => config::execute(connection, command).await,
+        Command::Plugin(command) => plugin::execute(connection, command).await,
     }
 }

@@ -101,7 +101,11 @@ impl Document {
                     let cause = error.without_snippet();
                     let cause = cause.render_with_formatter(&serde_saphyr::UserMessageFormatter);
                     let line = error.location().and_then(|at| usize::try_from(at.line()).ok());
-                    ConfigError { line, ..ConfigError::whole(format!("not valid YAML: {cause}")) }
+                    // Text pasted from a web page has these, and no editor shows them.
+                    let hint = (text.lines().position(|line| line.contains('\u{a0}')))
+                        .map(|at| format!("; replace the no-break space on line {}", at + 1));
+                    let message = format!("not valid YAML: {cause}{}", hint.unwrap_or_default());
+                    ConfigError { line, ..ConfigError::whole(message) }
                 },
             )?;
         Ok(trees.into_iter().filter(|tree| !tree.is_null()).collect())

@@ -4,6 +4,7 @@ use std::{
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
+    slice,
     sync::Arc,
 };
 
@@ -20,7 +21,7 @@ use haulout_operator::{
 
 use crate::{
     Verdict,
-    connect::{Connection, explain},
+    connect::Connection,
     output,
     sandbox::{BUNDLED, PluginPaths},
 };
@@ -45,23 +46,28 @@ pub enum Command {
 pub async fn execute(connection: &Connection, command: Command) -> anyhow::Result<Verdict> {
     let Command::Check { file, cluster, paths } = command;
     let bytes = read(&file).with_context(|| format!("cannot read {}", file.display()))?;
-    let refuse = |error: ConfigError| {
-        output::error(format_args!("{}: {}", file.display(), relocate(error, &bytes)));
+    let refuse = |error: String| {
+        let name = if file == Path::new("-") { Path::new("standard input") } else { &file };
+        output::error(format_args!("{}: {error}", name.display()));
         Ok(Verdict::No)
     };
-    let (document, mut folders) = match parse(&bytes) {
-        Ok(parsed) => parsed,
-        Err(error) => return refuse(error),
+    let written = match Written::read(&bytes) {
+        Ok(written) => written,
+        Err(error) => return refuse(error.to_string()),
+    };
+    let (document, mut folders) = match written.document() {
+        Ok(document) => (document, written.folders.clone()),
+        Err(error) => return refuse(written.place(error)),
     };
     if cluster {
-        let mut live = connection.open().await?.folders().await.map_err(explain)?;
+        let mut live = connection.open().await?.folders().await?;
         live.retain(|live| folders.iter().all(|written| written.name != live.name));
         folders.extend(live);
     }
     let sources = Sources::scan(paths.plugin_dir.as_deref(), folders);
     let set = Loader::new(paths.sandbox(None)?, BUNDLED).settle(&Ok(document), &sources).await;
     if let Some(error) = set.refusal.clone() {
-        return refuse(error);
+        return refuse(written.place(error));
     }
 
     let (mut checked, mut unchecked, mut verdict) = (0, 0, Verdict::Yes);
@@ -110,39 +116,66 @@ fn read(file: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The configuration in a file, and the ConfigMaps if the file is a manifest.
-fn parse(bytes: &[u8]) -> Result<(Arc<Document>, Vec<Arc<Folder>>), ConfigError> {
-    let text = Document::decode(bytes)?;
-    let trees = Document::read_yaml(text)?;
-    if trees.iter().all(|tree| tree.get("kind").is_none()) {
-        return Ok((Arc::new(Document::parse(text)?), Vec::new()));
-    }
-    let mut folders = Vec::new();
-    for tree in trees.into_iter().filter(|tree| tree["kind"] == "ConfigMap") {
-        let map = serde_json::from_value(tree).map_err(|error| {
-            ConfigError::whole(format!(
-                "a ConfigMap is malformed: {error}; write `{CONFIG_KEY}: |` above its text"
-            ))
-        })?;
-        folders.push(Arc::new(Folder::slim(map)));
-    }
-    if folders.iter().all(|folder| folder.name != CONFIG_MAP) {
-        let message =
-            format!("it has no ConfigMap named {CONFIG_MAP}, the only one that the operator reads");
-        return Err(ConfigError::whole(message));
-    }
-    let document = plugins::configuration(&folders)?;
-    Ok((document, folders))
+/// A file to check: a configuration, or a manifest with one in it.
+struct Written<'a> {
+    text: &'a str,
+    /// The ConfigMaps, if it is a manifest.
+    folders: Vec<Arc<Folder>>,
 }
 
-/// Counts an error's line from the top of the file, where the configuration is a block in a manifest.
-fn relocate(error: ConfigError, file: &[u8]) -> ConfigError {
-    let text = Document::decode(file).unwrap_or_default();
-    let is_manifest =
-        Document::read_yaml(text).is_ok_and(|trees| trees.iter().any(|t| t.get("kind").is_some()));
-    let opens_block =
-        |line: &usize| text.lines().nth(line - 1).is_some_and(|line| line.contains(": |"));
-    let block = Document::line_of(text, &["data".into(), CONFIG_KEY.into()]).filter(opens_block);
-    let offset = block.filter(|_| is_manifest).unwrap_or(0);
-    ConfigError { line: error.line.map(|line| line + offset), ..error }
+impl<'a> Written<'a> {
+    fn read(bytes: &'a [u8]) -> Result<Self, ConfigError> {
+        let (text, mut folders) = (Document::decode(bytes)?, Vec::new());
+        let trees = Document::read_yaml(text)?;
+        if trees.iter().all(|tree| tree.get("kind").is_none()) {
+            return Ok(Self { text, folders });
+        }
+        // `kubectl get` wraps several objects in a List.
+        let objects = (trees.iter())
+            .flat_map(|tree| tree["items"].as_array().map_or(slice::from_ref(tree), Vec::as_slice));
+        for object in objects.filter(|object| object["kind"] == "ConfigMap") {
+            let map = serde_json::from_value(object.clone()).map_err(|error| {
+                ConfigError::whole(format!(
+                    "a ConfigMap is malformed: {error}; write `{CONFIG_KEY}: |` above its text"
+                ))
+            })?;
+            folders.push(Arc::new(Folder::slim(map)));
+        }
+        let names = text::list(folders.iter().map(|folder| format!("{:?}", folder.name)));
+        match folders.iter().filter(|folder| folder.name == CONFIG_MAP).count() {
+            0 if folders.is_empty() => Err("it has a `kind`, but no ConfigMap".into()),
+            0 => Err(format!(
+                "the operator reads only the ConfigMap named {CONFIG_MAP}, not {names}"
+            )),
+            1 => Ok(Self { text, folders }),
+            _ => Err(format!("it has several ConfigMaps named {CONFIG_MAP}; keep one")),
+        }
+        .map_err(ConfigError::whole)
+    }
+
+    fn document(&self) -> Result<Arc<Document>, ConfigError> {
+        if self.folders.is_empty() {
+            return Document::parse(self.text).map(Arc::new);
+        }
+        plugins::configuration(&self.folders)
+    }
+
+    /// Describes a fault of the configuration, counting its line from the top of the file.
+    fn place(&self, error: ConfigError) -> String {
+        let map = self.folders.iter().find(|folder| folder.name == CONFIG_MAP);
+        let (Some(line), Some(config)) = (error.line, map.and_then(|m| m.files.get(CONFIG_KEY)))
+        else {
+            return error.to_string();
+        };
+        // The block is known by its text, because other ConfigMaps may have the same key.
+        let config = String::from_utf8_lossy(config);
+        let [file, block] =
+            [self.text, &config].map(|t| t.lines().map(str::trim).collect::<Vec<_>>());
+        let start = (1..file.len())
+            .find(|&at| file[at - 1].contains(CONFIG_KEY) && file[at..].starts_with(&block));
+        match start {
+            Some(start) => ConfigError { line: Some(start + line), ..error }.to_string(),
+            None => format!("within {CONFIG_KEY}, {error}"),
+        }
+    }
 }

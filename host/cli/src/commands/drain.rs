@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Verdict,
-    connect::{Connection, explain, explain_for_requests, object_name},
+    connect::{Connection, explain_for_requests, object_name},
     output,
 };
 
@@ -36,7 +36,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let (direct, node) = (connection.open().await?, &args.request.node);
     let requests: Api<NodeMaintenance> = Api::all(direct.client.clone());
     let name = args.name.as_ref().unwrap_or(node);
-    direct.get::<Node>(node).await.map_err(explain)?.ok_or_else(|| args.request.no_such_node())?;
+    direct.get::<Node>(node).await?.ok_or_else(|| args.request.no_such_node())?;
     let existing = follow::requests_for(&direct, None).await?;
     let existing =
         existing.into_iter().find(|request| request.metadata.name.as_ref() == Some(name));
@@ -61,6 +61,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     }
     let (mut display, mut shown) = (Display::new(), None::<NodeMaintenanceStatus>);
     let advice = format!("the drain goes on; `haulout release {node}` ends it");
+    let live_line = display.bar.clone();
     let on_change = |current: Option<&NodeMaintenance>| {
         let Some(current) = current.filter(|current| current.metadata.deletion_timestamp.is_none())
         else {
@@ -80,7 +81,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         shown = Some(status.clone());
         Ok(None)
     };
-    args.wait.until(&direct, &request, &advice, on_change).await
+    args.wait.until(&direct, &request, &advice, live_line, on_change).await
 }
 
 /// Applies the flags to a request that exists, so that a blocked drain can be repeated with `--force`.
@@ -113,9 +114,9 @@ async fn amend(
         match api::call(requests.replace(name, &PostParams::default(), &request)).await {
             // The operator wrote the status in between.
             Err(api::ApiError::Conflict(_)) => {
-                request = api::call(requests.get(name)).await.map_err(explain)?;
+                request = api::call(requests.get(name)).await?;
             }
-            replaced => return Ok((replaced.map_err(explain)?, "configured")),
+            replaced => return Ok((replaced?, "configured")),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Finding a request and following it: live on a terminal, as plain lines in a pipe.
 
 use std::{
+    cell::Cell,
     fmt,
     io::{self, IsTerminal},
     pin::pin,
@@ -37,14 +38,19 @@ pub struct Wait {
 
 impl Wait {
     /// Shows `on_change` each version of a request, and `None` once it is gone, until it gives a
-    /// verdict. `advice` is for someone who stops waiting before that.
+    /// verdict. `advice` is for someone who stops waiting before that. Warnings make way for
+    /// the `live_line`.
     pub async fn until(
         &self,
         direct: &Direct,
         request: &NodeMaintenance,
         advice: &str,
+        live_line: Option<ProgressBar>,
         mut on_change: impl FnMut(Option<&NodeMaintenance>) -> io::Result<Option<Verdict>>,
     ) -> anyhow::Result<Verdict> {
+        let live_line = live_line.unwrap_or_else(ProgressBar::hidden);
+        let warn = |text: &str| live_line.suspend(|| output::warning(text));
+        let is_taken_up = Cell::new(true);
         let watch = async {
             let api: Api<NodeMaintenance> = Api::all(direct.client.clone());
             let (mut versions, mut is_down) =
@@ -53,6 +59,7 @@ impl Wait {
                 match version {
                     Ok(current) => {
                         is_down = false;
+                        is_taken_up.set(current.as_ref().is_none_or(|c| c.status.is_some()));
                         if let Some(verdict) =
                             on_change(current.as_ref().filter(|c| c.uid() == request.uid()))?
                         {
@@ -60,9 +67,7 @@ impl Wait {
                         }
                     }
                     Err(error) if !std::mem::replace(&mut is_down, true) => {
-                        output::warning(format_args!(
-                            "cannot watch the request, and will try again: {error}"
-                        ));
+                        warn(&format!("cannot watch the request, and will try again: {error}"));
                     }
                     Err(_) => {}
                 }
@@ -72,21 +77,29 @@ impl Wait {
         let timeout = self.timeout.map(units::Duration::get).filter(|limit| !limit.is_zero());
         let why = tokio::select! {
             verdict = watch => return verdict,
-            never = warn_while_leaderless(direct) => match never {},
+            never = warn_while_unattended(direct, &is_taken_up, warn) => match never {},
             () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => "timed out",
             _ = tokio::signal::ctrl_c() => "interrupted",
         };
+        live_line.finish_and_clear();
         output::warning(format_args!("{why}, but {advice}"));
         Ok(Verdict::No)
     }
 }
 
-async fn warn_while_leaderless(direct: &Direct) -> std::convert::Infallible {
+async fn warn_while_unattended(
+    direct: &Direct,
+    is_taken_up: &Cell<bool>,
+    warn: impl Fn(&str),
+) -> std::convert::Infallible {
     let mut has_warned = false;
     loop {
         sleep(Duration::from_secs(5)).await;
+        let ignored = "the operator has not taken up the request; check its log, and that it \
+                       does not run with --disable node-maintenance";
         let absence = missing_operator(direct).await;
-        absence.iter().filter(|_| !has_warned).for_each(output::warning);
+        let absence = absence.or_else(|| (!is_taken_up.get()).then(|| ignored.into()));
+        absence.iter().filter(|_| !has_warned).for_each(|absence| warn(absence));
         has_warned = absence.is_some();
     }
 }
@@ -120,7 +133,7 @@ pub async fn requests_for(
 /// Shows a drain as it goes.
 pub struct Display {
     /// The live line, on a terminal.
-    bar: Option<ProgressBar>,
+    pub bar: Option<ProgressBar>,
     progress: Option<Progress>,
 }
 
@@ -129,6 +142,8 @@ impl Display {
         let bar =
             (io::stdout().is_terminal() && !ProgressDrawTarget::stdout().is_hidden()).then(|| {
                 let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
+                bar.set_style(ProgressStyle::default_spinner());
+                bar.set_message("waiting for the operator");
                 bar.enable_steady_tick(Duration::from_millis(100));
                 bar
             });

@@ -17,7 +17,7 @@ use haulout_operator::{
 use super::request::RequestArgs;
 use crate::{
     Verdict,
-    connect::{Connection, explain, explain_for_requests},
+    connect::{Connection, explain_for_requests},
     output::{self, Output},
     sandbox::{BUNDLED, PluginPaths},
 };
@@ -34,7 +34,7 @@ pub struct Args {
 
 pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verdict> {
     let direct = connection.open().await?;
-    let folders = direct.folders().await.map_err(explain)?;
+    let folders = direct.folders().await?;
     let operator = Inventory::published(&folders).unwrap_or_default();
     // An operator on this machine has its plugins where we can read them.
     let plugin_dir = args.paths.plugin_dir.as_deref();
@@ -61,7 +61,8 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
 fn unreproduced(operator: &Inventory, here: &Inventory) -> Vec<Blocker> {
     let enforced = operator.plugins.iter().filter(|p| p.mode == Mode::Enforce && !p.is_inactive());
     enforced
-        .filter(|theirs| matches!(theirs.source, Some(Source::File(_))))
+        // One with no source stands for a plugin directory that the operator cannot read.
+        .filter(|theirs| matches!(theirs.source, None | Some(Source::File(_))))
         .filter(|theirs| {
             !here.plugins.iter().any(|p| (&p.source, &p.sha256) == (&theirs.source, &theirs.sha256))
         })
@@ -70,9 +71,13 @@ fn unreproduced(operator: &Inventory, here: &Inventory) -> Vec<Blocker> {
             namespace: None,
             name: theirs.name.clone(),
             reason: "NotRunHere".into(),
-            message: "the operator runs it from a file that is missing or different here; \
-                      pass --plugin-dir with a copy of the operator's plugins"
-                .into(),
+            message: if theirs.is_broken() {
+                format!("the operator cannot load it: {}", theirs.message)
+            } else {
+                "the operator runs it from a file that is missing or different here; \
+                 pass --plugin-dir with a copy of the operator's plugins"
+                    .into()
+            },
         })
         .collect()
 }

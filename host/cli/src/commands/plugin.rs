@@ -3,8 +3,7 @@
 use std::{io, path::PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
-use haulout_api::config::suggest;
-use haulout_operator::plugins::{Inventory, Listing};
+use haulout_operator::plugins::{Inventory, Listing, unknown_builtin};
 use haulout_runtime::{Artifact, Compiled, wit::Need};
 use serde::Serialize;
 use serde_json::Value;
@@ -12,7 +11,7 @@ use serde_json::Value;
 use super::follow;
 use crate::{
     Verdict,
-    connect::{Connection, explain},
+    connect::Connection,
     output::{self, Output},
     sandbox::{BUNDLED, PluginPaths},
 };
@@ -44,7 +43,7 @@ pub async fn execute(connection: &Connection, command: Command) -> anyhow::Resul
     match command {
         Command::List { bundled: false, output, .. } => {
             let direct = connection.open().await?;
-            let folders = direct.folders().await.map_err(explain)?;
+            let folders = direct.folders().await?;
             let inventory = Inventory::published(&folders)
                 .with_context(|| format!("{}, or pass --bundled", follow::no_operator(&direct)))?;
             if let Some(absence) = follow::missing_operator(&direct).await {
@@ -103,11 +102,8 @@ struct Inspection {
 impl Inspection {
     async fn of(component: &str, paths: &PluginPaths) -> anyhow::Result<Self> {
         let artifact = if let Some(name) = component.strip_prefix("builtin:") {
-            let names: Vec<&str> = BUNDLED.iter().map(|(name, _)| *name).collect();
-            let (_, bytes) =
-                (BUNDLED.iter().find(|(known, _)| *known == name)).with_context(|| {
-                    format!("no bundled plugin is called {name:?}; {}", suggest(name, &names))
-                })?;
+            let (_, bytes) = (BUNDLED.iter().find(|(known, _)| *known == name))
+                .with_context(|| unknown_builtin(name, BUNDLED))?;
             Artifact::new((*bytes).into())
         } else {
             ensure!(

@@ -12,7 +12,7 @@ use kube::{
 use super::follow::{self, Wait};
 use crate::{
     Verdict,
-    connect::{Connection, explain, node_name, object_name},
+    connect::{Connection, node_name, object_name},
     output,
 };
 
@@ -41,7 +41,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         text::list(requests.iter().map(ResourceExt::name_any))
     );
     if requests.is_empty() {
-        let exists = direct.get::<Node>(node).await.map_err(explain)?.is_some();
+        let exists = direct.get::<Node>(node).await?.is_some();
         ensure!(
             exists,
             "there is no node {node}, and no request for one; check the name with `haulout status`"
@@ -58,7 +58,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         .await
         {
             Ok(_) | Err(ApiError::NotFound(_)) => {}
-            Err(error) => return Err(explain(error)),
+            Err(error) => return Err(error.into()),
         }
         output::line(format_args!("nodemaintenance/{} deleted", request.name_any()))?;
     }
@@ -84,12 +84,12 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             shown = status.map(|status| status.blockers.clone()).unwrap_or_default();
             Ok(None)
         };
-        if args.wait.until(&direct, request, "the release goes on", on_change).await? == Verdict::No
-        {
+        let verdict = args.wait.until(&direct, request, "the release goes on", None, on_change);
+        if verdict.await? == Verdict::No {
             return Ok(Verdict::No);
         }
     }
-    if let Some(node) = direct.get::<Node>(node).await.map_err(explain)? {
+    if let Some(node) = direct.get::<Node>(node).await? {
         output::untrusted(0, format_args!("node {} {}", node.value.name, condition(&node.value)))?;
     }
     Ok(Verdict::Yes)

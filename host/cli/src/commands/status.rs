@@ -18,7 +18,7 @@ use serde::Serialize;
 use super::follow;
 use crate::{
     Verdict,
-    connect::{Connection, explain, node_name},
+    connect::{Connection, node_name},
     output::{self, Output},
 };
 
@@ -58,8 +58,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let requests = follow::requests_for(&direct, args.node.as_deref()).await?;
     let leader = leader::current(&direct.client, &direct.namespace);
     let (leader, folders, fleet, slots) =
-        tokio::try_join!(leader, direct.folders(), direct.fleet(), direct.slots())
-            .map_err(explain)?;
+        tokio::try_join!(leader, direct.folders(), direct.fleet(), direct.slots())?;
 
     let inventory = Inventory::published(&folders).unwrap_or_default();
     let mut problems = Vec::from_iter(leader.is_none().then(|| follow::no_operator(&direct)));
