@@ -1,1 +1,16 @@
 //! Plugins, configuration, the command line, and the operator as a process.
+
+mod bad_config;
+mod bad_plugins;
+mod bundled;
+mod calls;
+mod cli_drain;
+mod cli_offline;
+mod cli_plan;
+mod endpoint;
+mod entries;
+mod process;
+mod shell;
+mod sources;
+mod startup;
+mod steps;
