@@ -100,5 +100,5 @@ async fn a_missing_directory_never_passes_for_a_missing_file() {
     assert!(matches!(unmounted, Err(Fault::Directory { .. })), "{unmounted:?}");
 
     let unoffered = Probe::new().await.granted(grant("granted")).run(reading("freeze")).await;
-    assert_mentions(unoffered.unwrap_err(), "start the operator with --files-dir");
+    assert_mentions(unoffered.unwrap_err(), "none are on offer; pass --files-dir");
 }
