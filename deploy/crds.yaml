@@ -62,13 +62,15 @@ spec:
                     pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4})$
                     x-kubernetes-int-or-string: true
                   deleteEmptyDirData:
-                    description: >-
-                      Evict pods with emptyDir volumes, whose data is lost. By default they hold the
-                      drain.
+                    description: |-
+                      Whether to evict pods with emptyDir volumes, whose data is lost. If unset, they hold the
+                      drain unless an annotation policy waives that.
                     nullable: true
                     type: boolean
                   evictUnmanagedPods:
-                    description: Evict pods that nothing will recreate. By default they hold the drain.
+                    description: |-
+                      Whether to evict pods that nothing will recreate. If unset, they hold the drain unless an
+                      annotation policy waives that.
                     nullable: true
                     type: boolean
                   gracePeriod:

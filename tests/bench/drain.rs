@@ -146,14 +146,18 @@ async fn with_bare_loop(site: &Site, load: Load) {
             }
         });
     let watch = async {
-        let (params, since) =
-            (WatchParams::default().fields(on_node), listed.metadata.resource_version.as_ref());
-        let mut events = pods.watch_metadata(&params, since.unwrap()).await.unwrap().boxed();
+        let params = WatchParams::default().fields(on_node);
+        let mut since = listed.metadata.resource_version.clone().unwrap();
+        // The server ends a watch that falls behind in such a burst.
         while !present.is_empty() {
-            if let WatchEvent::Deleted(pod) =
-                events.try_next().await.unwrap().expect("the watch lasts")
+            let mut events = pods.watch_metadata(&params, &since).await.unwrap().boxed();
+            while !present.is_empty()
+                && let Some(event) = events.try_next().await.unwrap()
             {
-                present.remove(&pod.name_any());
+                if let WatchEvent::Deleted(pod) = event {
+                    present.remove(&pod.name_any());
+                    since = pod.resource_version().unwrap();
+                }
             }
         }
     };

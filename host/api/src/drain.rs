@@ -10,10 +10,12 @@ use crate::{labels::Selector, units::Duration};
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(!deny_unknown_fields)]
 pub struct DrainSettings {
-    /// Evict pods that nothing will recreate. By default they hold the drain.
+    /// Whether to evict pods that nothing will recreate. If unset, they hold the drain unless an
+    /// annotation policy waives that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evict_unmanaged_pods: Option<bool>,
-    /// Evict pods with emptyDir volumes, whose data is lost. By default they hold the drain.
+    /// Whether to evict pods with emptyDir volumes, whose data is lost. If unset, they hold the
+    /// drain unless an annotation policy waives that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delete_empty_dir_data: Option<bool>,
     /// How long each pod has to stop, at least 1s. By default, the pod's own grace period.

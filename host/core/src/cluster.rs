@@ -31,6 +31,8 @@ pub struct Node {
     /// Whether the API server records another writer, and not us, as having set `unschedulable`.
     pub cordoned_by_other: bool,
     pub health: Health,
+    /// Attached volumes that have no VolumeAttachment, such as in-tree iSCSI ones.
+    pub in_tree_volumes: Vec<String>,
     /// A hash of the other fields, which a plugin can read, so that a change in them shows.
     pub remainder: u64,
 }
@@ -70,6 +72,7 @@ pub struct Pod {
     pub namespace: String,
     pub name: String,
     pub uid: Uid,
+    pub resource_version: u64,
     pub created_at: Timestamp,
     pub labels: Labels,
     pub annotations: Labels,

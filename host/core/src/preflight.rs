@@ -18,6 +18,9 @@ use crate::{
 /// The name under which the host's own rules for pods appear among the checks.
 pub const PODS_CHECK: &str = "evictable-pods";
 
+/// A pass is acted on only this soon after its last check has answered.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
 /// Checks beyond this many are left out of a status, those that passed first.
 const MAX_REPORTED: usize = 100;
 
@@ -64,14 +67,17 @@ pub struct Checks {
     last: Option<Run>,
     asking: bool,
     stirred: bool,
+    /// How many passes in a row were out of date by the time they came.
+    overtaken: u32,
 }
 
 impl Checks {
-    /// A pass is acted on only while it is this young.
-    const FRESH_FOR: Duration = Duration::from_secs(1);
-
     /// Notes that an [`Effect::Check`] has begun.
-    pub fn began(&mut self) {
+    pub fn began(&mut self, question: &Question, now: Timestamp) {
+        let was_overtaken = self.last.as_ref().is_some_and(|run| {
+            run.is_fresh(now) && run.blockers().next().is_none() && !run.covers_details(question)
+        });
+        self.overtaken = if was_overtaken { self.overtaken + 1 } else { 0 };
         (self.asking, self.stirred) = (true, false);
     }
 
@@ -93,7 +99,7 @@ impl Checks {
         now: Timestamp,
     ) -> Option<&Run> {
         let outdated = self.last.as_ref().is_none_or(|run| {
-            if !run.covers(question) {
+            if !self.covers(run, question) {
                 return true;
             }
             // A pass that waits for a slot is renewed when the slot comes, not with every change.
@@ -124,14 +130,20 @@ impl Checks {
     ) -> bool {
         let fresh = self.last.as_ref().is_some_and(|run| {
             let saw_all = question.departing.is_subset(&run.question.departing);
-            run.covers(question)
-                && now < after(run.finished_at, Self::FRESH_FOR)
+            self.covers(run, question)
+                && run.is_fresh(now)
                 && (has_slot || saw_all || !run.saw_departing)
         });
         if !fresh {
             self.ask(question, plan);
         }
         fresh
+    }
+
+    /// A node may change faster than its checks can run. After two tries a pass is taken despite
+    /// small changes, which could as well have come just after the cordon.
+    fn covers(&self, run: &Run, question: &Question) -> bool {
+        run.covers_essentials(question) && (self.overtaken >= 2 || run.covers_details(question))
     }
 
     fn ask(&self, question: &Question, plan: &mut Plan) {
@@ -151,12 +163,32 @@ struct Row<'a> {
 }
 
 impl Run {
-    /// Whether these answers are about the same plugins and node, and every pod that would leave.
-    fn covers(&self, question: &Question) -> bool {
+    fn is_fresh(&self, now: Timestamp) -> bool {
+        now < after(self.finished_at, FRESH_FOR)
+    }
+
+    /// Whether these answers are from the same plugins, about a node in the same standing.
+    fn covers_essentials(&self, question: &Question) -> bool {
+        let [asked, current] =
+            [&*self.question, question].map(|Question { node, reason, plugins, .. }| {
+                (
+                    plugins,
+                    reason,
+                    &node.uid,
+                    &node.labels,
+                    &node.taints,
+                    node.health,
+                    node.unschedulable,
+                )
+            });
+        asked == current
+    }
+
+    /// Whether they also saw the rest of the node as it is, and every pod that would leave.
+    fn covers_details(&self, question: &Question) -> bool {
         let asked = &self.question;
         let known: BTreeSet<_> = asked.pods.iter().filter(|p| p.1).map(|p| &p.0.uid).collect();
-        (asked.plugins, &asked.node, &asked.reason)
-            == (question.plugins, &question.node, &question.reason)
+        asked.node == question.node
             && question.pods.iter().all(|(pod, leaves)| !leaves || known.contains(&pod.uid))
     }
 

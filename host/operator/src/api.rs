@@ -48,7 +48,12 @@ impl From<kube::Error> for ApiError {
         let causes = status.details.iter().flat_map(|details| &details.causes);
         let news = causes.map(|cause| &cause.message).filter(|m| !status.message.contains(*m));
         let message = text::line(&news.fold(status.message.clone(), |all, m| format!("{all} {m}")));
+        // A budget and an admission webhook refuse with 429 too, but say who they are.
+        let has_cause = status.details.as_ref().is_some_and(|details| !details.causes.is_empty());
+        let is_throttled = !has_cause && !message.contains("denied the request");
         match status.code {
+            429 if is_throttled => Self::Unanswered(message),
+            502..=504 => Self::Unanswered(message),
             404 => Self::NotFound(message),
             409 => Self::Conflict(message),
             _ => Self::Refused(message),

@@ -134,7 +134,7 @@ impl Writer {
             match api::call(pods.list_metadata(&named)).await {
                 Ok(found) if found.iter().any(|it| it.uid().as_ref() == Some(&pod.uid)) => {}
                 Ok(_) => return Reply::Gone,
-                Err(error) => return Reply::Refused(error.to_string()),
+                Err(error) => return Reply::Lost(error.to_string()),
             }
         }
         let options = |grace_period_seconds| DeleteParams {
@@ -158,6 +158,7 @@ impl Writer {
         match outcome {
             Ok(()) => Reply::Accepted,
             Err(ApiError::NotFound(_)) => Reply::Gone,
+            Err(error @ ApiError::Unanswered(_)) => Reply::Lost(error.to_string()),
             // A 409 is a namesake, or a lost race for the budget. The pod's watch tells which.
             Err(error) => Reply::Refused(error.to_string()),
         }

@@ -56,6 +56,7 @@ impl Metrics {
             Reply::Accepted => "accepted",
             Reply::Gone => "gone",
             Reply::Refused(_) => "refused",
+            Reply::Lost(_) => "lost",
         };
         self.evictions.get_or_create(&[("result", result.into())]).inc();
     }

@@ -67,7 +67,7 @@ pub async fn forecast(
     let (workflow, now) = (Workflow::NodeMaintenance, Timestamp::now());
     loop {
         let seen = Observed {
-            reading: Reading::Everything,
+            reading: Reading::Fleet,
             node: Some(node),
             tenancy: &tenancy,
             ledger: slots.as_ref().map_or(Ok(&no_slots), |slots| slots.value.0.as_ref()),

@@ -113,6 +113,40 @@ async fn a_cordon_that_replaced_ours_while_the_operator_was_down_stays() {
 }
 
 #[tokio::test]
+async fn our_cordon_stays_ours_when_many_others_write_to_the_node() {
+    let rig = Rig::new(&["n1"], "").await;
+    rig.request("n1").await;
+    rig.drained("n1").await;
+    // The API server orders writers by the second, and folds all but the latest ten into one.
+    rig.leader.a_while().await;
+    for agent in 0..12 {
+        let (label, manager) =
+            (format!("agent-{agent}=ok"), format!("--field-manager=agent-{agent}"));
+        rig.kubectl(&["label", "node", "n1", &label, &manager]).await;
+    }
+    let node: Node = rig.get("n1").await;
+    assert!(node.managed_fields().iter().all(|entry| entry.manager.as_deref() != Some("haulout")));
+
+    rig.release("n1").await;
+    rig.assert_free("n1").await;
+}
+
+#[tokio::test]
+async fn a_stale_cache_does_not_keep_evictions_going_after_an_uncordon() {
+    let rig = Rig::new(&["n1"], "").await;
+    rig.pod("slow", "n1").never_stops().await;
+    rig.request("n1").await;
+    rig.waits("n1", "slow", "Terminating").await;
+
+    rig.api().freeze_watches("/nodes");
+    rig.kubectl(&["uncordon", "n1"]).await;
+    rig.leader.a_while().await;
+    rig.pod("new", "n1").await;
+    rig.in_phase("n1", Phase::Overridden).await;
+    assert_eq!(rig.evictions(), ["slow"]);
+}
+
+#[tokio::test]
 async fn a_write_from_an_outdated_reading_keeps_the_taints_of_others() {
     let rig = Rig::new(&["n1"], MARKS).await;
     rig.kubectl(&["taint", "node", "n1", "x:NoSchedule"]).await;

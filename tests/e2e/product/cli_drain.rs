@@ -53,6 +53,21 @@ async fn a_blocked_drain_is_repeated_with_force_and_reports_in_plain_lines() {
 }
 
 #[tokio::test]
+async fn a_partial_drain_does_not_pass_for_a_whole_one() {
+    let site = Site::new(&["n1", "n2"]).await;
+    site.add_pod("web").on("n1").managed().label("app", "web").await;
+    site.add_pod("db").on("n1").managed().label("app", "db").await;
+    let _operator = site.operator().await;
+
+    let partial = haulout(&site, "drain n1 --pod-selector app=web").await.exits(0);
+    partial.prints(&["all but the pods that were to stay: default/db"]);
+    assert!(!partial.out.contains("switched off"), "{}", partial.out);
+    haulout(&site, "drain n1").await.exits(2).complains(&["drains only some pods"]);
+    haulout(&site, "drain n1 --pod-selector app").await.exits(0).prints(&["may be switched off"]);
+    assert_eq!(site.pods_on("n1").await, [""; 0]);
+}
+
+#[tokio::test]
 async fn a_drain_that_is_released_overridden_or_failed_exits_with_1() {
     let site = site_with_pinned_pod().await;
     let _operator = site.operator().await;

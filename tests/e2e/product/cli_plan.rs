@@ -34,6 +34,11 @@ async fn plan_foresees_a_drain_and_changes_nothing() {
     plan("node/n1 --force").await.exits(0).prints(&[clear]);
     plan("n9").await.exits(2).complains(&["there is no node n9; check the name"]);
 
+    site.write_config("budgets: [{name: all, maxParallel: 1, maxUnavailable: 1}]").await;
+    plan("n1 --force").await.exits(0).prints(&["capacity pass", "a slot in budget all"]);
+    site.kubectl(&["cordon", "n2"]).await;
+    plan("n1 --pod-selector none").await.exits(1).prints(&["Budget all: it allows 1 node to be"]);
+
     assert!(!proxy.requests().is_empty());
     assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
 }

@@ -102,6 +102,13 @@ async fn amend(
             request.metadata.deletion_timestamp.is_none() && request.metadata.uid == uid,
             "nodemaintenance/{name} is being released; try again when it is gone"
         );
+        ensure!(
+            args.retry
+                || args.request.pod_selector.is_some()
+                || request.spec.drain.pod_selector.is_none(),
+            "nodemaintenance/{name} drains only some pods; repeat its --pod-selector, \
+             or drain the whole node under another --name"
+        );
         let mut spec = args.request.apply(request.spec.clone());
         if args.retry && request.status.as_ref().is_some_and(|status| status.phase == Phase::Failed)
         {

@@ -28,7 +28,7 @@ pub struct RequestArgs {
     grace_period: Option<Duration>,
     /// Evict only the pods with these labels
     #[arg(long, value_name = "SELECTOR")]
-    pod_selector: Option<Selector>,
+    pub pod_selector: Option<Selector>,
     /// How long after the cordon the drain fails, forcing nothing; 0 for never [default: 1h]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     deadline: Option<Duration>,

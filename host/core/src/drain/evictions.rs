@@ -68,8 +68,10 @@ pub enum Reply {
     Accepted,
     /// There is no pod of that name and UID.
     Gone,
-    /// It was refused or went unanswered, for this reason.
+    /// It was refused, for this reason.
     Refused(String),
+    /// It may not have been considered at all, for this reason.
+    Lost(String),
 }
 
 /// The removals that one piece of work has tried. Safe to lose: a repeated eviction does no harm.
@@ -103,7 +105,7 @@ impl Evictions {
     pub fn finished(&mut self, pod: &Pod, reply: Reply, now: Timestamp) {
         if let Some(attempt) = self.attempts.get_mut(&pod.uid) {
             let mut backoff = LONGEST_BACKOFF;
-            if let Reply::Refused(_) = reply {
+            if let Reply::Refused(_) | Reply::Lost(_) = reply {
                 backoff = backoff.min(FIRST_BACKOFF * 2_u32.pow(attempt.refusals.min(8)));
                 attempt.refusals += 1;
             }
@@ -207,7 +209,11 @@ impl Round<'_> {
             None => {
                 foreseen.is_none() || budgets.iter().all(|b| evictions.paid_by(b).next().is_none())
             }
-            Some(attempt) if attempt.in_flight || foreseen.is_some() => false,
+            Some(attempt) if attempt.in_flight => false,
+            Some(Attempt { reply: Some(Reply::Lost(_)), retry_at, .. }) => {
+                self.plan.is_due(*retry_at, self.now)
+            }
+            Some(_) if foreseen.is_some() => false,
             Some(attempt) => {
                 let changed = (&attempt.removal.pod, &attempt.removal.budgets) != (pod, &budgets);
                 let refused = matches!(attempt.reply, Some(Reply::Refused(_)));
@@ -222,9 +228,9 @@ impl Round<'_> {
             self.send(Removal { pod: pod.clone(), method, needs, budgets, returns });
         }
         match (attempt.and_then(|attempt| attempt.reply.as_ref()), foreseen) {
-            (None | Some(Reply::Refused(_)), Some(foreseen)) => foreseen,
-            (Some(Reply::Refused(why)), None) => {
-                pod_blocker(pod, "EvictionRefused", &format!("its eviction was refused: {why}"))
+            (None | Some(Reply::Refused(_) | Reply::Lost(_)), Some(foreseen)) => foreseen,
+            (Some(Reply::Refused(why) | Reply::Lost(why)), None) => {
+                pod_blocker(pod, "EvictionRefused", &format!("its eviction failed: {why}"))
             }
             _ => pod_blocker(pod, TERMINATING, "it has yet to stop"),
         }
@@ -248,7 +254,7 @@ impl Round<'_> {
                 let (method, needs) = (Method::ForceDelete, Reading::Records);
                 self.send(Removal { pod: pod.clone(), method, needs, budgets: vec![], returns: 0 });
             }
-            if let Some(Reply::Refused(why)) = reply {
+            if let Some(Reply::Refused(why) | Reply::Lost(why)) = reply {
                 return pod_blocker(pod, "DeletionRefused", &format!("deleting it failed: {why}"));
             }
         }

@@ -129,15 +129,11 @@ impl Rulings {
 }
 
 impl Ruled {
-    /// Whether the ruling was given on these very facts, and has not run out.
-    pub fn is_current(
-        &self,
-        pod: &Arc<Pod>,
-        scene: &Scene,
-        plan: &mut Plan,
-        now: Timestamp,
-    ) -> bool {
-        (&self.pod, &self.node, self.plugins) == (pod, scene.node, scene.plugins)
+    /// Whether the ruling was given on these facts or later ones, and has not run out.
+    pub fn is_current(&self, pod: &Pod, scene: &Scene, plan: &mut Plan, now: Timestamp) -> bool {
+        // A direct reading can be ahead of the cache, and the two must not undo each other's rulings.
+        self.pod.resource_version >= pod.resource_version
+            && (&self.node, self.plugins) == (scene.node, scene.plugins)
             && (self.expires_at == Timestamp::MAX || !plan.is_due(self.expires_at, now))
     }
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Plan,
-    cluster::{Health, Node, Pod, Tenancy},
+    cluster::{Attachment, Health, Node, Pod, Tenancy},
     effect::after,
     plugin::Question,
     slots::Ledger,
@@ -197,9 +197,9 @@ impl<'a> Survey<'a> {
             Some(Obstacle { reason: reason.into(), message, before_cordon: true })
         };
         let may_abandon =
-            self.scene.settings.evict_unmanaged_pods == Some(true) || ruling.waives_unmanaged;
+            self.scene.settings.evict_unmanaged_pods.unwrap_or(ruling.waives_unmanaged);
         let may_erase =
-            self.scene.settings.delete_empty_dir_data == Some(true) || ruling.waives_empty_dir;
+            self.scene.settings.delete_empty_dir_data.unwrap_or(ruling.waives_empty_dir);
         let unmanaged_fix =
             "remove it yourself, or allow it with drain.evictUnmanagedPods (--force)";
         if pod.is_finished() {
@@ -233,6 +233,17 @@ impl<'a> Survey<'a> {
         })
     }
 
+    /// The pods that stay although they may be running, and are no part of the node itself.
+    pub(crate) fn spared(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.staying().filter(|pod| pod.daemon_set().is_none() && !pod.is_mirror())
+    }
+
+    fn staying(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        let stays =
+            |(pod, fate): &&(&Arc<Pod>, Fate)| matches!(fate, Fate::Stays(_)) && !pod.is_finished();
+        self.fates.iter().filter(stays).map(|(pod, _)| *pod)
+    }
+
     /// The pods that keep the drain from starting.
     pub(crate) fn refusals(&self) -> Vec<Blocker> {
         (self.departures())
@@ -259,32 +270,39 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The attachments that must go: all but those of volumes that a staying pod still uses.
+    /// The volumes that must be detached: all but those that a staying pod still uses.
     pub fn lingering_volumes(&self) -> Vec<Blocker> {
-        let in_use: BTreeSet<&String> = (self.fates.iter())
-            .filter(|(pod, fate)| matches!(fate, Fate::Stays(_)) && !pod.is_finished())
-            .flat_map(|(pod, _)| pod.claims.iter().map(|c| (pod.namespace.clone(), c.clone())))
-            .filter_map(|claim| self.scene.tenancy.volumes.get(&claim))
+        let Scene { node, tenancy, .. } = self.scene;
+        let mut in_use: BTreeSet<&String> = (self.staying())
+            .flat_map(|pod| pod.claims.iter().map(|claim| (pod.namespace.clone(), claim.clone())))
+            .filter_map(|claim| tenancy.volumes.get(&claim))
             .collect();
-        let attachments = self.scene.tenancy.attachments.iter();
-        attachments
-            .filter(|attachment| !attachment.volume.as_ref().is_some_and(|v| in_use.contains(v)))
-            .map(|attachment| {
-                let volume = attachment.volume.as_deref().unwrap_or("(inline)");
-                let (name, driver) = (&attachment.name, &attachment.attacher);
-                // The driver's own words stay in its object: they can quote credentials.
-                let (reason, message) = if attachment.detach_failed {
-                    (
-                        "DetachFailed",
-                        format!(
-                            "{driver} failed to detach volume {volume}; see its status.detachError"
-                        ),
-                    )
-                } else {
-                    ("VolumeAttached", format!("{driver} has yet to detach volume {volume}"))
-                };
-                text::blocker("VolumeAttachment", name, reason, &message)
-            })
-            .collect()
+        let attachments = tenancy.attachments.iter();
+        let mut lingering: Vec<Blocker> = attachments
+            .filter(|attachment| !attachment.volume.as_ref().is_some_and(|v| in_use.remove(v)))
+            .map(|attachment| awaiting_detachment(attachment))
+            .collect();
+        // These cannot be traced to a claim, so only their number tells whether staying pods
+        // account for them.
+        if node.in_tree_volumes.len() > in_use.len() {
+            let message = format!("it reports {} as attached", text::list(&node.in_tree_volumes));
+            lingering.push(text::blocker("Node", &node.name, "VolumeAttached", &message));
+        }
+        lingering
     }
+}
+
+fn awaiting_detachment(attachment: &Attachment) -> Blocker {
+    let (volume, driver) =
+        (attachment.volume.as_deref().unwrap_or("(inline)"), &attachment.attacher);
+    // The driver's own words stay in its object: they can quote credentials.
+    let (reason, message) = if attachment.detach_failed {
+        (
+            "DetachFailed",
+            format!("{driver} failed to detach volume {volume}; see its status.detachError"),
+        )
+    } else {
+        ("VolumeAttached", format!("{driver} has yet to detach volume {volume}"))
+    };
+    text::blocker("VolumeAttachment", &attachment.name, reason, &message)
 }

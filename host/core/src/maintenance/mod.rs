@@ -166,8 +166,19 @@ pub struct Memory {
     pub rulings: Rulings,
     /// The removals that have been tried.
     pub evictions: Evictions,
-    /// Why the latest write to the node, the ledger or the finalizer failed, if it did.
-    pub failed_write: Option<String>,
+    /// When the API server itself last showed us the node.
+    pub confirmed_at: Option<jiff::Timestamp>,
+    /// The call that has been failing, if one has.
+    pub setback: Option<Setback>,
+}
+
+/// A call to the API server that failed, and why.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Setback {
+    /// An [`Effect::Read`](crate::Effect::Read).
+    Read(Reading, String),
+    /// A write to the node, the ledger or the finalizer.
+    Write(String),
 }
 
 /// The outcome of a step.

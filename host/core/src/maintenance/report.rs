@@ -6,11 +6,12 @@ use haulout_api::{
 };
 use jiff::Timestamp;
 
-use super::{Observed, Request};
+use super::{Observed, Request, Setback};
 use crate::{holds::Holds, preflight::whole_seconds, text};
 
 const MAX_BLOCKERS: usize = 100;
 const WRITE_FAILED: &str = "WriteFailed";
+const READ_FAILED: &str = "ReadFailed";
 
 /// An Event to record on the request.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -81,9 +82,14 @@ pub(super) fn complete(
     now: Timestamp,
 ) -> NodeMaintenanceStatus {
     let node = &request.node_name;
-    status.blockers.retain(|blocker| blocker.reason != WRITE_FAILED);
-    if let Some(failure) = &seen.memory.failed_write {
-        status.blockers.insert(0, text::blocker("Node", node, WRITE_FAILED, failure));
+    status.blockers.retain(|blocker| ![WRITE_FAILED, READ_FAILED].contains(&&*blocker.reason));
+    if let Some(setback) = &seen.memory.setback {
+        let (reason, verb, why) = match setback {
+            Setback::Read(_, why) => (READ_FAILED, "read", why),
+            Setback::Write(why) => (WRITE_FAILED, "write", why),
+        };
+        let message = format!("a {verb} for it failed, and is being retried: {why}");
+        status.blockers.insert(0, text::blocker("Node", node, reason, &message));
     }
     status.blockers.truncate(MAX_BLOCKERS);
     let waiting = awaited(&status.blockers).map(|names| format!("waiting for {names}"));
@@ -95,13 +101,10 @@ pub(super) fn complete(
             let waiting = waiting.unwrap_or_else(|| "evicting its pods".into());
             status.message = format!("node {node} is cordoned; {waiting}");
         }
-        Phase::Drained => {
-            status.message = format!("node {node} is drained, and may be switched off");
-        }
         Phase::Restoring => {
             status.message = waiting.unwrap_or_else(|| format!("releasing node {node}"));
         }
-        Phase::Failed | Phase::Overridden => {}
+        Phase::Drained | Phase::Failed | Phase::Overridden => {}
     }
     status.conditions = (Milestone::ALL.into_iter())
         .map(|milestone| {

@@ -8,10 +8,11 @@ use haulout_api::{
 };
 use haulout_core::{
     Effect, Reading,
+    budgets::Fleet,
     cluster::{Node, Pod, Tenancy},
     drain::{Reply, Review, Ruling},
     holds::Owner,
-    maintenance::{self, Memory, Notice, Observed, Request},
+    maintenance::{self, Memory, Notice, Observed, Request, Setback},
     plugin::Answer,
     preflight::Run,
     slots::Ledger,
@@ -112,8 +113,14 @@ impl Worker {
                     }
                     sleep(Duration::from_millis(5) * 2_u32.pow(failures.min(9))).await;
                     failures += if error.is_stale() { 1 } else { 3 };
-                    // The write may have landed, whatever the reply said.
-                    Reading::Records
+                    // A write may have landed, whatever the reply said. After a failed read, a step
+                    // on the caches can at least report it.
+                    let was_read = matches!(self.memory.setback, Some(Setback::Read(..)));
+                    if was_read && reading > Reading::Cached {
+                        Reading::Cached
+                    } else {
+                        Reading::Records
+                    }
                 }
             };
         }
@@ -128,11 +135,20 @@ impl Worker {
         }
         // Taken first, or a slow reading would outlast the answers that it is meant to confirm.
         let now = Timestamp::now();
-        let tenancy = self.observe(reading).await?;
-        let fleet = match reading {
-            Reading::Fleet => Arc::new(self.context.caches.direct.fleet().await?),
-            _ => self.context.caches.fleet(),
-        };
+        let observation = self.observe(reading).await;
+        match (&observation, &self.memory.setback) {
+            (Err(error), _) => {
+                self.memory.setback = Some(Setback::Read(reading, error.to_string()));
+            }
+            (Ok(_), Some(Setback::Read(failed, _))) if reading >= *failed => {
+                self.memory.setback = None;
+            }
+            _ => {}
+        }
+        let (tenancy, fleet) = observation?;
+        if reading > Reading::Cached {
+            self.memory.confirmed_at = Some(now);
+        }
         self.announce();
         let request = match self.resource() {
             Some(resource) => Request::of(resource),
@@ -170,7 +186,7 @@ impl Worker {
         let news_at = self.store(request.status.as_ref(), status).await?;
         let mut next = Next::Wait(wake_at.into_iter().chain(news_at).min());
         let is_idle = plan.effects.is_empty() && self.calls.is_empty();
-        if is_idle && self.memory.failed_write.take().is_some() {
+        if is_idle && self.memory.setback.take().is_some() {
             next = Next::Step(Reading::Cached);
         }
         for effect in plan.effects {
@@ -179,7 +195,7 @@ impl Worker {
         Ok(next)
     }
 
-    async fn observe(&mut self, reading: Reading) -> Result<Tenancy, ApiError> {
+    async fn observe(&mut self, reading: Reading) -> Result<(Tenancy, Arc<Fleet>), ApiError> {
         let (caches, own) = (&self.context.caches, &self.records);
         let (name, node) = (self.owner.name.as_str(), self.node_name.as_str());
         let occupants = match reading {
@@ -202,7 +218,11 @@ impl Worker {
         if let Some(Filed(Err(fault))) = self.records.request.as_ref().map(|filed| &*filed.value) {
             return Err(ApiError::Refused(format!("the request cannot be read: {fault}")));
         }
-        Ok(caches.tenancy(occupants))
+        let fleet = match reading {
+            Reading::Fleet => Arc::new(caches.direct.fleet().await?),
+            _ => caches.fleet(),
+        };
+        Ok((caches.tenancy(occupants), fleet))
     }
 
     /// Our request, unless it is gone or another has taken its name.
@@ -268,7 +288,7 @@ impl Worker {
         match effect {
             Effect::Read(reading) => return Ok(Some(Next::Step(reading))),
             Effect::Check(question) => {
-                self.memory.checks.began();
+                self.memory.checks.began(&question, Timestamp::now());
                 self.start(async move {
                     let plugins = context.plugins.rescanned().await;
                     let (run, reads) =
@@ -301,10 +321,8 @@ impl Worker {
             }
             write => {
                 let outcome = self.write(write).await;
-                self.memory.failed_write =
-                    (outcome.as_ref().err().filter(|error| !error.is_stale())).map(|error| {
-                        format!("a write for it failed, and is being retried: {error}")
-                    });
+                let failure = outcome.as_ref().err().filter(|error| !error.is_stale());
+                self.memory.setback = failure.map(|error| Setback::Write(error.to_string()));
                 return outcome.map(Some);
             }
         }
@@ -320,6 +338,7 @@ impl Worker {
             }
             (Effect::WriteNode(edit), _, Some(node)) => {
                 self.records.node = Some(writer.edit_node(node, edit).await?);
+                self.memory.confirmed_at = Some(Timestamp::now());
             }
             (Effect::Protect, Some(resource), _) => {
                 self.records.request = Some(writer.set_finalizer(resource, true).await?);

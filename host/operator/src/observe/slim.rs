@@ -33,6 +33,10 @@ use super::{Address, Slim, Topic};
 /// The key of the ledger in its ConfigMap.
 pub const LEDGER_KEY: &str = "slots.json";
 
+/// Our field manager, and those into which the API server folds ours: when an object has had more
+/// than ten, and when its records were cleared.
+const MAY_BE_US: [&str; 3] = [MANAGER, "ancient-changes", "before-first-apply"];
+
 /// The collections that the caches announce, so that no plugin's read needs a second watch on them.
 pub(super) fn is_announced(collection: &Collection) -> bool {
     let kind = (collection.api_version.as_str(), collection.resource.as_str());
@@ -74,7 +78,8 @@ impl Slim for Node {
             })
             .map(|entry| entry.manager.as_deref())
             .collect();
-        let cordoned_by_other = !cordoners.is_empty() && !cordoners.contains(&Some(MANAGER));
+        let cordoned_by_other = !cordoners.is_empty()
+            && !cordoners.iter().flatten().any(|name| MAY_BE_US.contains(name));
         status.images = None;
         status
             .conditions
@@ -97,6 +102,13 @@ impl Slim for Node {
             created_at: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             labels: meta.labels.unwrap_or_default(),
             taints: taints.collect(),
+            in_tree_volumes: (status
+                .volumes_attached
+                .into_iter()
+                .flatten()
+                .map(|volume| volume.name))
+            .filter(|name| !name.starts_with("kubernetes.io/csi/"))
+            .collect(),
             unschedulable: spec.unschedulable == Some(true),
             cordoned_by_other,
             health,
@@ -144,6 +156,10 @@ impl Slim for Pod {
             uid: meta.uid.unwrap_or_default(),
             created_at: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             labels: meta.labels.unwrap_or_default(),
+            resource_version: meta
+                .resource_version
+                .and_then(|v| v.parse().ok())
+                .unwrap_or_default(),
             finalizers: meta.finalizers.unwrap_or_default(),
             controller: (meta.owner_references.into_iter().flatten())
                 .find(|owner| owner.controller == Some(true))

@@ -13,6 +13,7 @@ mod inventory;
 mod live;
 mod load;
 mod loader;
+mod publish;
 mod removals;
 mod sources;
 mod spec;
@@ -21,10 +22,10 @@ use std::sync::Arc;
 
 use haulout_api::config::{Config, ConfigError, Document};
 use haulout_runtime::{Kind, Plugin};
-pub(crate) use inventory::publish;
 pub use inventory::{Inventory, Listing};
 pub(crate) use live::{Live, keep_loaded};
 pub use loader::Loader;
+pub(crate) use publish::publish;
 pub use sources::{Sources, configuration, last_good, unknown_builtin};
 pub use spec::Spec;
 

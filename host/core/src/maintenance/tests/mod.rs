@@ -1,9 +1,13 @@
-//! The workflow against a small world that performs its effects at once, on a clock that tests move.
+//! The workflow's transitions.
+
+mod world;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use haulout_api::config::{Mode, OnError};
 use jiff::Timestamp;
+
+use world::{World, answer, says};
 
 use super::*;
 use crate::{
@@ -15,155 +19,6 @@ use crate::{
     plugin::{Answer, Silence},
     preflight::{Finding, Run, Verdict},
 };
-
-struct World {
-    request: Request,
-    node: Arc<Node>,
-    tenancy: Tenancy,
-    /// What a cache shows of the tenancy, if it lags.
-    cached: Option<Tenancy>,
-    ledger: Ledger,
-    config: Config,
-    memory: Memory,
-    now: Timestamp,
-    check: Answer<Vec<Finding>>,
-    rulings: BTreeMap<&'static str, Ruling>,
-    reply: Reply,
-    /// Every call and write so far, status aside.
-    journal: Vec<String>,
-    stores: usize,
-    wake_at: Option<Timestamp>,
-}
-
-fn answer<T>(outcome: Result<T, Silence>) -> Answer<T> {
-    let (mode, on_error) = (Mode::Enforce, OnError::Block);
-    Answer { plugin: "gate".into(), mode, on_error, outcome, unwatchable: false }
-}
-
-fn says(verdict: Verdict) -> Answer<Vec<Finding>> {
-    answer(Ok(vec![Finding { check: String::new(), verdict, message: "because".into() }]))
-}
-
-impl World {
-    fn with(pods: impl IntoIterator<Item = Pod>) -> Self {
-        let request = Request::vanished(owner("a"), "n1".into());
-        Self {
-            request: Request { is_withdrawn: false, generation: 1, ..request },
-            node: Arc::new(fixtures::node("n1")),
-            tenancy: Tenancy {
-                pods: pods.into_iter().map(Arc::new).collect(),
-                ..Tenancy::default()
-            },
-            cached: None,
-            ledger: Ledger::default(),
-            config: fixtures::config("budgets: [{name: all, maxParallel: 2}]"),
-            memory: Memory::default(),
-            now: Timestamp::UNIX_EPOCH,
-            check: says(Verdict::Pass),
-            rulings: BTreeMap::new(),
-            reply: Reply::Accepted,
-            journal: Vec::new(),
-            stores: 0,
-            wake_at: None,
-        }
-    }
-
-    /// One step. Returns how to read for the next, or `None` if there is nothing more to do now.
-    fn step(&mut self, reading: Reading) -> Option<Reading> {
-        let cached = self.cached.as_ref().filter(|_| reading < Reading::Everything);
-        let seen = Observed {
-            reading,
-            node: Some(&self.node),
-            tenancy: cached.unwrap_or(&self.tenancy),
-            ledger: Ok(&self.ledger),
-            fleet: &Fleet::default(),
-            config: &self.config,
-            plugins: 0,
-            memory: &self.memory,
-        };
-        let Step { status, plan } = step(&self.request, seen, self.now);
-        let has_news = status.is_some() && status != self.request.status;
-        if has_news {
-            (self.request.status, self.stores) = (status, self.stores + 1);
-        }
-        self.wake_at = plan.wake_at;
-        // A stored status comes back through the watch, like any other change.
-        plan.effects
-            .into_iter()
-            .fold(has_news.then_some(Reading::Cached), |_, effect| self.perform(effect))
-    }
-
-    fn perform(&mut self, effect: Effect) -> Option<Reading> {
-        let entry = match effect {
-            Effect::Read(reading) => return Some(reading),
-            Effect::Protect | Effect::Unprotect => {
-                let was =
-                    std::mem::replace(&mut self.request.is_protected, effect == Effect::Protect);
-                return (was != self.request.is_protected).then_some(Reading::Cached);
-            }
-            Effect::Review(review) => {
-                let rule =
-                    |pod: &Arc<Pod>| self.rulings.get(&*pod.name).cloned().unwrap_or_default();
-                let answers = [answer(Ok(review.subjects.iter().map(rule).collect()))];
-                self.memory.rulings.finished(&review, &answers, self.now);
-                return Some(Reading::Cached);
-            }
-            Effect::Check(question) => {
-                let (answers, took, finished_at) =
-                    (vec![self.check.clone()], Duration::ZERO, self.now);
-                self.memory.checks.began();
-                self.memory.checks.finished(Run {
-                    question,
-                    answers,
-                    saw_departing: true,
-                    took,
-                    finished_at,
-                });
-                "check".into()
-            }
-            Effect::WriteSlots(ledger) => {
-                self.ledger = ledger;
-                if self.ledger.slot_of(&owner("a")).is_some() { "claim" } else { "unclaim" }.into()
-            }
-            Effect::WriteNode(edit) => {
-                apply(Arc::make_mut(&mut self.node), edit);
-                if self.node.unschedulable { "cordon" } else { "uncordon" }.into()
-            }
-            Effect::Remove(removal) => {
-                self.memory.evictions.began(removal.clone(), self.now);
-                self.memory.evictions.finished(&removal.pod, self.reply.clone(), self.now);
-                format!("evict {}", removal.pod.name)
-            }
-        };
-        self.journal.push(entry);
-        Some(Reading::Cached)
-    }
-
-    /// Steps until nothing is left to do, and returns what was done.
-    fn settle(&mut self) -> String {
-        let mut readings =
-            std::iter::successors(Some(Reading::Cached), |reading| self.step(*reading));
-        assert!(readings.nth(100).is_none(), "the work never settles");
-        std::mem::take(&mut self.journal).join(", ")
-    }
-
-    fn after(&mut self, millis: u64) -> String {
-        self.now = after(self.now, Duration::from_millis(millis));
-        self.settle()
-    }
-
-    fn remove(&mut self, names: &[&str]) {
-        self.tenancy.pods.retain(|pod| !names.contains(&&*pod.name));
-    }
-
-    fn status(&self) -> &NodeMaintenanceStatus {
-        self.request.status.as_ref().unwrap()
-    }
-
-    fn waits(&self) -> Vec<String> {
-        self.status().blockers.iter().map(|b| format!("{} {}", b.name, b.reason)).collect()
-    }
-}
 
 #[test]
 fn a_node_goes_out_and_comes_back_in_order() {
@@ -308,4 +163,95 @@ fn a_missed_deadline_keeps_the_node_out_until_an_edit_starts_over() {
     world.check = says(Verdict::Pass);
     assert_eq!(world.after(30_000), "check, evict web-1");
     assert_eq!(world.status().deadline.as_ref().unwrap().0.as_second(), 3600 + 30 + 3600);
+}
+
+#[test]
+fn drained_is_not_said_of_an_edit_that_widens_the_drain() {
+    let mut world = World::with([pod("db-1")]);
+    world.request.drain.pod_selector = Some("app=web".parse().unwrap());
+    world.settle();
+    world.after(1000);
+    assert!(world.status().message.ends_with("all but the pods that were to stay: shop/db-1"));
+
+    (world.request.generation, world.request.drain.pod_selector) = (2, None);
+    let mut reading = Some(Reading::Cached);
+    while let Some(next) = reading {
+        reading = world.step(next);
+        assert_ne!((world.status().phase, world.status().observed_generation), (Phase::Drained, 2));
+    }
+    assert_eq!(world.journal, ["evict db-1"]);
+}
+
+#[test]
+fn a_node_that_changes_during_every_check_still_gets_its_turn() {
+    let mut world = World::with([]);
+    for change in 1..50 {
+        world.step(Reading::Cached);
+        Arc::make_mut(&mut world.node).remainder = change;
+    }
+    assert_eq!(world.settle(), "check, check, check, claim, cordon");
+}
+
+#[test]
+fn a_node_that_is_relabelled_during_every_check_is_not_let_through() {
+    let mut world = World::with([]);
+    for change in 1..50 {
+        world.step(Reading::Cached);
+        Arc::make_mut(&mut world.node).labels.insert("freeze".into(), change.to_string());
+    }
+    assert!(world.journal.len() > 10 && world.journal.iter().all(|entry| entry == "check"));
+}
+
+#[test]
+fn a_reading_that_keeps_failing_is_named_and_does_not_put_off_the_deadline() {
+    let mut world = World { is_unreadable: true, ..World::with([]) };
+    world.settle();
+    world.after(1000);
+    assert_eq!(world.waits(), ["n1 ReadFailed"]);
+    world.after(3_600_000);
+    assert_eq!(world.status().reason.as_deref(), Some("DeadlineExceeded"));
+}
+
+#[test]
+fn a_cache_that_shows_an_older_pod_does_not_keep_the_work_spinning() {
+    let dns = Pod { critical: true, ..pod("dns-1") };
+    let cached = Tenancy { pods: vec![Arc::new(dns.clone())], ..Tenancy::default() };
+    let mut world =
+        World { cached: Some(cached), ..World::with([Pod { resource_version: 2, ..dns }]) };
+    assert_eq!(world.settle(), "check, claim, cordon, evict dns-1");
+}
+
+#[test]
+fn the_one_try_against_a_closed_budget_is_repeated_only_if_it_was_lost() {
+    for (reply, again) in
+        [(Reply::Lost("busy".into()), "evict vm-1"), (Reply::Refused("no".into()), "")]
+    {
+        let mut world = World { reply, ..World::with([pod("vm-1")]) };
+        world.tenancy.disruption_budgets = vec![Arc::new(budget("vm", "vm", 0))];
+        assert_eq!(world.settle(), "check, claim, cordon, evict vm-1");
+        assert_eq!(world.after(60_000), again);
+    }
+}
+
+#[test]
+fn a_pod_may_waive_its_own_data_unless_the_drain_forbids_it() {
+    for (setting, waits) in [(None, "web-1 Terminating"), (Some(false), "web-1 EmptyDirData")] {
+        let mut world = World::with([Pod { empty_dirs: vec!["scratch".into()], ..pod("web-1") }]);
+        world.rulings.insert("web-1", Ruling { waives_empty_dir: true, ..Ruling::default() });
+        world.request.drain.delete_empty_dir_data = setting;
+        world.settle();
+        assert_eq!(world.waits(), [waits]);
+    }
+}
+
+#[test]
+fn a_volume_without_an_attachment_object_is_waited_for_too() {
+    let mut world = World::with([]);
+    Arc::make_mut(&mut world.node).in_tree_volumes = vec!["kubernetes.io/iscsi/lun-1".into()];
+    world.settle();
+    world.after(1000);
+    assert_eq!(world.waits(), ["n1 VolumeAttached"]);
+    Arc::make_mut(&mut world.node).in_tree_volumes.clear();
+    world.settle();
+    assert_eq!(world.status().phase, Phase::Drained);
 }
