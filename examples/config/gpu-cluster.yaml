@@ -1,11 +1,12 @@
 # A configuration for a cluster with a GPU pool and a database pool. Load it with:
 #   kubectl -n haulout-system create configmap haulout --from-file=config.yaml=gpu-cluster.yaml
 plugins:
-  - name: no-databases
+  - name: planned-change
     source: builtin:cel
+    nodeSelector: {matchLabels: {pool: database}}
     settings:
-      expression: '!("example.com/database" in node.metadata.labels) || reason.startsWith("CHG-")'
-      message: database nodes need a change ticket; give its number as the reason
+      expression: reason.startsWith("CHG-")
+      message: give the number of the approved change as the reason
   - name: critical-alerts
     source: builtin:prometheus
     nodeSelector: {matchLabels: {pool: gpu}}

@@ -131,7 +131,7 @@ impl fmt::Display for Phase {
 pub enum Milestone {
     /// No enforced check holds the node.
     PreflightPassed,
-    /// The node has a slot in every budget that covers it.
+    /// All of the node's budgets have admitted it.
     SlotAcquired,
     /// The request holds the node, which is unschedulable.
     Cordoned,

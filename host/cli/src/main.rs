@@ -12,7 +12,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{config, crds, drain, plan, plugin, release, run, status};
 use connect::Connection;
 
-/// Takes Kubernetes nodes out of service safely, and brings them back.
+/// Drains Kubernetes nodes for maintenance, once your checks agree.
 ///
 /// Exits with 0 on success, 1 if the answer is no (blocked, failed or invalid), and 2 on an error.
 #[derive(Parser)]
@@ -30,7 +30,7 @@ enum Command {
     Run(run::Args),
     /// Print every CRD, for `kubectl apply -f -`
     Crds(crds::Args),
-    /// Show what a drain would do and what would block it, changing nothing
+    /// Rehearse a drain: its checks, its evictions and its blockers
     Plan(plan::Args),
     /// Take a node out of service, and wait until it is drained
     Drain(drain::Args),

@@ -56,8 +56,8 @@ pub fn counts_outages(budgets: &[Budget], node: &Node) -> bool {
 
 /// The budgets that keep `node` from a slot now. None do if it may take one.
 ///
-/// Earlier waiters are served first, on paper. One that does not fit takes nothing, so it holds up
-/// later ones only in the budgets that are full for them too.
+/// Earlier waiters are served first, on paper. One that does not fit takes nothing, so a later
+/// one is stopped only by a budget that is full for it too.
 pub fn obstacles(
     budgets: &[Budget],
     fleet: &Fleet,

@@ -1,7 +1,7 @@
 //! Who holds a node, and what we put on it for them.
 //!
 //! The record lives in an annotation and changes in the same update as the cordon, so the two never
-//! disagree. We lift only what the record says that we set, and only when no hold asks for it.
+//! disagree. What the record marks as ours goes with the last hold that wants it. The rest stays.
 
 use std::collections::BTreeMap;
 

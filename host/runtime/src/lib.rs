@@ -1,7 +1,7 @@
 //! The sandbox that Haulout's plugins run in.
 //!
-//! A plugin reaches only what it was granted, never sees a credential, and cannot stall or crash
-//! the host or another plugin. This crate knows no workflow and no vendor.
+//! Guest code is treated as hostile: grants bound what it can touch, limits bound what it can
+//! spend, and tokens stay on the host's side. Nothing here knows of workflows or vendors.
 //!
 //! ```text
 //! bytes ─ Artifact::new ─▶ Artifact ─ Sandbox::compile ─▶ Compiled ─ configure ─▶ Plugin
@@ -9,8 +9,8 @@
 //!                          hashed                         kind, descriptor        grants, instances
 //! ```
 //!
-//! Each is cheap to clone and never changes. To reconfigure a plugin, make another: calls in
-//! flight finish on the old one.
+//! Each is cheap to clone and never changes. To reconfigure a plugin, make another. A call that
+//! has begun keeps the one that it began with.
 
 mod artifact;
 mod capability;

@@ -8,7 +8,7 @@
 //!     source: file:tickets.wasm
 //!     grants:
 //!       kubernetes: [{apiGroups: [""], resources: [configmaps], verbs: [get], namespaces: [ops]}]
-//!       http: [{name: api, url: "https://tickets.example.com/v1"}]
+//!       http: [{name: api, url: "https://changes.example.com/api"}]
 //! ```
 
 use std::collections::BTreeMap;

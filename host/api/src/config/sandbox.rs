@@ -131,7 +131,7 @@ pub struct HttpGrant {
 
 /// A key of a Secret in the operator's namespace.
 ///
-/// It is sent only to URLs that the Secret names in its [`crate::names::SECRET_URL_ANNOTATION`].
+/// The Secret must list the URL in its [`crate::names::SECRET_URL_ANNOTATION`].
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SecretKey {

@@ -31,7 +31,7 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Validate a configuration or its ConfigMap, plugins' settings included
+    /// Find the faults for which the operator would refuse a configuration
     Check {
         /// A config.yaml, a manifest with the ConfigMap in it, or - for standard input
         file: PathBuf,

@@ -25,7 +25,7 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 /// Turns each configuration and set of sources into a [`PluginSet`].
 ///
 /// A configuration takes effect whole, once each of its plugins has accepted its settings or failed
-/// to load. Until then the last good one stays in force, and the new one's added checks hold work.
+/// to load. Until then its predecessor still applies, and the new one's added checks hold work.
 pub struct Loader {
     sandbox: Sandbox,
     bundled: Bundled,

@@ -6,7 +6,7 @@
 //! Sources ──┘
 //! ```
 //!
-//! A [`PluginSet`] never changes. Each change makes another, so calls in flight finish on the old one.
+//! A [`PluginSet`] never changes. Each change makes another, which leaves running calls undisturbed.
 
 mod ask;
 mod inventory;

@@ -1,4 +1,4 @@
-//! WASI 0.2 with nothing granted, so that components from languages that assume it can load.
+//! An empty WASI 0.2, for the languages whose runtimes cannot start without one.
 //!
 //! A guest gets clocks and random numbers, and its standard output and error go to its log. It has
 //! no directory, environment, argument, input, socket or name lookup.

@@ -1,4 +1,4 @@
-//! Holds a node while losing it would cost the control plane or etcd its majority.
+//! Holds a node that etcd or the control plane needs for a majority.
 
 mod quorum;
 #[cfg(test)]
