@@ -20,8 +20,8 @@ use crate::{
     support::{Operator, Site},
 };
 
-const ROUNDS: usize = 7;
-/// `kubectl drain` is slow and steady, so it runs in fewer of them.
+const ROUNDS: usize = 5;
+/// `kubectl drain` is slow, so it runs in fewer of them.
 const KUBECTL_ROUNDS: usize = 3;
 
 /// A Deployment with all its replicas on the node to be drained.

@@ -6,9 +6,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use haulout_api::maintenance::{NodeMaintenance, NodeMaintenanceStatus, Phase};
+use haulout_api::{
+    maintenance::{NodeMaintenance, NodeMaintenanceStatus, Phase},
+    status::Time,
+};
 use haulout_lab::{Identity, Lab, eventually, until};
-use k8s_openapi::api::{core::v1::ConfigMap, events::v1::Event};
+use k8s_openapi::{
+    api::{core::v1::ConfigMap, events::v1::Event},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::{Api, ResourceExt, api::PostParams};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
@@ -48,7 +55,23 @@ impl Site {
     pub async fn install(&self) {
         let crds = self.haulout(&["crds"]).output().await.unwrap().stdout;
         self.apply(&String::from_utf8(crds).unwrap()).await;
+        self.age_crds().await;
         self.add_namespace(NAMESPACE).await;
+    }
+
+    /// The API server sleeps for 2 s in each create of a kind that is less than 5 s old.
+    async fn age_crds(&self) {
+        let crds: Api<CustomResourceDefinition> = Api::all(self.client());
+        for crd in haulout_api::crds() {
+            eventually("the CRD to be backdated", async || {
+                let mut crd = crds.get(&crd.name_any()).await?;
+                for condition in crd.status.iter_mut().flat_map(|s| &mut s.conditions).flatten() {
+                    condition.last_transition_time = Some(Time(jiff::Timestamp::UNIX_EPOCH));
+                }
+                crds.replace_status(&crd.name_any(), &PostParams::default(), &crd).await
+            })
+            .await;
+        }
     }
 
     pub fn plugin_dir(&self) -> PathBuf {
