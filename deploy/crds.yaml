@@ -179,9 +179,9 @@ spec:
                 nullable: true
                 type: integer
               blockers:
-                description: >-
-                  What the request waits for, those that need a person first. At most 100 are
-                  listed.
+                description: |-
+                  What the request waits for, those that need a person first. At most 100 are listed,
+                  and of pods that are merely terminating, 10.
                 items:
                   description: Something that work is waiting for.
                   properties:

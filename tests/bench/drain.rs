@@ -20,7 +20,7 @@ use crate::{
     support::{Operator, Site},
 };
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 7;
 /// `kubectl drain` is slow, so it runs in fewer of them.
 const KUBECTL_ROUNDS: usize = 3;
 

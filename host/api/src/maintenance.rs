@@ -90,7 +90,8 @@ pub struct NodeMaintenanceStatus {
     /// How far evictions have come.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
-    /// What the request waits for, those that need a person first. At most 100 are listed.
+    /// What the request waits for, those that need a person first. At most 100 are listed,
+    /// and of pods that are merely terminating, 10.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Blocker>,
 }

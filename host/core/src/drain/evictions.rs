@@ -20,8 +20,9 @@ use crate::{
     text,
 };
 
-/// The most removals in flight for one node.
-const MAX_IN_FLIGHT: usize = 32;
+/// The most removals in flight for one node: all the pods of an ordinary one. Sent in smaller
+/// batches, the later ones would queue behind the work of replacing the earlier.
+const MAX_IN_FLIGHT: usize = 128;
 /// How often a controller may replace an evicted pod on the same node before we stop evicting them.
 const MAX_RETURNS: u32 = 3;
 /// How long an attempt is remembered once its pod has gone.
@@ -171,7 +172,8 @@ impl Evictions {
     }
 }
 
-const TERMINATING: &str = "Terminating";
+/// The reason given for a pod that is on its way out and needs nothing but time.
+pub(crate) const TERMINATING: &str = "Terminating";
 
 /// One pass over a node's pods.
 struct Round<'a> {

@@ -7,6 +7,7 @@ mod evictions;
 mod rulings;
 mod survey;
 
+pub(crate) use evictions::TERMINATING;
 pub use evictions::{Evictions, Method, Removal, Reply, forecast};
 pub use rulings::{Action, Review, Ruling, Rulings};
 pub use survey::{Departure, Fate, Obstacle, Scene, Survey, Tier};

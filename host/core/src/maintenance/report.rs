@@ -7,9 +7,10 @@ use haulout_api::{
 use jiff::Timestamp;
 
 use super::{Observed, Request, Setback};
-use crate::{holds::Holds, preflight::whole_seconds, text};
+use crate::{drain::TERMINATING, holds::Holds, preflight::whole_seconds, text};
 
 const MAX_BLOCKERS: usize = 100;
+const MAX_TERMINATING: usize = 10;
 const WRITE_FAILED: &str = "WriteFailed";
 const READ_FAILED: &str = "ReadFailed";
 
@@ -55,7 +56,7 @@ pub fn notices(
         next.blockers.iter().filter(|b| !known.iter().any(|k| k.is_same_wait(b))).collect();
     new.sort_by_key(|blocker| &blocker.reason);
     for alike in new.chunk_by(|a, b| a.reason == b.reason) {
-        let routine = ["Terminating", "VolumeAttached", "CheckLoading", "MaxParallel"];
+        let routine = [TERMINATING, "VolumeAttached", "CheckLoading", "MaxParallel"];
         let others = match &alike[1..] {
             [] => String::new(),
             others => format!(". Likewise {}", text::list(others.iter().map(|b| b.subject()))),
@@ -91,8 +92,11 @@ pub(super) fn complete(
         let message = format!("a {verb} for it failed, and is being retried: {why}");
         status.blockers.insert(0, text::blocker("Node", node, reason, &message));
     }
-    status.blockers.truncate(MAX_BLOCKERS);
     let waiting = awaited(&status.blockers).map(|names| format!("waiting for {names}"));
+    // Blockers that need a person come first. A long tail of the others only slows each write.
+    let routine = status.blockers.iter().filter(|blocker| blocker.reason == TERMINATING).count();
+    let listed = status.blockers.len() - routine.saturating_sub(MAX_TERMINATING);
+    status.blockers.truncate(listed.min(MAX_BLOCKERS));
     match status.phase {
         Phase::Pending => {
             status.message = waiting.unwrap_or_else(|| "running preflight checks".into());

@@ -1,5 +1,6 @@
 //! The NodeMaintenance controller: one task for each request.
 
+mod records;
 mod worker;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};

@@ -8,8 +8,7 @@ use haulout_api::{
 };
 use haulout_core::{
     Effect, Reading,
-    budgets::Fleet,
-    cluster::{Node, Pod, Tenancy},
+    cluster::{Pod, Tenancy},
     drain::{Reply, Review, Ruling},
     holds::Owner,
     maintenance::{self, Memory, Notice, Observed, Request, Setback},
@@ -26,14 +25,20 @@ use tokio::{
 };
 use tracing::{Instrument, debug, warn};
 
+use super::records::Records;
 use crate::{
     api::ApiError,
-    observe::{self, Filed, Inbox, ReadWatch, Slots, Topic, Versioned},
+    observe::{self, Inbox, ReadWatch, Topic},
     run::Context,
 };
 
 /// A status that has only news in it is stored at most this often.
 const NEWS_INTERVAL: Duration = Duration::from_millis(500);
+
+/// After deciding, a worker rests for this many times as long as that took, up to a limit. In a burst
+/// of changes it then handles many at once, instead of surveying a full node for each.
+const REST_FACTOR: u32 = 40;
+const LONGEST_REST: Duration = Duration::from_millis(25);
 
 pub(super) struct Worker {
     context: Arc<Context>,
@@ -52,15 +57,9 @@ pub(super) struct Worker {
     read_topics: HashSet<Topic>,
     read_watches: Vec<ReadWatch>,
     next_news_at: Instant,
+    rested_at: Instant,
     /// The stored status as of the latest Events.
     announced: Option<NodeMaintenanceStatus>,
-}
-
-#[derive(Default)]
-struct Records {
-    request: Option<Versioned<Filed>>,
-    node: Option<Versioned<Node>>,
-    slots: Option<Versioned<Slots>>,
 }
 
 enum Finished {
@@ -89,6 +88,7 @@ impl Worker {
             read_topics: HashSet::new(),
             read_watches: Vec::new(),
             next_news_at: Instant::now(),
+            rested_at: Instant::now(),
             announced: None,
         }
     }
@@ -135,7 +135,10 @@ impl Worker {
         }
         // Taken first, or a slow reading would outlast the answers that it is meant to confirm.
         let now = Timestamp::now();
-        let observation = self.observe(reading).await;
+        let observation = self
+            .records
+            .refresh(&self.context.caches, &self.owner.name, &self.node_name, reading)
+            .await;
         match (&observation, &self.memory.setback) {
             (Err(error), _) => {
                 self.memory.setback = Some(Setback::Read(reading, error.to_string()));
@@ -174,7 +177,9 @@ impl Worker {
             plugins: plugins.revision,
             memory: &self.memory,
         };
+        let began = Instant::now();
         let maintenance::Step { status, plan } = maintenance::step(&request, observed, now);
+        self.rested_at = began + (began.elapsed() * REST_FACTOR).min(LONGEST_REST);
         let phase =
             status.as_ref().or(request.status.as_ref()).map(|s| s.phase).unwrap_or_default();
         self.subscribe(phase, &tenancy);
@@ -193,36 +198,6 @@ impl Worker {
             next = self.perform(effect, phase).await?.unwrap_or(next);
         }
         Ok(next)
-    }
-
-    async fn observe(&mut self, reading: Reading) -> Result<(Tenancy, Arc<Fleet>), ApiError> {
-        let (caches, own) = (&self.context.caches, &self.records);
-        let (name, node) = (self.owner.name.as_str(), self.node_name.as_str());
-        let occupants = match reading {
-            Reading::Everything | Reading::Fleet => caches.direct.occupants(node).await?,
-            Reading::Records | Reading::Cached => caches.occupants(node),
-        };
-        self.records = if reading == Reading::Cached {
-            Records {
-                request: Versioned::latest(caches.requests.get("", name), own.request.as_ref()),
-                node: Versioned::latest(caches.nodes.get("", node), own.node.as_ref()),
-                slots: Versioned::latest(caches.slots(), own.slots.as_ref()),
-            }
-        } else {
-            let direct = &caches.direct;
-            let (request, node, slots) =
-                tokio::try_join!(direct.get(name), direct.get(node), direct.slots())?;
-            Records { request, node, slots }
-        };
-        // Not knowing what a request says is not the same as its being gone.
-        if let Some(Filed(Err(fault))) = self.records.request.as_ref().map(|filed| &*filed.value) {
-            return Err(ApiError::Refused(format!("the request cannot be read: {fault}")));
-        }
-        let fleet = match reading {
-            Reading::Fleet => Arc::new(caches.direct.fleet().await?),
-            _ => caches.fleet(),
-        };
-        Ok((caches.tenancy(occupants), fleet))
     }
 
     /// Our request, unless it is gone or another has taken its name.
@@ -368,8 +343,16 @@ impl Worker {
         tokio::select! {
             () = self.inbox.ready() => {}
             () = sleep_until(until.unwrap_or_else(Instant::now)), if until.is_some() => {}
-            Some(finished) = self.calls.join_next() => self.note(finished),
+            Some(finished) = self.calls.join_next() => {
+                let is_answer = !matches!(finished, Ok(Finished::Removal(..)));
+                self.note(finished);
+                // A plugin's answer lets the step that asked for it go on.
+                if is_answer {
+                    return;
+                }
+            }
         }
+        sleep_until(self.rested_at).await;
     }
 
     fn note(&mut self, finished: Result<Finished, tokio::task::JoinError>) {

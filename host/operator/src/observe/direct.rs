@@ -61,13 +61,13 @@ impl Direct {
         node: &str,
     ) -> Result<(Vec<Arc<Pod>>, Vec<Arc<Attachment>>), ApiError> {
         let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
-        let mut pods: Vec<Arc<Pod>> =
-            list(Api::all(self.client.clone()), on_node, |_| true).await?;
-        pods.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
-        // After the pods, so that an attachment made for one of them is not missed. The API cannot
-        // select attachments by node.
+        let pods = list::<Pod>(Api::all(self.client.clone()), on_node, |_| true);
+        // The API cannot select attachments by node.
         let is_here = |raw: &_| Attachment::node(raw) == Some(node);
-        Ok((pods, list(Api::all(self.client.clone()), ListParams::default(), is_here).await?))
+        let attachments = list(Api::all(self.client.clone()), ListParams::default(), is_here);
+        let (mut pods, attachments) = tokio::try_join!(pods, attachments)?;
+        pods.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+        Ok((pods, attachments))
     }
 
     /// Everything on a node, with no cache behind it.
