@@ -21,8 +21,9 @@ use crate::{
 };
 
 const ROUNDS: usize = 7;
-/// `kubectl drain` is slow, so it runs in fewer of them.
-const KUBECTL_ROUNDS: usize = 3;
+/// Without a budget `kubectl drain` hardly varies, so it runs in only this many. Behind one, its
+/// time jumps by its 5 s retry from run to run, and a median needs them all.
+const STEADY_ROUNDS: usize = 3;
 
 /// A Deployment with all its replicas on the node to be drained.
 #[derive(Clone, Copy)]
@@ -67,7 +68,7 @@ pub async fn compare(load: Load) -> [Row; 2] {
         bare.0.push(time(&site, with_bare_loop(&site, load)).await);
         drop(site);
 
-        if round < KUBECTL_ROUNDS {
+        if load.has_budget || round < STEADY_ROUNDS {
             let site = load.site().await;
             kubectl.0.push(time(&site, site.kubectl(&["drain", "n1"])).await);
         }
