@@ -7,7 +7,7 @@ use haulout_core::{cluster, plugin::Question};
 use haulout_operator::{
     Metrics,
     observe::Slim,
-    plugins::{Loader, Sources},
+    plugins::{Loader, Policy, Sources},
 };
 use haulout_runtime::{Options, Sandbox};
 use k8s_openapi::api::core::v1::Node;
@@ -56,8 +56,9 @@ async fn time_calls(site: &Site) -> Samples {
         .map(|(name, _)| json!({"name": name, "source": "file:none", "mode": "disabled"}));
     let config = Document::parse(&json!({"plugins": off}).to_string()).map(Arc::new);
     let sources = Sources::scan(Some(&site.plugin_dir()), Vec::new());
-    let plugins =
-        Loader::new(Sandbox::new(Options::default()).unwrap(), &[]).settle(&config, &sources).await;
+    let plugins = Loader::new(Sandbox::new(Options::default()).unwrap(), &[], Policy::default())
+        .settle(&config, &sources)
+        .await;
     let question = Arc::new(Question {
         node: Arc::new(cluster::Node::slim(site.get("n1").await)),
         pods: Vec::new(),

@@ -2,7 +2,12 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "these are tests")]
 
+mod admission;
+mod authoring;
+mod cases;
 mod drain;
 mod examples;
+mod install;
 mod product;
+mod shipping;
 mod support;

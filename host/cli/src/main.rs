@@ -4,6 +4,7 @@ mod commands;
 mod connect;
 mod logging;
 mod output;
+mod policy;
 mod sandbox;
 
 use std::{io, path::Path, process::ExitCode};

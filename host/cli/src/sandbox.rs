@@ -2,7 +2,10 @@
 
 use std::{env, path::PathBuf};
 
-use haulout_operator::{observe::Direct, plugins::Bundled};
+use haulout_operator::{
+    observe::Direct,
+    plugins::{Bundled, Loader, Policy},
+};
 use haulout_runtime::{Cluster, Options, Sandbox};
 
 /// The components that `build.rs` made from `plugins/`.
@@ -29,6 +32,10 @@ impl PluginPaths {
             |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let user_cache = || set("XDG_CACHE_HOME").or_else(|| Some(set("HOME")?.join(".cache")));
         self.cache_dir.clone().or_else(|| Some(user_cache()?.join("haulout")))
+    }
+
+    pub fn loader(&self, cluster: Option<&Direct>, policy: Policy) -> anyhow::Result<Loader> {
+        Ok(Loader::new(self.sandbox(cluster)?, BUNDLED, policy))
     }
 
     pub fn sandbox(&self, cluster: Option<&Direct>) -> anyhow::Result<Sandbox> {

@@ -10,7 +10,6 @@ use std::{
 };
 
 use anyhow::{Context as _, anyhow};
-use haulout_runtime::Sandbox;
 use kube::Client;
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, time::sleep};
@@ -23,7 +22,7 @@ use crate::{
     leader::{Election, Fence},
     maintenance,
     observe::Caches,
-    plugins::{self, Bundled, Loader},
+    plugins::{self, Loader},
     server, startup,
 };
 
@@ -50,8 +49,6 @@ pub struct Options {
     pub namespace: String,
     /// The controllers to run.
     pub controllers: BTreeSet<Controller>,
-    /// The plugins embedded in the binary.
-    pub bundled: Bundled,
     /// The folder of `file:` plugins and dropped ones.
     pub plugin_dir: Option<PathBuf>,
     /// Where to serve probes and metrics.
@@ -76,7 +73,7 @@ pub(crate) struct Context {
 /// A cluster that is unreachable or not set up is no error: the operator says why, and waits.
 pub async fn run(
     client: Client,
-    sandbox: Sandbox,
+    loader: Loader,
     options: Options,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
@@ -103,7 +100,7 @@ pub async fn run(
     let outcome = tokio::select! {
         () = stop => Ok(()),
         ended = server::serve(listener, context.clone()) => Err(anyhow!("the HTTP server ended: {ended:?}")),
-        error = operate(&context, &options, sandbox, &mut election) => Err(error),
+        error = operate(&context, &options, loader, &mut election) => Err(error),
     };
     // The work has been dropped by now. Each step is safe to interrupt, so none is waited for.
     context.events.flush().await;
@@ -116,13 +113,12 @@ pub async fn run(
 async fn operate(
     context: &Arc<Context>,
     options: &Options,
-    sandbox: Sandbox,
+    loader: Loader,
     election: &mut Election,
 ) -> anyhow::Error {
     await_prerequisites(context, &options.namespace).await;
     let mut tasks = context.caches.watch();
     *context.unready.lock() = Some("reading the cluster and compiling plugins".into());
-    let loader = Loader::new(sandbox, options.bundled);
     tasks.spawn(plugins::keep_loaded(context.clone(), loader, options.plugin_dir.clone()));
     let become_ready = async {
         context.caches.synced().await;

@@ -10,7 +10,7 @@ mod cli_plan;
 mod endpoint;
 mod entries;
 mod process;
-mod shell;
 mod sources;
 mod startup;
-mod steps;
+
+use crate::support::{shell, steps};

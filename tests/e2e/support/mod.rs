@@ -1,7 +1,9 @@
 //! A lab with Haulout installed, and the operator as a process.
 
 mod operator;
+pub mod shell;
 mod site;
+pub mod steps;
 
 pub use operator::Operator;
 pub use site::{NAMESPACE, Site};

@@ -66,6 +66,7 @@ mod objects;
 pub mod pods;
 mod proxy;
 mod simulation;
+mod tools;
 mod wait;
 
 pub use annotations::Health;
@@ -73,4 +74,5 @@ pub use control_plane::access::Identity;
 pub use lab::{Components, Lab};
 pub use objects::Object;
 pub use proxy::{Proxy, Request, Trap};
+pub use tools::tool;
 pub use wait::{Outcome, eventually, until};

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser};
 
@@ -22,6 +23,11 @@ impl ConfigError {
     /// A fault of the configuration as a whole.
     pub fn whole(message: impl Into<String>) -> Self {
         Self { line: None, path: Vec::new(), message: message.into() }
+    }
+
+    /// A fault at `path` in YAML text.
+    pub fn at(text: &str, path: Vec<String>, message: impl Into<String>) -> Self {
+        Self { line: Document::line_of(text, &path), path, message: message.into() }
     }
 }
 
@@ -62,28 +68,38 @@ impl Document {
         if text.len() > Self::MAX_BYTES {
             return Err(ConfigError::whole("it is larger than 512 KiB, the most that is read"));
         }
+        let document = Self { text: text.into(), config: Self::read_as(text)? };
+        validate::config(&document.config).map_err(|(path, why)| document.error_at(path, why))?;
+        Ok(document)
+    }
+
+    /// Reads any one YAML document that users write, with errors like a configuration's.
+    pub fn read_as<T: DeserializeOwned + Default>(text: &str) -> Result<T, ConfigError> {
         let mut documents = Self::read_yaml(text)?;
         if documents.len() > 1 {
             return Err(ConfigError::whole(
                 "there are several YAML documents; merge them into one",
             ));
         }
-        let mut document = Self { text: text.into(), config: Config::default() };
-        let Some(mut tree) = documents.pop() else { return Ok(document) };
+        let Some(mut tree) = documents.pop() else { return Ok(T::default()) };
         if !tree.is_object() {
-            return Err(document.error_at(vec![], "expected sections such as `plugins:`"));
+            return Err(ConfigError::at(text, vec![], "expected sections, each as `name:`"));
         }
-        drop_empty_sections(&mut tree, &mut Vec::new())
-            .map_err(|path| document.error_at(path, "has no value; give it one, or remove it"))?;
-        document.config = serde_path_to_error::deserialize(tree).map_err(|error| {
+        drop_empty_sections(&mut tree, &mut Vec::new()).map_err(|path| {
+            ConfigError::at(text, path, "has no value; give it one, or remove it")
+        })?;
+        Self::read_tree(text, tree)
+    }
+
+    /// Gives a type to the tree that was read from `text`.
+    pub fn read_tree<T: DeserializeOwned>(text: &str, tree: Value) -> Result<T, ConfigError> {
+        serde_path_to_error::deserialize(tree).map_err(|error| {
             let path = error.path().iter().map(|step| match step {
                 serde_path_to_error::Segment::Seq { index } => index.to_string(),
                 named => named.to_string(),
             });
-            document.error_at(path.collect(), reword(&error.inner().to_string()))
-        })?;
-        validate::config(&document.config).map_err(|(path, why)| document.error_at(path, why))?;
-        Ok(document)
+            ConfigError::at(text, path.collect(), reword(&error.inner().to_string()))
+        })
     }
 
     /// The text of a file.
@@ -113,7 +129,7 @@ impl Document {
 
     /// An error at `path`, on the line of the deepest part of that path that the text has.
     pub fn error_at(&self, path: Vec<String>, message: impl Into<String>) -> ConfigError {
-        ConfigError { line: Self::line_of(&self.text, &path), path, message: message.into() }
+        ConfigError::at(&self.text, path, message)
     }
 
     /// The line of the deepest part of `path` that YAML text has.

@@ -1,5 +1,6 @@
 //! The operator's configuration: key `config.yaml` of the ConfigMap `haulout`.
 
+mod ceiling;
 mod document;
 mod plugin;
 mod sandbox;
@@ -7,6 +8,7 @@ mod validate;
 
 use serde::{Deserialize, Serialize};
 
+pub use ceiling::{Ceiling, is_at_or_below};
 pub use document::{ConfigError, Document, suggest};
 pub use plugin::{DEFAULT_PLUGINS, Mode, OnError, PluginEntry, Source, Workflow};
 pub use sandbox::{

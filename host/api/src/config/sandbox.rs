@@ -1,6 +1,8 @@
 //! What a plugin may use, and how much of it.
 
-use serde::Deserialize;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
 
 use crate::units::{ByteSize, Duration};
 
@@ -65,7 +67,7 @@ pub struct Grants {
 }
 
 /// Reads from the Kubernetes API, shaped like an RBAC rule. There are no wildcards.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct KubernetesGrant {
     /// API groups; `""` is the core group.
@@ -75,7 +77,7 @@ pub struct KubernetesGrant {
     /// What may be done with them.
     pub verbs: Vec<Verb>,
     /// Where. Without it: in every namespace, across namespaces, and on cluster-scoped resources.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<Vec<String>>,
 }
 
@@ -83,6 +85,11 @@ impl KubernetesGrant {
     /// Whether a resource holds credentials, and so is beyond every grant.
     pub fn is_forbidden(group: &str, resource: &str) -> bool {
         resource.contains('/') || matches!((group, resource), ("", "secrets"))
+    }
+
+    /// Each API group and resource that it names.
+    pub(super) fn kinds(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.api_groups.iter().flat_map(|group| self.resources.iter().map(move |r| (group, r)))
     }
 
     /// Whether this grant covers a read. `namespace` is `None` for a cluster-wide one.
@@ -101,13 +108,22 @@ impl KubernetesGrant {
 }
 
 /// A way of reading from the Kubernetes API.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verb {
     /// One object, by name.
     Get,
     /// Many objects.
     List,
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Get => "get",
+            Self::List => "list",
+        })
+    }
 }
 
 /// An HTTP endpoint that a plugin knows only by name.

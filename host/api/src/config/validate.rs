@@ -5,8 +5,8 @@ use std::{fmt, path::Component};
 use url::Url;
 
 use super::{
-    Config, DEFAULT_PLUGINS, FilesGrant, HttpGrant, KubernetesGrant, Limits, Marks, PluginEntry,
-    suggest,
+    Ceiling, Config, DEFAULT_PLUGINS, FilesGrant, HttpGrant, KubernetesGrant, Limits, Marks,
+    PluginEntry, ceiling::ANY_URL, suggest,
 };
 use crate::{
     labels::{Labels, Requirement, Selector, is_key, is_object_name, is_value},
@@ -14,22 +14,22 @@ use crate::{
 };
 
 /// The path to a fault, and its description.
-type Verdict = Result<(), (Vec<String>, String)>;
+pub(super) type Verdict = Result<(), (Vec<String>, String)>;
 
 /// A place in the configuration.
 #[derive(Clone, Default)]
-struct At(Vec<String>);
+pub(super) struct At(Vec<String>);
 
 impl At {
-    fn key(&self, step: impl fmt::Display) -> Self {
+    pub fn key(&self, step: impl fmt::Display) -> Self {
         Self(self.0.iter().cloned().chain([step.to_string()]).collect())
     }
 
-    fn require(&self, holds: bool, otherwise: impl fmt::Display) -> Verdict {
+    pub fn require(&self, holds: bool, otherwise: impl fmt::Display) -> Verdict {
         if holds { Ok(()) } else { Err((self.0.clone(), otherwise.to_string())) }
     }
 
-    fn each<T>(&self, items: &[T], check: impl Fn(&Self, &T) -> Verdict) -> Verdict {
+    pub fn each<T>(&self, items: &[T], check: impl Fn(&Self, &T) -> Verdict) -> Verdict {
         items.iter().enumerate().try_for_each(|(index, item)| check(&self.key(index), item))
     }
 
@@ -70,6 +70,16 @@ pub(super) fn config(config: &Config) -> Verdict {
         selector(&root.key("drain").key("podSelector"), pods)?;
     }
     marks(&root.key("cordon"), &config.cordon)
+}
+
+pub(super) fn ceiling(ceiling: &Ceiling) -> Verdict {
+    let root = At::default();
+    root.key("kubernetes").each(&ceiling.kubernetes, kubernetes_grant)?;
+    root.key("http")
+        .each(&ceiling.http, |at, url| if url == ANY_URL { Ok(()) } else { base_url(at, url) })?;
+    root.key("secrets").each(&ceiling.secrets, |at, name| {
+        at.require(is_object_name(name), format!("{name:?} is not a Secret's name"))
+    })
 }
 
 fn plugin(at: &At, entry: &PluginEntry) -> Verdict {
@@ -131,16 +141,20 @@ fn kubernetes_grant(at: &At, grant: &KubernetesGrant) -> Verdict {
     })
 }
 
-fn http_grant(at: &At, grant: &HttpGrant) -> Verdict {
+fn base_url(at: &At, url: &str) -> Verdict {
     // The URL is not quoted back: a faulty one may have a password in it.
-    let url = Url::parse(&grant.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    at.key("url").require(url.is_some(), "expected a URL that starts with https:// or http://")?;
-    at.key("url").require(
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    at.require(url.is_some(), "expected a URL that starts with https:// or http://")?;
+    at.require(
         url.is_some_and(|url| {
             url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none()
         }),
         "remove the user, password, query or fragment; a credential belongs in bearerSecret",
-    )?;
+    )
+}
+
+fn http_grant(at: &At, grant: &HttpGrant) -> Verdict {
+    base_url(&at.key("url"), &grant.url)?;
     grant.bearer_secret.as_ref().map_or(Ok(()), |secret| {
         at.key("bearerSecret").require(
             is_object_name(&secret.name) && !secret.key.is_empty(),

@@ -16,15 +16,10 @@ use haulout_api::{
 use haulout_core::text;
 use haulout_operator::{
     observe::{Folder, Slim},
-    plugins::{self, Loader, Sources, State},
+    plugins::{self, Sources, State},
 };
 
-use crate::{
-    Verdict,
-    connect::Connection,
-    output,
-    sandbox::{BUNDLED, PluginPaths},
-};
+use crate::{Verdict, connect::Connection, output, policy::PolicyArgs, sandbox::PluginPaths};
 
 /// Room for a manifest with several ConfigMaps of plugins in it.
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -40,11 +35,13 @@ pub enum Command {
         cluster: bool,
         #[command(flatten)]
         paths: PluginPaths,
+        #[command(flatten)]
+        policy: PolicyArgs,
     },
 }
 
 pub async fn execute(connection: &Connection, command: Command) -> anyhow::Result<Verdict> {
-    let Command::Check { file, cluster, paths } = command;
+    let Command::Check { file, cluster, paths, policy } = command;
     let bytes = read(&file).with_context(|| format!("cannot read {}", file.display()))?;
     let refuse = |error: String| {
         let name = if file == Path::new("-") { Path::new("standard input") } else { &file };
@@ -65,7 +62,7 @@ pub async fn execute(connection: &Connection, command: Command) -> anyhow::Resul
         folders.extend(live);
     }
     let sources = Sources::scan(paths.plugin_dir.as_deref(), folders);
-    let set = Loader::new(paths.sandbox(None)?, BUNDLED).settle(&Ok(document), &sources).await;
+    let set = paths.loader(None, policy.policy())?.settle(&Ok(document), &sources).await;
     if let Some(error) = set.refusal.clone() {
         return refuse(written.place(error));
     }

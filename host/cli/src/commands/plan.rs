@@ -11,7 +11,7 @@ use haulout_api::{
 use haulout_core::text;
 use haulout_operator::{
     plan::{self, Forecast},
-    plugins::{self, Inventory, Loader, Sources},
+    plugins::{self, Inventory, Sources},
 };
 
 use super::request::RequestArgs;
@@ -19,7 +19,7 @@ use crate::{
     Verdict,
     connect::{Connection, explain_for_requests},
     output::{self, Output},
-    sandbox::{BUNDLED, PluginPaths},
+    sandbox::PluginPaths,
 };
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let plugin_dir = args.paths.plugin_dir.as_deref();
     let plugin_dir = plugin_dir.or(operator.plugin_dir.as_deref().filter(|dir| dir.is_dir()));
 
-    let mut loader = Loader::new(args.paths.sandbox(Some(&direct))?, BUNDLED);
+    let mut loader = args.paths.loader(Some(&direct), operator.policy.clone())?;
     loader.resume(plugins::last_good(&folders));
     let set =
         loader.settle(&plugins::configuration(&folders), &Sources::scan(plugin_dir, folders)).await;

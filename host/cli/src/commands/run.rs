@@ -8,10 +8,7 @@ use haulout_operator::{Controller, Options};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    Verdict,
-    connect::Connection,
-    logging::Logging,
-    sandbox::{BUNDLED, PluginPaths},
+    Verdict, connect::Connection, logging::Logging, policy::PolicyArgs, sandbox::PluginPaths,
 };
 
 #[derive(clap::Args)]
@@ -30,6 +27,8 @@ pub struct Args {
     lease_duration: Duration,
     #[command(flatten)]
     paths: PluginPaths,
+    #[command(flatten)]
+    policy: PolicyArgs,
     #[command(flatten)]
     logging: Logging,
 }
@@ -60,11 +59,10 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     };
     let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
     let interface = if is_in_pod { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
-    let sandbox = args.paths.sandbox(Some(&direct))?;
+    let loader = args.paths.loader(Some(&direct), args.policy.policy())?;
     let options = Options {
         namespace: direct.namespace,
         controllers: Controller::ALL.into_iter().filter_map(is_on).collect(),
-        bundled: BUNDLED,
         plugin_dir: args.paths.plugin_dir,
         http_addr: args.http_addr.unwrap_or((interface, 8080).into()),
         lease_duration: args.lease_duration.get(),
@@ -75,6 +73,6 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             _ = interrupt.recv() => {}
         }
     };
-    haulout_operator::run(direct.client, sandbox, options, stop).await?;
+    haulout_operator::run(direct.client, loader, options, stop).await?;
     Ok(Verdict::Yes)
 }

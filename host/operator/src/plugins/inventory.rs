@@ -13,7 +13,7 @@ use haulout_api::{
 use haulout_core::text;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, PluginSet, State, sources::find};
+use super::{Entry, PluginSet, Policy, State, sources::find};
 use crate::observe::Folder;
 
 pub(super) const INVENTORY_KEY: &str = "plugins.json";
@@ -28,6 +28,9 @@ pub struct Inventory {
     /// Why it refused the latest configuration, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_error: Option<String>,
+    /// The terms on which it loads plugins.
+    #[serde(flatten)]
+    pub policy: Policy,
     /// Its plugins.
     pub plugins: Vec<Listing>,
 }
@@ -96,6 +99,7 @@ impl Inventory {
         Self {
             plugin_dir: plugin_dir.and_then(|dir| std::path::absolute(dir).ok()),
             config_error: set.refusal.as_ref().map(|error| text::clip(&error.to_string(), 900)),
+            policy: (*set.policy).clone(),
             plugins: set.entries.iter().map(Listing::of).collect(),
         }
     }

@@ -1,12 +1,14 @@
 //! Loads one plugin: reads, verifies, compiles and configures it.
 
+use std::sync::Arc;
+
 use haulout_api::config::{KubernetesGrant, Verb};
 use haulout_core::text;
 use haulout_runtime::{
     Artifact, ConfigureError, Fault, Kind, LoadError, Plugin, Sandbox, Setup, wit::Need,
 };
 
-use super::{sources::Content, spec::Recipe};
+use super::{Policy, sources::Content, spec::Recipe};
 
 /// What came of a load. Reasons read as a sentence after the component's source.
 #[derive(Clone)]
@@ -53,13 +55,18 @@ impl From<ConfigureError> for Outcome {
     }
 }
 
-pub(super) async fn load(sandbox: Sandbox, recipe: Recipe) -> Outcome {
-    try_load(sandbox, recipe).await.map_or_else(|failure| failure, Outcome::Ready)
+pub(super) async fn load(sandbox: Sandbox, policy: Arc<Policy>, recipe: Recipe) -> Outcome {
+    try_load(sandbox, &policy, recipe).await.map_or_else(|failure| failure, Outcome::Ready)
 }
 
-async fn try_load(sandbox: Sandbox, recipe: Recipe) -> Result<Plugin, Outcome> {
+async fn try_load(sandbox: Sandbox, policy: &Policy, recipe: Recipe) -> Result<Plugin, Outcome> {
     let Recipe { name, content, is_builtin, is_dropped, pin, settings, limits, mut grants } =
         recipe;
+    if let Some(ceiling) = &policy.grant_ceiling {
+        ceiling
+            .admit(&grants)
+            .map_err(|(path, message)| ConfigureError::Grant { path, message })?;
+    }
     let read = tokio::task::spawn_blocking(move || match content {
         Content::Bytes(bytes) => Ok(Artifact::new(bytes)?),
         Content::File(path, _) => Ok(Artifact::read(&path)?),

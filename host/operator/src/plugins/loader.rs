@@ -11,7 +11,7 @@ use haulout_runtime::{Kind, Sandbox};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::{
-    Bundled, Entry, PluginSet, Sources, Spec, State,
+    Bundled, Entry, PluginSet, Policy, Sources, Spec, State,
     load::{Outcome, load},
     sources::{Content, unknown_builtin},
     spec::{Recipe, resolve},
@@ -45,13 +45,13 @@ struct Load {
 
 impl Loader {
     /// A loader with nothing in force.
-    pub fn new(sandbox: Sandbox, bundled: Bundled) -> Self {
+    pub fn new(sandbox: Sandbox, bundled: Bundled, policy: Policy) -> Self {
         Self {
             sandbox,
             bundled,
             loads: Vec::new(),
             tasks: JoinSet::new(),
-            set: Arc::default(),
+            set: Arc::new(PluginSet { policy: Arc::new(policy), ..PluginSet::default() }),
             has_news: false,
         }
     }
@@ -87,7 +87,10 @@ impl Loader {
         };
         let Some(ended) = self.loads.iter_mut().find(|load| load.task.id() == id) else { return };
         if matches!(outcome, Outcome::Stalled(_)) {
-            let (pause, again) = (ended.pause, load(self.sandbox.clone(), ended.recipe.clone()));
+            let (pause, again) = (
+                ended.pause,
+                load(self.sandbox.clone(), self.set.policy.clone(), ended.recipe.clone()),
+            );
             ended.pause = (pause * 2).min(LONGEST_PAUSE);
             ended.task = self.tasks.spawn(async move {
                 tokio::time::sleep(pause).await;
@@ -148,9 +151,16 @@ impl Loader {
             && (&document, &refusal) == (&self.set.document, &self.set.refusal)
             && entries.iter().map(|e| &e.spec).eq(self.set.entries.iter().map(|e| &e.spec));
         let revision = self.set.revision + u64::from(!is_same);
-        let defaults = Config::default();
-        self.set =
-            Arc::new(PluginSet { revision, document, refusal, is_settled, entries, defaults });
+        let (policy, defaults) = (self.set.policy.clone(), Config::default());
+        self.set = Arc::new(PluginSet {
+            revision,
+            document,
+            refusal,
+            is_settled,
+            entries,
+            policy,
+            defaults,
+        });
         self.set.clone()
     }
 
@@ -163,7 +173,11 @@ impl Loader {
         }
         for recipe in recipes {
             if self.loads.iter().all(|load| load.recipe != *recipe) {
-                let task = self.tasks.spawn(load(self.sandbox.clone(), recipe.clone()));
+                let task = self.tasks.spawn(load(
+                    self.sandbox.clone(),
+                    self.set.policy.clone(),
+                    recipe.clone(),
+                ));
                 let (recipe, pause) = (recipe.clone(), Duration::from_secs(1));
                 self.loads.push(Load { recipe, task, outcome: None, pause });
             }

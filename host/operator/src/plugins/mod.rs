@@ -13,6 +13,7 @@ mod inventory;
 mod live;
 mod load;
 mod loader;
+mod policy;
 mod publish;
 mod removals;
 mod sources;
@@ -25,6 +26,7 @@ use haulout_runtime::{Kind, Plugin};
 pub use inventory::{Inventory, Listing};
 pub(crate) use live::{Live, keep_loaded};
 pub use loader::Loader;
+pub use policy::Policy;
 pub(crate) use publish::publish;
 pub use sources::{Sources, configuration, last_good, unknown_builtin};
 pub use spec::Spec;
@@ -45,6 +47,8 @@ pub struct PluginSet {
     pub is_settled: bool,
     /// Every plugin, whether or not it can answer.
     pub entries: Vec<Entry>,
+    /// The terms on which they were loaded.
+    pub policy: Arc<Policy>,
     defaults: Config,
 }
 

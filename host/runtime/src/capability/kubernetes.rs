@@ -99,10 +99,6 @@ fn is_ungrantable(group: &str, resource: &str) -> bool {
 }
 
 fn not_granted(verb: Verb, group: &str, resource: &str, namespace: Option<&str>) -> Fault {
-    let verb = match verb {
-        Verb::Get => "get",
-        Verb::List => "list",
-    };
     let (group, resource) = (excerpt(group), excerpt(resource));
     let (place, namespaces) = match namespace.map(excerpt) {
         Some(name) => (format!("in the namespace {name}"), format!(", namespaces: [{name:?}]")),

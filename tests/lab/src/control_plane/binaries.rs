@@ -1,18 +1,14 @@
 //! Finds the Kubernetes programs, or fetches them.
 
-use std::{
-    env,
-    path::PathBuf,
-    process::{Command, Stdio},
-    sync::OnceLock,
-};
+use std::{env, path::PathBuf, sync::OnceLock};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
+
+use crate::tools;
 
 const PROGRAMS: [&str; 5] =
     ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
-const KUBERNETES: &str = "1.34.3";
-const FETCH_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/conda-env.sh");
+const PACKAGES: [&str; 3] = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"];
 
 /// Folders that together hold every program.
 pub(super) struct Binaries(Vec<PathBuf>);
@@ -41,19 +37,9 @@ impl Binaries {
     }
 
     fn fetch() -> Result<Self> {
-        let output = Command::new(FETCH_SCRIPT)
-            .arg(format!("kubernetes-{KUBERNETES}"))
-            .arg(format!("kubernetes-server={KUBERNETES}"))
-            .arg(format!("kubernetes-client={KUBERNETES}"))
-            .arg("etcd")
-            .stderr(Stdio::inherit())
-            .output()
-            .with_context(|| format!("cannot run {FETCH_SCRIPT}"))?;
-        ensure!(
-            output.status.success(),
-            "cannot fetch Kubernetes; to use your own, put {} in KUBEBUILDER_ASSETS or on PATH",
-            PROGRAMS.join(", ")
-        );
-        Ok(Self(vec![PathBuf::from(String::from_utf8(output.stdout)?.trim()).join("bin")]))
+        let bin = tools::fetch(&PACKAGES).with_context(|| {
+            format!("to use your own, put {} in KUBEBUILDER_ASSETS or on PATH", PROGRAMS.join(", "))
+        })?;
+        Ok(Self(vec![bin]))
     }
 }

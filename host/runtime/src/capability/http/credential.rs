@@ -1,6 +1,9 @@
 //! Bearer tokens, which the host adds to requests and keeps out of replies.
 
-use haulout_api::{config::SecretKey, names::SECRET_URL_ANNOTATION};
+use haulout_api::{
+    config::{SecretKey, is_at_or_below},
+    names::SECRET_URL_ANNOTATION,
+};
 use http::{HeaderMap, HeaderValue};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
@@ -99,12 +102,7 @@ impl Credential {
 
 /// Whether `url` is one of those `listed`, or lies below one.
 fn is_listed(url: &Url, listed: &str) -> bool {
-    let entries = listed.split(|c: char| c == ',' || c.is_whitespace());
-    entries.filter_map(|entry| Url::parse(entry).ok()).any(|allowed| {
-        let below = url.path().strip_prefix(allowed.path().trim_end_matches('/'));
-        allowed.origin() == url.origin()
-            && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    })
+    listed.split(|c: char| c == ',' || c.is_whitespace()).any(|top| is_at_or_below(url, top))
 }
 
 #[cfg(test)]

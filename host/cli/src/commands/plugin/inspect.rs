@@ -1,98 +1,41 @@
-//! `haulout plugin list` and `haulout plugin inspect`
+//! `haulout plugin inspect`
 
 use std::{io, path::PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
-use haulout_operator::plugins::{Inventory, Listing, unknown_builtin};
+use haulout_operator::plugins::unknown_builtin;
 use haulout_runtime::{Artifact, Compiled, wit::Need};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::follow;
 use crate::{
     Verdict,
-    connect::Connection,
     output::{self, Output},
     sandbox::{BUNDLED, PluginPaths},
 };
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Show the plugins that the operator runs
-    List {
-        /// Show the plugins in this binary instead, without a cluster
-        #[arg(long)]
-        bundled: bool,
-        #[command(flatten)]
-        output: Output,
-        #[command(flatten)]
-        paths: PluginPaths,
-    },
-    /// Show what a component says of itself: its kind, settings and the grants that it needs
-    Inspect {
-        /// A .wasm or .wasm.gz file, or builtin:NAME
-        component: String,
-        #[command(flatten)]
-        output: Output,
-        #[command(flatten)]
-        paths: PluginPaths,
-    },
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .wasm or .wasm.gz file, or builtin:NAME
+    component: String,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    paths: PluginPaths,
 }
 
-pub async fn execute(connection: &Connection, command: Command) -> anyhow::Result<Verdict> {
-    match command {
-        Command::List { bundled: false, output, .. } => {
-            let direct = connection.open().await?;
-            let folders = direct.folders().await?;
-            let inventory = Inventory::published(&folders)
-                .with_context(|| format!("{}, or pass --bundled", follow::no_operator(&direct)))?;
-            if let Some(absence) = follow::missing_operator(&direct).await {
-                output::warning(format_args!("{absence}. These are the plugins of the last one"));
-            }
-            output.print(&inventory.plugins, |plugins| print_listings(plugins))?;
-        }
-        Command::List { bundled: true, output, paths } => {
-            let mut all = Vec::new();
-            for (name, _) in BUNDLED {
-                all.push(Inspection::of(&format!("builtin:{name}"), &paths).await?);
-            }
-            output.print(&all, |all| {
-                let rows = all
-                    .iter()
-                    .map(|p| [&p.name, &p.kind, &p.version, &p.description].map(Clone::clone));
-                output::table(["NAME", "KIND", "VERSION", "DESCRIPTION"], rows)
-            })?;
-        }
-        Command::Inspect { component, output, paths } => {
-            output.print(&Inspection::of(&component, &paths).await?, Inspection::print)?;
-        }
-    }
+pub async fn execute(args: Args) -> anyhow::Result<Verdict> {
+    args.output.print(&Inspection::of(&args.component, &args.paths).await?, Inspection::print)?;
     Ok(Verdict::Yes)
-}
-
-fn print_listings(plugins: &[Listing]) -> io::Result<()> {
-    let rows = plugins.iter().map(|plugin| {
-        let source = plugin.source.as_ref().map(ToString::to_string).unwrap_or_default();
-        let mode = format!("{:?}", plugin.mode).to_lowercase();
-        let digest: String = plugin.sha256.chars().take(12).collect();
-        [&plugin.name, &plugin.kind, &source, &plugin.version, &digest, &mode, &plugin.state]
-            .map(|cell| if cell.is_empty() { "-".into() } else { cell.clone() })
-    });
-    output::table(["NAME", "KIND", "SOURCE", "VERSION", "SHA256", "MODE", "STATE"], rows)?;
-    for plugin in plugins.iter().filter(|plugin| !plugin.message.is_empty()) {
-        output::line("")?;
-        output::untrusted(0, format_args!("{}: {}", plugin.name, plugin.message))?;
-    }
-    Ok(())
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Inspection {
-    name: String,
-    version: String,
-    kind: String,
-    description: String,
+pub struct Inspection {
+    pub name: String,
+    pub version: String,
+    pub kind: String,
+    pub description: String,
     sha256: String,
     bytes: usize,
     needs: Vec<String>,
@@ -100,7 +43,7 @@ struct Inspection {
 }
 
 impl Inspection {
-    async fn of(component: &str, paths: &PluginPaths) -> anyhow::Result<Self> {
+    pub async fn of(component: &str, paths: &PluginPaths) -> anyhow::Result<Self> {
         let artifact = if let Some(name) = component.strip_prefix("builtin:") {
             let (_, bytes) = (BUNDLED.iter().find(|(known, _)| *known == name))
                 .with_context(|| unknown_builtin(name, BUNDLED))?;

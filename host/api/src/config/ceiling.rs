@@ -1,0 +1,87 @@
+//! The most that a configuration may grant. It is set at install time, out of a ConfigMap's reach.
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{
+    ConfigError, Document, Grants, KubernetesGrant,
+    validate::{self, At, Verdict},
+};
+
+/// Stands for every URL.
+pub(super) const ANY_URL: &str = "*";
+const FIX: &str = "is beyond the ceiling set at install time; remove it, or add it to";
+
+/// What may be granted. The default is nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ceiling {
+    /// Reads from the Kubernetes API.
+    pub kubernetes: Vec<KubernetesGrant>,
+    /// The URLs at or below which endpoints may lie, or `*`.
+    pub http: Vec<String>,
+    /// The Secrets in the operator's namespace that entries may name.
+    pub secrets: Vec<String>,
+}
+
+impl Ceiling {
+    /// Reads and validates a ceiling, in YAML or JSON.
+    pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        let ceiling = Document::read_as(text)?;
+        validate::ceiling(&ceiling).map_err(|(path, why)| ConfigError::at(text, path, why))?;
+        Ok(ceiling)
+    }
+
+    /// Refuses grants that exceed it, with the path below `grants` of the first that does.
+    pub fn admit(&self, grants: &Grants) -> Verdict {
+        let root = At::default();
+        root.key("kubernetes").each(&grants.kubernetes, |at, grant| self.admit_reads(at, grant))?;
+        root.key("http").each(&grants.http, |at, grant| {
+            let is_covered = Url::parse(&grant.url).is_ok_and(|url| {
+                self.http.iter().any(|top| top == ANY_URL || is_at_or_below(&url, top))
+            });
+            at.key("url").require(is_covered, format!("{} {FIX} grantCeiling.http", grant.url))?;
+            let secret = grant.bearer_secret.as_ref();
+            secret.map_or(Ok(()), |secret| {
+                self.admit_secret(&secret.name)
+                    .or_else(|why| at.key("bearerSecret").require(false, why))
+            })
+        })
+    }
+
+    /// Refuses a Secret that it does not list.
+    pub fn admit_secret(&self, name: &str) -> Result<(), String> {
+        let is_listed = self.secrets.iter().any(|listed| listed == name);
+        is_listed.then_some(()).ok_or_else(|| format!("Secret {name} {FIX} grantCeiling.secrets"))
+    }
+
+    /// Each read may be covered by a different rule, as in RBAC.
+    fn admit_reads(&self, at: &At, grant: &KubernetesGrant) -> Verdict {
+        let places: Vec<Option<&str>> = match &grant.namespaces {
+            Some(names) => names.iter().map(|name| Some(name.as_str())).collect(),
+            None => vec![None],
+        };
+        for (group, resource) in grant.kinds() {
+            for (&verb, &place) in
+                grant.verbs.iter().flat_map(|v| places.iter().map(move |p| (v, p)))
+            {
+                if !self.kubernetes.iter().any(|rule| rule.allows(verb, group, resource, place)) {
+                    let kind = format!("{resource}.{group}");
+                    let place = place.map_or("across the cluster".into(), |n| format!("in {n}"));
+                    let read = format!("{verb} {} {place}", kind.trim_end_matches('.'));
+                    return at.require(false, format!("{read} {FIX} grantCeiling.kubernetes"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether `url` has the origin of `top`, and a path that begins with its whole segments.
+pub fn is_at_or_below(url: &Url, top: &str) -> bool {
+    Url::parse(top).is_ok_and(|top| {
+        let below = url.path().strip_prefix(top.path().trim_end_matches('/'));
+        top.origin() == url.origin()
+            && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    })
+}

@@ -1,0 +1,1 @@
+//! Runs a plugin's test cases in the sandbox, with no cluster.

@@ -1,0 +1,10 @@
+//! `haulout plugin build`
+
+use crate::Verdict;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn execute(_: Args) -> anyhow::Result<Verdict> {
+    anyhow::bail!("not written yet")
+}

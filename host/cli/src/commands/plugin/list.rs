@@ -1,0 +1,66 @@
+//! `haulout plugin list`
+
+use std::io;
+
+use anyhow::Context;
+use haulout_operator::plugins::{Inventory, Listing};
+
+use super::inspect::Inspection;
+use crate::{
+    Verdict,
+    commands::follow,
+    connect::Connection,
+    output::{self, Output},
+    sandbox::{BUNDLED, PluginPaths},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show the plugins in this binary instead, without a cluster
+    #[arg(long)]
+    bundled: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    paths: PluginPaths,
+}
+
+pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verdict> {
+    if args.bundled {
+        let mut all = Vec::new();
+        for (name, _) in BUNDLED {
+            all.push(Inspection::of(&format!("builtin:{name}"), &args.paths).await?);
+        }
+        args.output.print(&all, |all| {
+            let rows = all
+                .iter()
+                .map(|p| [&p.name, &p.kind, &p.version, &p.description].map(Clone::clone));
+            output::table(["NAME", "KIND", "VERSION", "DESCRIPTION"], rows)
+        })?;
+        return Ok(Verdict::Yes);
+    }
+    let direct = connection.open().await?;
+    let inventory = Inventory::published(&direct.folders().await?)
+        .with_context(|| format!("{}, or pass --bundled", follow::no_operator(&direct)))?;
+    if let Some(absence) = follow::missing_operator(&direct).await {
+        output::warning(format_args!("{absence}. These are the plugins of the last one"));
+    }
+    args.output.print(&inventory.plugins, |plugins| print_listings(plugins))?;
+    Ok(Verdict::Yes)
+}
+
+fn print_listings(plugins: &[Listing]) -> io::Result<()> {
+    let rows = plugins.iter().map(|plugin| {
+        let source = plugin.source.as_ref().map(ToString::to_string).unwrap_or_default();
+        let mode = format!("{:?}", plugin.mode).to_lowercase();
+        let digest: String = plugin.sha256.chars().take(12).collect();
+        [&plugin.name, &plugin.kind, &source, &plugin.version, &digest, &mode, &plugin.state]
+            .map(|cell| if cell.is_empty() { "-".into() } else { cell.clone() })
+    });
+    output::table(["NAME", "KIND", "SOURCE", "VERSION", "SHA256", "MODE", "STATE"], rows)?;
+    for plugin in plugins.iter().filter(|plugin| !plugin.message.is_empty()) {
+        output::line("")?;
+        output::untrusted(0, format_args!("{}: {}", plugin.name, plugin.message))?;
+    }
+    Ok(())
+}

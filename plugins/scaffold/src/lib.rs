@@ -1,0 +1,1 @@
+//! The folders that `haulout plugin new` makes.

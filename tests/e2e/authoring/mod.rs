@@ -1,0 +1,1 @@
+//! Plugins made with `plugin new`, and the examples, in each language.

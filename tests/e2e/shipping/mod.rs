@@ -1,0 +1,1 @@
+//! Plugins from registries and ConfigMaps, and their signatures.
