@@ -119,7 +119,7 @@ impl Entry {
         let plugin = self.spec.name.clone();
         let (outcome, reads) = match &self.state {
             State::Ready(ready) => {
-                let Call { result, reads, elapsed } = call(ready).await;
+                let Call { result, reads, elapsed, .. } = call(ready).await;
                 metrics.plugin_called(
                     &plugin,
                     result.as_deref().map_or_else(Fault::label, label),
@@ -146,7 +146,7 @@ impl Entry {
 }
 
 /// The question, as the `target` import shows it.
-struct Asked(Arc<Question>);
+pub struct Asked(pub Arc<Question>);
 
 impl Target for Asked {
     fn pods(&self) -> Vec<wit::Resident> {
@@ -162,7 +162,8 @@ impl Target for Asked {
     }
 }
 
-fn request(workflow: Workflow, node: &Node, reason: &str) -> wit::Request {
+/// What a plugin is told of a node, as of now.
+pub fn request(workflow: Workflow, node: &Node, reason: &str) -> wit::Request {
     let taints = node.taints.iter().map(|on_node| on_node.taint.clone());
     wit::Request {
         workflow: match workflow {
@@ -190,7 +191,8 @@ fn request(workflow: Workflow, node: &Node, reason: &str) -> wit::Request {
     }
 }
 
-fn pod(pod: &Pod) -> wit::Pod {
+/// What a plugin is told of a pod.
+pub fn pod(pod: &Pod) -> wit::Pod {
     wit::Pod {
         namespace: pod.namespace.clone(),
         name: pod.name.clone(),
@@ -217,11 +219,13 @@ fn pod(pod: &Pod) -> wit::Pod {
     }
 }
 
-fn pairs(labels: &Labels) -> Vec<(String, String)> {
+/// Labels or annotations, as a plugin gets them.
+pub fn pairs(labels: &Labels) -> Vec<(String, String)> {
     labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-fn millis(time: Timestamp) -> u64 {
+/// A time, as a plugin gets it.
+pub fn millis(time: Timestamp) -> u64 {
     time.as_millisecond().try_into().unwrap_or(0)
 }
 

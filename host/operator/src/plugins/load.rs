@@ -60,7 +60,7 @@ pub(super) async fn load(sandbox: Sandbox, policy: Arc<Policy>, recipe: Recipe) 
 }
 
 async fn try_load(sandbox: Sandbox, policy: &Policy, recipe: Recipe) -> Result<Plugin, Outcome> {
-    let Recipe { name, content, is_builtin, is_dropped, pin, settings, limits, mut grants } =
+    let Recipe { name, content, is_builtin, is_dropped, pin, settings, limits, mut grants, .. } =
         recipe;
     if let Some(ceiling) = &policy.grant_ceiling {
         ceiling

@@ -1,6 +1,6 @@
 //! Loads plugins in the background, and decides which configuration is in force.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use haulout_api::{
     config::{Config, ConfigError, Document, Mode, Source},
@@ -14,7 +14,7 @@ use super::{
     Bundled, Entry, PluginSet, Policy, Sources, Spec, State,
     load::{Outcome, load},
     sources::{Content, unknown_builtin},
-    spec::{Recipe, resolve},
+    spec::{Recipe, add_trial, resolve},
 };
 
 /// The name under which work waits while no configuration has ever been valid.
@@ -29,6 +29,7 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 pub struct Loader {
     sandbox: Sandbox,
     bundled: Bundled,
+    trial: Option<PathBuf>,
     loads: Vec<Load>,
     tasks: JoinSet<Outcome>,
     set: Arc<PluginSet>,
@@ -49,11 +50,21 @@ impl Loader {
         Self {
             sandbox,
             bundled,
+            trial: None,
             loads: Vec::new(),
             tasks: JoinSet::new(),
             set: Arc::new(PluginSet { policy: Arc::new(policy), ..PluginSet::default() }),
             has_news: false,
         }
+    }
+
+    /// Also runs this file, whatever its kind, and asks for no signature or pin of it.
+    ///
+    /// It is named after its stem. If a configured or dropped plugin has that name, the file takes
+    /// its place, on that plugin's terms. [`Spec::is_trial`] tells it from the others.
+    #[must_use]
+    pub fn with_trial(self, path: impl Into<PathBuf>) -> Self {
+        Self { trial: Some(path.into()), ..self }
     }
 
     /// Starts from a configuration that was accepted earlier.
@@ -106,7 +117,13 @@ impl Loader {
         wanted: &Result<Arc<Document>, ConfigError>,
         sources: &Sources,
     ) -> Arc<PluginSet> {
-        let specs_of = |document: &Arc<Document>| resolve(&document.config, sources, self.bundled);
+        let specs_of = |document: &Arc<Document>| {
+            let mut specs = resolve(&document.config, sources, self.bundled);
+            if let Some(path) = &self.trial {
+                add_trial(&mut specs, path);
+            }
+            specs
+        };
         let (mut document, mut refusal) =
             (self.set.document.clone(), wanted.as_ref().err().cloned());
         let mut current = document.as_ref().map(specs_of).unwrap_or_default();

@@ -8,7 +8,7 @@
 //!
 //! A [`PluginSet`] never changes. Each change makes another, which leaves running calls undisturbed.
 
-mod ask;
+pub mod ask;
 mod inventory;
 mod live;
 mod load;

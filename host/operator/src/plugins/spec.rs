@@ -1,5 +1,7 @@
 //! Which plugins should run: the default ones, the configured ones and the dropped ones.
 
+use std::path::Path;
+
 use haulout_api::{
     config::{
         Config, DEFAULT_PLUGINS, Grants, Limits, Mode, OnError, PluginEntry, Source, Workflow,
@@ -10,7 +12,7 @@ use haulout_runtime::Kind;
 
 use super::{
     Bundled,
-    sources::{Content, Sources, stem},
+    sources::{Content, Sources, Stamp, stem},
 };
 
 /// A plugin that should run, and on what terms.
@@ -38,6 +40,7 @@ pub(super) struct Recipe {
     pub content: Content,
     pub is_builtin: bool,
     pub is_dropped: bool,
+    pub is_trial: bool,
     pub pin: Option<String>,
     pub settings: String,
     pub limits: Limits,
@@ -53,6 +56,7 @@ impl Spec {
                 content,
                 is_builtin,
                 is_dropped: index.is_none() && !is_builtin,
+                is_trial: false,
                 limits: entry.limits(),
                 pin: entry.sha256,
                 settings: serde_json::Value::Object(entry.settings.unwrap_or_default()).to_string(),
@@ -72,6 +76,11 @@ impl Spec {
     pub(super) fn stand_in(name: &str, why: String) -> Self {
         let entry = PluginEntry { name: name.into(), ..PluginEntry::default() };
         Self::new(entry, None, Content::Missing(why))
+    }
+
+    /// Whether it is the file given to [`super::Loader::with_trial`].
+    pub fn is_trial(&self) -> bool {
+        self.recipe.is_trial
     }
 
     /// Whether it is to be asked, as a plugin of this kind, about a node in a workflow.
@@ -110,6 +119,31 @@ pub(super) fn resolve(config: &Config, sources: &Sources, bundled: Bundled) -> V
     }
     specs.extend(sources.fault.clone().map(|fault| Spec::stand_in("--plugin-dir", fault)));
     specs
+}
+
+/// Puts a file in place of the configured or dropped plugin of its name, or else beside the others.
+pub(super) fn add_trial(specs: &mut Vec<Spec>, path: &Path) {
+    let source = Source::File(path.file_name().unwrap_or_default().to_string_lossy().into());
+    let name = dropped_name(&source, &[]);
+    let replaced = (specs.iter())
+        .position(|spec| spec.name == name && (spec.entry.is_some() || spec.recipe.is_dropped));
+    let mut spec = match replaced {
+        Some(index) => specs.remove(index),
+        None => Spec::stand_in(&dropped_name(&source, specs), String::new()),
+    };
+    spec.source = Some(source);
+    if spec.mode == Mode::Disabled {
+        spec.mode = Mode::Enforce;
+    }
+    spec.recipe = Recipe {
+        content: Content::File(path.into(), Stamp::default()),
+        is_builtin: false,
+        is_dropped: false,
+        is_trial: true,
+        pin: None,
+        ..spec.recipe
+    };
+    specs.insert(replaced.unwrap_or(specs.len()), spec);
 }
 
 /// The file's stem, or if another plugin has that name, the whole source. Both then run.
