@@ -36,7 +36,7 @@ pub fn compile(
 ) -> Result<Build> {
     ensure!(!packages.is_empty(), "no package to build");
     // Cargo's own lock ends when it exits, and another build could then replace a module under us.
-    let _lock = lock(&guests_dir(target_dir))?;
+    let _lock = lock(&guests_dir(target_dir).join(".components.lock"))?;
     let output = cargo
         .current_dir(workspace.root())
         .args(["build", "--lib", "--message-format=json-render-diagnostics"])
@@ -65,13 +65,14 @@ pub fn compile(
     Ok(Build { components, inputs })
 }
 
-fn lock(dir: &Path) -> Result<File> {
+/// Waits for a lock on the file at `path`, which lasts until the result is dropped.
+pub fn lock(path: &Path) -> Result<File> {
     let lock = || {
-        fs::create_dir_all(dir)?;
-        let file = File::create(dir.join(".components.lock"))?;
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let file = File::create(path)?;
         file.lock().map(|()| file)
     };
-    lock().with_context(|| format!("cannot lock {}", dir.display()))
+    lock().with_context(|| format!("cannot lock {}", path.display()))
 }
 
 fn module_of<'a>(manifest: &Path, artifacts: &'a [Artifact]) -> Option<&'a PathBuf> {

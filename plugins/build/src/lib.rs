@@ -1,21 +1,25 @@
-//! Builds Rust crates into WebAssembly components.
+//! Builds plugins into WebAssembly components: a [`Project`] in any language, or Rust crates.
 //!
-//! Guests are compiled for `wasm32-unknown-unknown` by a second cargo, into the `guests` folder of
-//! the target directory. The active toolchain is used if it has that target. Otherwise one is
-//! installed from conda-forge into a per-user cache.
+//! Rust guests are compiled for `wasm32-unknown-unknown` by a second cargo, into the `guests`
+//! folder of the target directory. The active toolchain is used if it has that target. Otherwise
+//! one is installed from conda-forge into a per-user cache.
 
 mod compile;
+mod project;
 mod toolchain;
 mod workspace;
 
 use std::ffi::OsStr;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 
 use crate::compile::compile;
+pub use crate::project::{KINDS, Language, Project, user_cache};
 use crate::workspace::Workspace;
 
 /// For build scripts: builds packages of the caller's workspace into `$OUT_DIR/<package>.wasm`.
@@ -47,11 +51,26 @@ pub fn embed(packages: &[&str]) -> Result<()> {
 /// Builds the crate at `path`, its folder or its `Cargo.toml`, and returns the component.
 ///
 /// Uses the workspace's `guest` profile if it has one, and `release` otherwise.
-pub fn build(path: &Path) -> Result<Vec<u8>> {
+fn build(path: &Path) -> Result<Vec<u8>> {
     let workspace = Workspace::around(path)?;
     let cargo = toolchain::cargo(workspace.target_dir())?;
     let mut build = compile(cargo, &workspace, workspace.target_dir(), &[workspace.package()?])?;
     build.components.pop().context("cargo built no component")
+}
+
+/// Puts a component at `path` whole, as that may be in a running operator's plugin folder.
+fn install(component: &[u8], path: &Path, date: SystemTime) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let dir = path.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(dir)?;
+        // Its name is a hidden one, and unlike a temporary file's, its permissions are the usual.
+        let mut partial =
+            tempfile::Builder::new().make_in(dir, |path| fs::File::create_new(path))?;
+        partial.write_all(component)?;
+        partial.as_file().set_modified(date)?;
+        Ok(partial.persist(path).map(drop)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A cargo for the current folder's workspace that builds for WebAssembly, ready for arguments.

@@ -8,6 +8,8 @@ use anyhow::{Context, Result, ensure};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const FALLBACK_VERSION: &str = "1.96.0";
+pub const NO_CARGO: &str = "cannot run cargo; install Rust with `curl --proto '=https' -sSf \
+    https://sh.rustup.rs | sh -s -- --target wasm32-unknown-unknown`";
 /// Embedded, so that an installed binary works without the repository.
 const CONDA_ENV_SCRIPT: &str = include_str!("../../../scripts/conda-env.sh");
 

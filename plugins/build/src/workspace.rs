@@ -37,9 +37,11 @@ impl Workspace {
         let output = toolchain::active_cargo()
             .args(["metadata", "--no-deps", "--format-version=1", "--manifest-path"])
             .arg(&entry)
+            // Cargo reads its configuration, and so the target directory, from where it runs.
+            .current_dir(entry.parent().unwrap_or(&entry))
             .stderr(Stdio::inherit())
             .output()
-            .context("cannot run cargo")?;
+            .context(toolchain::NO_CARGO)?;
         ensure!(output.status.success(), "cargo cannot load {}", entry.display());
         Ok(Self { entry, metadata: serde_json::from_slice(&output.stdout)? })
     }
