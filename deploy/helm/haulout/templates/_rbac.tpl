@@ -1,0 +1,110 @@
+{{/*
+A role and its binding to the operator's account. Takes (list ROOT NAME NAMESPACE RULES), where RULES
+is YAML text, and an empty NAMESPACE means the whole cluster.
+*/}}
+{{- define "haulout.role" -}}
+{{- $root := index . 0 }}
+{{- $name := index . 1 }}
+{{- $namespace := index . 2 }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- include "haulout.metadata" (list $root $name $namespace dict) | nindent 2 }}
+rules:
+  {{- index . 3 | trim | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- include "haulout.metadata" (list $root $name $namespace dict) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: haulout, namespace: {{ quote $root.Release.Namespace }}}
+{{- end }}
+
+{{- define "haulout.clusterRules" -}}
+# What every replica watches.
+- {apiGroups: [haulout.dev], resources: [nodemaintenances], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+- {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+{{- if index .Values.controllers "node-maintenance" }}
+# What a drain writes.
+- {apiGroups: [haulout.dev], resources: [nodemaintenances], verbs: [patch]}
+- {apiGroups: [haulout.dev], resources: [nodemaintenances/status], verbs: [update]}
+- {apiGroups: [""], resources: [nodes], verbs: [patch]}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+{{- if .Values.rbac.forceDelete }}
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+{{- end }}
+# What the capacity check reads besides.
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
+- {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch]}
+{{- end }}
+{{- if include "haulout.makesCertificates" . }}
+# To publish the webhooks' CA.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [haulout]
+  verbs: [get, list, watch, update]
+{{- else if and .Values.webhook.enabled .Values.webhook.url }}
+# To see that the webhooks are registered at its URL.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [haulout]
+  verbs: [list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "haulout.homeRules" -}}
+# RBAC cannot limit `create` to a name.
+- {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [haulout-slots], verbs: [get, update]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [haulout-state], verbs: [update]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [haulout], verbs: [get, update]}
+{{- if include "haulout.makesCertificates" . }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [haulout-webhook], verbs: [get, list, watch, update]}
+{{- end }}
+{{- with .Values.grantCeiling.secrets }}
+- {apiGroups: [""], resources: [secrets], resourceNames: {{ toJson . }}, verbs: [get]}
+{{- end }}
+{{- end }}
+
+{{/*
+Refuses a ceiling that could reach a credential. This is here and not in the schema so that it can say
+why, and so that --skip-schema-validation does not skip it.
+*/}}
+{{- define "haulout.checkCeiling" -}}
+{{- $name := "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$" }}
+{{- range $index, $rule := .kubernetes }}
+  {{- $at := printf "grantCeiling.kubernetes[%d]" $index }}
+  {{- range concat (compact $rule.apiGroups) $rule.resources (default list $rule.namespaces) }}
+    {{- if not (regexMatch $name .) }}
+      {{- fail (printf "%s: %q cannot be granted; use exact lowercase names. A * or a subresource could reach Secrets or tokens" $at .) }}
+    {{- end }}
+  {{- end }}
+  {{- if and (has "" $rule.apiGroups) (has "secrets" $rule.resources) }}
+    {{- fail (printf "%s: plugins never read Secrets; to send a token to an endpoint, list its Secret in grantCeiling.secrets" $at) }}
+  {{- end }}
+  {{- if or (empty $rule.verbs) (without $rule.verbs "get" "list") }}
+    {{- fail (printf "%s: verbs must be get, list or both; plugins only read" $at) }}
+  {{- end }}
+  {{- if and (hasKey $rule "namespaces") (empty $rule.namespaces) }}
+    {{- fail (printf "%s: namespaces is empty; name some, or remove the key to allow the whole cluster" $at) }}
+  {{- end }}
+{{- end }}
+{{- range .secrets }}
+  {{- if not (regexMatch $name .) }}
+    {{- fail (printf "grantCeiling.secrets: %q is not a Secret's name; list each one in full" .) }}
+  {{- end }}
+  {{- if has . (list "haulout-webhook" "haulout-webhook-tls" "haulout-webhook-ca") }}
+    {{- fail (printf "grantCeiling.secrets: %s holds the webhooks' private key; remove it from the list" .) }}
+  {{- end }}
+{{- end }}
+{{- end }}

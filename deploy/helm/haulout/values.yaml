@@ -1,0 +1,138 @@
+image:
+  # Haulout publishes no image. Build one with `make image`, push it, and name it here.
+  repository: haulout
+  # Empty for the chart's appVersion.
+  tag: ""
+  # Such as sha256:0123…. It takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# Such as [{name: registry-login}]. These pull the operator's image, not plugins.
+imagePullSecrets: []
+
+# --- Reloaded live: a change restarts no pod.
+
+# The configuration, as a map or as text (--set-file config=config.yaml). It becomes ConfigMap
+# `haulout`. Leave it unset to manage that ConfigMap yourself.
+config:
+#  budgets:
+#    - {name: workers, maxParallel: 2}
+
+# Small plugins, by name. Each becomes key NAME.wasm of ConfigMap haulout-plugin-NAME, and a check
+# runs from there with no entry in the configuration.
+plugins: {}
+#  change-freeze:
+#    component: H4sIAAAA…    # gzip -c change-freeze.wasm | base64
+
+# --- Set at install time, out of a ConfigMap's reach: a change replaces the pods.
+
+# Any source that a pod's volume may have. Their contents are reloaded live.
+volumes:
+  # The folder of `file:` plugins and dropped ones, such as {persistentVolumeClaim: {claimName: plugins}}.
+  plugins: {}
+  # The folder below which plugins may be granted files, such as {configMap: {name: calendars}}.
+  files: {}
+
+# The most that the configuration may grant to plugins. The operator gets the matching rights.
+grantCeiling:
+  # Reads, with no wildcards, subresources or Secrets. Each of the namespaces must exist.
+  kubernetes: []
+  #  - {apiGroups: [""], resources: [configmaps], verbs: [get], namespaces: [ops]}
+  # The URLs at or below which endpoints may lie, or "*".
+  http: []
+  #  - https://tickets.example.com/v1
+  # The Secrets in the operator's namespace that entries may name, for tokens and registry logins.
+  secrets: []
+
+signatures:
+  # PEM public keys of cosign. With any, only bundled plugins and those that a key has signed load.
+  publicKeys: []
+
+# One that is off gets no rights.
+controllers:
+  node-maintenance: true
+
+rbac:
+  # Lets the operator delete pods, which only `unreachablePods: forceDelete` does.
+  forceDelete: false
+
+crds:
+  # Turn this off if something else applies `haulout crds`. Uninstalling never deletes them.
+  install: true
+
+webhook:
+  # Validates NodeMaintenances as they are written. Drains are just as safe without it.
+  enabled: true
+  # With Fail, no request can be made or edited while no replica answers. Releasing always works.
+  failurePolicy: Ignore
+  # Where the API server finds an operator that runs outside the cluster: https://HOST:PORT.
+  url: ""
+  certManager:
+    # Takes the certificate from cert-manager. Otherwise the operator makes and rotates its own.
+    enabled: false
+    # Such as {kind: ClusterIssuer, name: internal-ca}. Empty for a CA of the chart's own.
+    issuerRef: {}
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs, and the labels that your Prometheus selects.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # How long a request may be held up before HauloutDrainStuck fires.
+    stuckAfter: 30m
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
+
+# --- The pods
+
+# One leads. The others stand by with warm caches, and all serve webhooks.
+replicas: 2
+# How long a standby waits for a silent leader.
+leaseDuration: 15s
+log:
+  # A level, or filters such as info,haulout::plugin=debug.
+  level: info
+  # text or json.
+  format: text
+# Where the operator listens. Use "[::]" in an IPv6 cluster.
+listenAddress: 0.0.0.0
+
+# Compiling a Python or JavaScript plugin takes far more memory than running it.
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 2Gi}
+
+# Lets one replica be evicted at a time.
+podDisruptionBudget:
+  enabled: true
+# Empty for a preference for separate nodes. A rule that insists can leave an evicted replica with
+# nowhere to go, and its PodDisruptionBudget then holds the next drain.
+topologySpreadConstraints: []
+nodeSelector: {}
+affinity: {}
+tolerations: []
+priorityClassName: ""
+
+podLabels: {}
+podAnnotations: {}
+# Where the platform assigns user IDs, as OpenShift does, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# Such as [{name: HTTPS_PROXY, value: "http://proxy.example.com:3128"}].
+env: []
+# Further flags of `haulout run`.
+extraArgs: []

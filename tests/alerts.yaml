@@ -1,0 +1,89 @@
+# Unit tests of the chart's alert rules, for `promtool test rules`.
+rule_files: [../deploy/helm/haulout/files/alerts.yaml]
+tests:
+  - name: a drain is stuck whatever it waits for, unless that is its turn
+    interval: 1m
+    input_series:
+      - series: haulout_node_maintenance_state{pod="a", request="r1", node="n1", phase="Draining", reason="DisruptionBudget"}
+        values: 1x19 stale
+      - series: haulout_node_maintenance_state{pod="a", request="r1", node="n1", phase="Draining", reason="VolumeAttached"}
+        values: _x20 1x20
+      - series: haulout_node_maintenance_state{pod="b", request="r1", node="n1", phase="Draining", reason="VolumeAttached"}
+        values: _x20 1x20
+      - series: haulout_node_maintenance_state{pod="a", request="r2", node="n2", phase="Pending", reason="MaxParallel"}
+        values: 1x40
+      - series: haulout_node_maintenance_state{pod="a", request="r3", node="n3", phase="Drained", reason=""}
+        values: 1x40
+      - series: haulout_node_maintenance_state{pod="a", request="r4", node="n4", phase="Failed", reason="DeadlineExceeded"}
+        values: 1x40
+    alert_rule_test:
+      - {eval_time: 29m, alertname: HauloutDrainStuck, exp_alerts: []}
+      - eval_time: 31m
+        alertname: HauloutDrainStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, request: r1, node: n1, phase: Draining}
+            exp_annotations:
+              summary: The maintenance of node n1 is stuck in Draining.
+              description: "`haulout status n1` shows what it waits for."
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="HauloutDrainFailed", alertstate="firing"})
+        eval_time: 2m
+        exp_samples: [{labels: '{node="n4"}', value: 1}]
+
+  - name: a plugin fails by not loading, not updating or not answering, but not by saying no
+    interval: 1m
+    input_series:
+      - {series: 'haulout_plugin_broken{pod="a", plugin="broken"}', values: 1x30}
+      - {series: 'haulout_plugin_broken{pod="b", plugin="broken"}', values: 0x30}
+      - {series: 'haulout_plugin_broken{pod="a", plugin="strict"}', values: 0x30}
+      - {series: 'haulout_plugin_update_failed{pod="a", plugin="outdated"}', values: 1x30}
+      - {series: 'haulout_plugin_update_failed{pod="a", plugin="strict"}', values: 0x30}
+      - {series: 'haulout_plugin_calls_total{pod="a", plugin="slow", outcome="timeout"}', values: 0+2x30}
+      - {series: 'haulout_plugin_calls_total{pod="a", plugin="strict", outcome="fail"}', values: 0+2x30}
+      - {series: 'haulout_plugin_calls_total{pod="a", plugin="strict", outcome="timeout"}', values: 0x12 1x18}
+    promql_expr_test:
+      - expr: count by (plugin, cause) (ALERTS{alertname="HauloutPluginFailing", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{plugin="broken", cause="load"}', value: 1}
+          - {labels: '{plugin="outdated", cause="update"}', value: 1}
+          - {labels: '{plugin="slow", cause="calls"}', value: 1}
+
+  - name: a refused configuration fires until it is mended
+    interval: 1m
+    input_series:
+      - {series: 'haulout_config_refused{pod="a"}', values: 1x9 0x9}
+      - {series: 'haulout_config_refused{pod="b"}', values: 1x9 0x9}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="HauloutConfigurationRefused", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{}', value: 1}]
+    alert_rule_test:
+      - {eval_time: 11m, alertname: HauloutConfigurationRefused, exp_alerts: []}
+
+  - name: there is no leader if all stand by or all are gone, but a failover is no alert
+    interval: 1m
+    input_series:
+      - {series: 'haulout_leader{pod="a"}', values: 1x4 0x25 stale}
+      - {series: 'haulout_leader{pod="b"}', values: 0x5 1x13 0x10 stale}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: HauloutNoLeader, exp_alerts: []}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="HauloutNoLeader", alertstate="firing"})
+        eval_time: 26m
+        exp_samples: [{labels: '{}', value: 1}]
+      - expr: count(ALERTS{alertname="HauloutNoLeader", alertstate="firing"})
+        eval_time: 45m
+        exp_samples: [{labels: '{}', value: 1}]
+
+  - name: a certificate fires in its last week
+    interval: 1m
+    input_series:
+      # A week and an hour after the test's clock starts.
+      - {series: 'haulout_webhook_certificate_expiry_timestamp_seconds{pod="a"}', values: 608400x130}
+    alert_rule_test:
+      - {eval_time: 110m, alertname: HauloutCertificateExpiring, exp_alerts: []}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="HauloutCertificateExpiring", alertstate="firing"})
+        eval_time: 125m
+        exp_samples: [{labels: '{}', value: 1}]
