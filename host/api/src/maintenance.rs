@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     drain::DrainSettings,
-    status::{Blocker, Condition, MicroTime, PreflightStatus, Progress},
+    status::{Blocker, Condition, MicroTime, PreflightStatus, PreflightVerdict, Progress},
 };
 
 /// Which node is wanted out of service, and why.
@@ -172,6 +172,11 @@ impl NodeMaintenanceStatus {
     /// The condition for a milestone, if it has been reported.
     pub fn condition(&self, milestone: Milestone) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == milestone.name())
+    }
+
+    /// Whether the stored answers of the checks let the node go.
+    pub fn has_passed_preflight(&self) -> bool {
+        self.preflight.as_ref().is_some_and(|run| run.verdict == PreflightVerdict::Passed)
     }
 
     /// Whether a milestone's condition is true.

@@ -51,6 +51,13 @@ pub struct Progress {
     pub skipped: u32,
 }
 
+impl Progress {
+    /// How many pods have left.
+    pub fn departed(self) -> u32 {
+        self.total.saturating_sub(self.remaining)
+    }
+}
+
 /// Something that work is waiting for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Blocker {

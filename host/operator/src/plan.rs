@@ -9,13 +9,12 @@ use haulout_core::{
     Effect, Plan, Reading, budgets,
     cluster::{Pod, Tenancy},
     drain::{self, Fate, Survey, Tier},
-    maintenance::{self, Memory, Observed, Request},
-    slots::Ledger,
+    maintenance::{self, Memory, Request},
 };
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Metrics, api::ApiError, observe::Direct, plugins::PluginSet};
+use crate::{Metrics, api::ApiError, maintenance::observed, observe::Direct, plugins::PluginSet};
 
 /// What a drain would do now.
 #[derive(Debug, Serialize)]
@@ -61,21 +60,12 @@ pub async fn forecast(
     // With no creation time, the request is last in the queue.
     let mut request =
         Request { is_protected: true, ..Request::of(&NodeMaintenance::new("", spec)) };
-    let (mut memory, metrics, no_slots) =
-        (Memory::default(), Metrics::default(), Ledger::default());
+    let (mut memory, metrics) = (Memory::default(), Metrics::default());
     // The clock stands still, so that no answer grows old and each plugin is asked once.
     let (workflow, now) = (Workflow::NodeMaintenance, Timestamp::now());
     loop {
-        let seen = Observed {
-            reading: Reading::Fleet,
-            node: Some(node),
-            tenancy: &tenancy,
-            ledger: slots.as_ref().map_or(Ok(&no_slots), |slots| slots.value.0.as_ref()),
-            fleet: &fleet,
-            config: plugins.config(),
-            plugins: plugins.revision,
-            memory: &memory,
-        };
+        let slots = slots.as_ref();
+        let seen = observed(Reading::Fleet, Some(node), slots, &tenancy, &fleet, plugins, &memory);
         let step = maintenance::step(&request, seen, now);
         request.status = step.status;
         match step.plan.effects.into_iter().next() {

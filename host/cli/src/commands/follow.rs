@@ -156,7 +156,6 @@ impl Display {
             self.print(format_args!("{}: {}", notice.reason, notice.message))?;
         }
         let progress = status.progress.filter(|progress| progress.total > 0);
-        let done = |progress: Progress| progress.total.saturating_sub(progress.remaining);
         if let Some(bar) = &self.bar {
             let meter = if progress.is_some() { "[{bar:24.cyan}] {pos}/{len} pods " } else { "" };
             let template =
@@ -167,13 +166,13 @@ impl Display {
                     .progress_chars("=> "),
             );
             bar.set_length(progress.map_or(0, |progress| progress.total).into());
-            bar.set_position(progress.map_or(0, done).into());
+            bar.set_position(progress.map_or(0, Progress::departed).into());
             bar.set_prefix(status.phase.to_string());
             bar.set_message(text::line(&status.message));
         } else if let Some(progress) = progress.filter(|_| progress != self.progress) {
             self.print(format_args!(
                 "Progress: {} of {} pods have left",
-                done(progress),
+                progress.departed(),
                 progress.total
             ))?;
         }

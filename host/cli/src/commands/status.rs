@@ -65,10 +65,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     problems.extend(
         inventory.config_error.map(|error| format!("the configuration is refused: {error}")),
     );
-    let broken = inventory.plugins.iter().filter(|plugin| plugin.is_broken());
-    problems.extend(
-        broken.map(|plugin| format!("plugin {} cannot load: {}", plugin.name, plugin.message)),
-    );
+    problems.extend(inventory.plugins.iter().filter_map(plugins::Listing::problem));
     let ledger = slots.map_or_else(|| Ok(Ledger::default()), |slots| slots.value.0.clone());
     problems.extend(ledger.as_ref().err().map(|fault| format!("the record of slots {fault}")));
 
@@ -137,7 +134,7 @@ impl Report {
 fn row(request: &NodeMaintenance) -> [String; 6] {
     let status = request.status.clone().unwrap_or_default();
     let evicted =
-        status.progress.map(|p| format!("{}/{}", p.total.saturating_sub(p.remaining), p.total));
+        status.progress.map(|p| format!("{}/{}", p.departed(), p.total));
     let created_at = request.creation_timestamp().map_or_else(Timestamp::now, |time| time.0);
     let age = match Timestamp::now().duration_since(created_at).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s"),

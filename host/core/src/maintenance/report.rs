@@ -2,7 +2,7 @@
 
 use haulout_api::{
     maintenance::{Milestone, NodeMaintenanceStatus, Phase},
-    status::{Blocker, Condition, PreflightVerdict},
+    status::{Blocker, Condition},
 };
 use jiff::Timestamp;
 
@@ -147,9 +147,7 @@ fn is_reached(
     let as_before = status.has_reached(milestone);
     let is_draining = matches!(status.phase, Phase::Draining | Phase::Drained);
     match milestone {
-        Milestone::PreflightPassed => {
-            status.preflight.as_ref().is_some_and(|p| p.verdict == PreflightVerdict::Passed)
-        }
+        Milestone::PreflightPassed => status.has_passed_preflight(),
         Milestone::SlotAcquired => {
             seen.ledger.map_or(as_before, |l| l.slot_of(&request.owner).is_some())
         }

@@ -14,6 +14,7 @@ use tokio::task::{Id, JoinSet};
 use tracing::{Instrument, error, info_span};
 use worker::Worker;
 
+pub(crate) use self::records::observed;
 use crate::{
     observe::{Caches, Topic},
     run::Context,

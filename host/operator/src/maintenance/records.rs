@@ -6,11 +6,14 @@ use haulout_core::{
     Reading,
     budgets::Fleet,
     cluster::{Node, Tenancy},
+    maintenance::{Memory, Observed},
+    slots::Ledger,
 };
 
 use crate::{
     api::ApiError,
     observe::{Caches, Filed, Slots, Versioned},
+    plugins::PluginSet,
 };
 
 /// The objects that a worker writes, as it last read or wrote them.
@@ -66,4 +69,20 @@ impl Records {
         }
         Ok((caches.tenancy(occupants), fleet))
     }
+}
+
+/// What a step looks at, under the operator and in a plan alike.
+pub(crate) fn observed<'a>(
+    reading: Reading,
+    node: Option<&'a Arc<Node>>,
+    slots: Option<&'a Versioned<Slots>>,
+    tenancy: &'a Tenancy,
+    fleet: &'a Fleet,
+    plugins: &'a PluginSet,
+    memory: &'a Memory,
+) -> Observed<'a> {
+    static NO_SLOTS: Ledger = Ledger { slots: Vec::new() };
+    let ledger = slots.map_or(Ok(&NO_SLOTS), |slots| slots.value.0.as_ref());
+    let (config, plugins) = (plugins.config(), plugins.revision);
+    Observed { reading, node, tenancy, ledger, fleet, config, plugins, memory }
 }

@@ -11,10 +11,9 @@ use haulout_core::{
     cluster::{Pod, Tenancy},
     drain::{Reply, Review, Ruling},
     holds::Owner,
-    maintenance::{self, Memory, Notice, Observed, Request, Setback},
+    maintenance::{self, Memory, Notice, Request, Setback},
     plugin::Answer,
     preflight::Run,
-    slots::Ledger,
 };
 use haulout_runtime::Reads;
 use jiff::Timestamp;
@@ -25,7 +24,7 @@ use tokio::{
 };
 use tracing::{Instrument, debug, warn};
 
-use super::records::Records;
+use super::records::{Records, observed};
 use crate::{
     api::ApiError,
     observe::{self, Inbox, ReadWatch, Topic},
@@ -161,24 +160,13 @@ impl Worker {
                 Request::vanished(self.owner.clone(), self.node_name.clone())
             }
         };
-        let (plugins, no_slots) = (self.context.plugins.current(), Ledger::default());
+        let plugins = self.context.plugins.current();
         self.memory.evictions.prune(&tenancy, now);
-        let observed = Observed {
-            reading,
-            node: self.records.node.as_ref().map(|node| &node.value),
-            tenancy: &tenancy,
-            ledger: self
-                .records
-                .slots
-                .as_ref()
-                .map_or(Ok(&no_slots), |slots| slots.value.0.as_ref()),
-            fleet: &fleet,
-            config: plugins.config(),
-            plugins: plugins.revision,
-            memory: &self.memory,
-        };
+        let Records { node, slots, .. } = &self.records;
+        let (node, slots) = (node.as_ref().map(|node| &node.value), slots.as_ref());
+        let seen = observed(reading, node, slots, &tenancy, &fleet, &plugins, &self.memory);
         let began = Instant::now();
-        let maintenance::Step { status, plan } = maintenance::step(&request, observed, now);
+        let maintenance::Step { status, plan } = maintenance::step(&request, seen, now);
         self.rested_at = began + (began.elapsed() * REST_FACTOR).min(LONGEST_REST);
         let phase =
             status.as_ref().or(request.status.as_ref()).map(|s| s.phase).unwrap_or_default();

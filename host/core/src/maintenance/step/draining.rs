@@ -105,8 +105,7 @@ impl<'a> Work<'a> {
         let [remaining, skipped] =
             [remaining, skipped].map(|n| u32::try_from(n).unwrap_or(u32::MAX));
         let before = self.status.progress.unwrap_or_default();
-        let departed = before.total.saturating_sub(before.remaining);
-        let total = before.total.max(departed.saturating_add(remaining));
+        let total = before.total.max(before.departed().saturating_add(remaining));
         self.status.progress = Some(Progress { total, remaining, skipped });
     }
 

@@ -11,7 +11,7 @@ use haulout_api::{
     drain::DrainSettings,
     maintenance::{Milestone, NodeMaintenanceStatus, Phase},
     names::HOLDS_ANNOTATION,
-    status::{Blocker, PreflightVerdict},
+    status::Blocker,
 };
 use jiff::Timestamp;
 
@@ -98,10 +98,8 @@ impl<'a> Work<'a> {
         if self.claim_slot(node) {
             return self.confirm(Reading::Records);
         }
-        let passed =
-            self.status.preflight.as_ref().map(|p| p.verdict) == Some(PreflightVerdict::Passed);
         match self.status.phase {
-            Phase::Pending if !passed => self.qualify(node, None),
+            Phase::Pending if !self.status.has_passed_preflight() => self.qualify(node, None),
             Phase::Pending => {
                 self.start_draining();
                 self.drain(node)
