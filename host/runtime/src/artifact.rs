@@ -74,7 +74,8 @@ impl Artifact {
         self.component.len()
     }
 
-    pub(crate) fn component(&self) -> &[u8] {
+    /// The component itself, with gzip undone.
+    pub fn component(&self) -> &Bytes {
         &self.component
     }
 }

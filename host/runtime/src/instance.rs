@@ -55,6 +55,10 @@ impl Blueprint {
         Self::find_exports(pre, kind, clock).map_err(|error| LoadError::mismatch(&error))
     }
 
+    pub fn component(&self) -> &Component {
+        self.pre.component()
+    }
+
     fn find_exports(
         pre: InstancePre<Host>,
         kind: Kind,

@@ -26,7 +26,7 @@ mod text;
 pub mod wit;
 
 pub use artifact::{Artifact, MAX_COMPONENT_BYTES};
-pub use capability::{Cluster, Collection, Reads, Target};
+pub use capability::{Cluster, Collection, Reads, Script, Stage, Target};
 pub use compiled::{Compiled, Setup};
 pub use error::{ConfigureError, LoadError};
 pub use fault::Fault;

@@ -30,6 +30,8 @@ pub struct Call<T> {
     pub reads: Reads,
     /// How long it took, from the start of its turn.
     pub elapsed: Duration,
+    /// The most bytes of memory that its instance has held. Zero if none could be started.
+    pub memory: usize,
 }
 
 /// A component with its settings, limits and grants.
@@ -80,7 +82,7 @@ impl Plugin {
                 let result = instance.check(request).await;
                 turn.finish(instance, result)
             }
-            Err(fault) => turn.report(Err(fault), Reads::default()),
+            Err(fault) => turn.report(Err(fault), Reads::default(), 0),
         }
     }
 
@@ -98,7 +100,7 @@ impl Plugin {
                 let result = instance.review(request, subjects).await;
                 turn.finish(instance, result)
             }
-            Err(fault) => turn.report(Err(fault), Reads::default()),
+            Err(fault) => turn.report(Err(fault), Reads::default(), 0),
         }
     }
 }
@@ -155,16 +157,17 @@ impl Turn<'_> {
     /// The only way back into the pool, so an instance whose call was cancelled never returns.
     fn finish<T>(self, mut instance: Instance, result: Result<T, Fault>) -> Call<T> {
         let reads = instance.host().close_question();
+        let memory = instance.host().memory.used();
         if result.is_ok() && instance.host().memory.has_headroom() {
             let mut idle = self.pool.idle();
             if idle.len() < MAX_IDLE_INSTANCES {
                 idle.push(instance);
             }
         }
-        self.report(result, reads)
+        self.report(result, reads, memory)
     }
 
-    fn report<T>(self, result: Result<T, Fault>, reads: Reads) -> Call<T> {
-        Call { result, reads, elapsed: self.started.elapsed() }
+    fn report<T>(self, result: Result<T, Fault>, reads: Reads, memory: usize) -> Call<T> {
+        Call { result, reads, elapsed: self.started.elapsed(), memory }
     }
 }

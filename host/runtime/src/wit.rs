@@ -10,6 +10,11 @@ pub use bindings::{
         preflight::{Finding, Verdict},
     },
     haulout::plugin::{
+        http::{
+            Error as HttpError, Method as HttpMethod, Request as HttpRequest,
+            Response as HttpResponse,
+        },
+        log::Level as LogLevel,
         target::Resident,
         types::{Controller, Node, Pod, PodPhase, Request, Taint, Workflow},
     },

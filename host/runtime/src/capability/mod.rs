@@ -10,6 +10,7 @@ mod http;
 mod kubernetes;
 mod log;
 mod reads;
+mod stage;
 mod target;
 mod wasi;
 
@@ -18,6 +19,7 @@ use std::{collections::HashSet, mem, sync::Arc};
 pub use cluster::Cluster;
 use haulout_api::config::{FilesGrant, Grants, KubernetesGrant, Limits};
 pub use reads::{Collection, Reads};
+pub use stage::{Script, Stage};
 pub use target::Target;
 use wasmtime::{
     Engine,
@@ -48,6 +50,7 @@ pub(crate) struct Access {
     endpoints: Vec<Endpoint>,
     directories: Vec<FilesGrant>,
     options: Arc<Options>,
+    script: Option<Arc<dyn Script>>,
 }
 
 impl Access {
@@ -56,6 +59,7 @@ impl Access {
         limits: Limits,
         grants: Grants,
         options: Arc<Options>,
+        script: Option<Arc<dyn Script>>,
     ) -> Result<Self, ConfigureError> {
         unique_names("http", grants.http.iter().map(|grant| &grant.name))?;
         unique_names("files", grants.files.iter().map(|grant| &grant.name))?;
@@ -67,6 +71,7 @@ impl Access {
             endpoints: validate_each("http", grants.http, Endpoint::new)?,
             directories: validate_each("files", grants.files, files::validate)?,
             options,
+            script,
         })
     }
 
@@ -80,6 +85,7 @@ impl Access {
             endpoints: Vec::new(),
             directories: Vec::new(),
             options: Arc::default(),
+            script: None,
         }
     }
 

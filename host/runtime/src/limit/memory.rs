@@ -21,6 +21,11 @@ impl Memory {
         self.used_at_start = self.used;
     }
 
+    /// The bytes in use, which is also the most that ever were.
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
     /// Whether half of the room that the instance started with is left.
     ///
     /// WebAssembly memory never shrinks. Retiring an instance past this point returns what one

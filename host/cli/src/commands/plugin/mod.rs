@@ -1,11 +1,13 @@
 //! `haulout plugin …`
 
 mod build;
+mod component;
 mod configmap;
 mod inspect;
 mod list;
 mod new;
 mod push;
+mod registry;
 mod test;
 
 use crate::{Verdict, connect::Connection};
@@ -31,11 +33,11 @@ pub enum Command {
 pub async fn execute(connection: &Connection, command: Command) -> anyhow::Result<Verdict> {
     match command {
         Command::New(args) => new::execute(args),
-        Command::Build(args) => build::execute(args),
+        Command::Build(args) => build::execute(args).await,
         Command::Test(args) => test::execute(args).await,
         Command::Inspect(args) => inspect::execute(args).await,
         Command::Push(args) => push::execute(args).await,
-        Command::Configmap(args) => configmap::execute(connection, args),
+        Command::Configmap(args) => configmap::execute(connection, args).await,
         Command::List(args) => list::execute(connection, args).await,
     }
 }

@@ -6,6 +6,7 @@ mod redact;
 
 use haulout_api::units::ByteSize;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use url::Url;
 
 use self::credential::Credential;
 pub(super) use self::endpoint::Endpoint;
@@ -80,19 +81,11 @@ async fn exchange(
     request: Request,
 ) -> Result<Response, Failure> {
     let url = endpoint.url(&request.path, &request.query)?;
-    let mut headers = request_headers(&request.headers).map_err(Error::NotSent)?;
-    let credential = match &endpoint.bearer_secret {
-        Some(key) => Some(Credential::read(access.cluster()?, key, &url).await?),
-        None => None,
+    let headers = request_headers(&request.headers).map_err(Error::NotSent)?;
+    let (mut reply, credential) = match &access.script {
+        Some(script) => (Reply::scripted(script.reply(&request)?, access.limits.memory)?, None),
+        None => deliver(access, endpoint, url, headers, request).await?,
     };
-    if let Some(credential) = &credential {
-        headers.insert(header::AUTHORIZATION, credential.header());
-    }
-    let client = endpoint.client().await.map_err(Error::NotSent)?;
-    let sent = client.request(method(request.method), url).headers(headers).body(request.body);
-    let mut reply =
-        Reply::read(sent.send().await.map_err(undelivered)?, access.limits.memory).await?;
-
     if credential.is_none() && endpoint.redact.is_empty() {
         return Ok(reply.into());
     }
@@ -101,6 +94,27 @@ async fn exchange(
     let censor = move || reply.censor(credential.as_ref(), &fields).map(|()| reply.into());
     let censored = tokio::task::spawn_blocking(censor).await;
     Ok(censored.unwrap_or_else(|error| Err(error.to_string())).map_err(Error::NoReply)?)
+}
+
+/// Sends a request over the network. Returns the credential that went with it, too.
+async fn deliver(
+    access: &Access,
+    endpoint: &Endpoint,
+    url: Url,
+    mut headers: HeaderMap,
+    request: Request,
+) -> Result<(Reply, Option<Credential>), Failure> {
+    let credential = match &endpoint.bearer_secret {
+        Some(key) => Some(Credential::read(access.cluster()?, key, &url).await?),
+        None => None,
+    };
+    if let Some(credential) = &credential {
+        headers.insert(header::AUTHORIZATION, credential.header());
+    }
+    let client = endpoint.client().await.map_err(Error::NotSent)?;
+    let sent = client.request(request.method.into(), url).headers(headers).body(request.body);
+    let reply = Reply::read(sent.send().await.map_err(undelivered)?, access.limits.memory).await?;
+    Ok((reply, credential))
 }
 
 fn request_headers(pairs: &[(String, String)]) -> Result<HeaderMap, String> {
@@ -122,14 +136,16 @@ fn request_headers(pairs: &[(String, String)]) -> Result<HeaderMap, String> {
     pairs.iter().map(parse).collect()
 }
 
-fn method(method: Method) -> http::Method {
-    match method {
-        Method::Get => http::Method::GET,
-        Method::Head => http::Method::HEAD,
-        Method::Post => http::Method::POST,
-        Method::Put => http::Method::PUT,
-        Method::Patch => http::Method::PATCH,
-        Method::Delete => http::Method::DELETE,
+impl From<Method> for http::Method {
+    fn from(method: Method) -> Self {
+        match method {
+            Method::Get => Self::GET,
+            Method::Head => Self::HEAD,
+            Method::Post => Self::POST,
+            Method::Put => Self::PUT,
+            Method::Patch => Self::PATCH,
+            Method::Delete => Self::DELETE,
+        }
     }
 }
 
@@ -170,6 +186,18 @@ impl Reply {
             headers: std::mem::take(response.headers_mut()),
             body,
         })
+    }
+
+    fn scripted(response: Response, limit: ByteSize) -> Result<Self, Failure> {
+        let Response { status, headers, body } = response;
+        if body.len() > limit.get() {
+            return Err(Fault::Input(limit).into());
+        }
+        let head = (headers.into_iter())
+            .fold(http::Response::builder(), |head, (name, value)| head.header(name, value));
+        let head = head.status(status).body(());
+        let (head, ()) = head.map_err(|error| Error::NoReply(error.to_string()))?.into_parts();
+        Ok(Self { status: head.status, headers: head.headers, body })
     }
 
     /// Removes what the plugin must not see. A body that cannot be searched is withheld.

@@ -1,0 +1,260 @@
+//! One case: a plugin's entry, the world around it, and the answer that it must give.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Component, Path},
+    sync::Arc,
+};
+
+use haulout_api::config::{self, ConfigError, Document, PluginEntry, Workflow};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    answer::{Answer, REFUSED},
+    cluster::Cluster,
+    kind::Vocabulary,
+    object::{self, CLAIM, Partial, is_a},
+    question::{Occasion, Question},
+    script::Canned,
+    source::{self, Flaw, Source, each, require, typed},
+};
+
+/// 2026-01-01T12:00:00Z. A case that does not set the time must still give one answer every day.
+const DEFAULT_NOW: Timestamp = Timestamp::constant(1_767_268_800, 0);
+const DEFAULT_NODE: &str = "worker-1";
+
+/// A case that is ready to run.
+pub struct Case {
+    pub(crate) name: String,
+    pub(crate) source: Source,
+    pub(crate) entry: PluginEntry,
+    pub(crate) world: World,
+    pub(crate) expect: Answer,
+}
+
+/// Everything that a plugin is told, or can find out.
+pub(crate) struct World {
+    pub question: Question,
+    pub cluster: Arc<Cluster>,
+    pub replies: Arc<[Canned]>,
+    pub files: BTreeMap<String, String>,
+}
+
+/// A case as its author wrote it.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Written {
+    name: String,
+    settings: Value,
+    grants: Value,
+    limits: Value,
+    node: Partial,
+    objects: Vec<Partial>,
+    subject: Option<Partial>,
+    http: Vec<Value>,
+    files: BTreeMap<String, String>,
+    workflow: Option<Workflow>,
+    reason: String,
+    now: Option<Timestamp>,
+    departing_nodes: BTreeSet<String>,
+    unknown_resources: Vec<String>,
+    expect: Value,
+}
+
+impl Case {
+    /// What it shows.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Reads the cases in a file, for a plugin that comes from `origin`.
+    pub(crate) fn read_all(
+        text: &str,
+        words: &Vocabulary,
+        origin: &config::Source,
+    ) -> Result<Vec<Self>, ConfigError> {
+        let read = |(source, tree): (Source, Value)| {
+            let parts = Written::read(tree).and_then(|written| {
+                let (name, entry) = (written.name.clone(), written.entry(origin)?);
+                let expect = written.expectation(words)?;
+                Ok((name, entry, written.world()?, expect))
+            });
+            let (name, entry, world, expect) = parts.map_err(|flaw| source.place(flaw))?;
+            Ok(Self { name, source, entry, world, expect })
+        };
+        source::cases(text)?.into_iter().map(read).collect()
+    }
+}
+
+impl Written {
+    fn read(mut tree: Value) -> Result<Self, Flaw> {
+        // Commenting out all of a section leaves its key with no value.
+        if let Some(sections) = tree.as_object_mut() {
+            sections.retain(|_, section| !section.is_null());
+        }
+        let written: Self = typed(tree)?;
+        require(!written.name.trim().is_empty(), "name", "give the case a name")?;
+        Ok(written)
+    }
+
+    /// Has the operator's own rules judge the settings, grants and limits.
+    fn entry(&self, origin: &config::Source) -> Result<PluginEntry, Flaw> {
+        let Self { settings, grants, limits, .. } = self;
+        let config = json!({"plugins": [{
+            "name": "plugin", "source": origin, "settings": settings, "grants": grants, "limits": limits,
+        }]});
+        let mut document = Document::parse(&config.to_string()).map_err(|mut error| {
+            error.path = error.path.into_iter().skip(2).collect();
+            error
+        })?;
+        Ok(document.config.plugins.pop().unwrap_or_default())
+    }
+
+    fn expectation(&self, words: &Vocabulary) -> Result<Answer, Flaw> {
+        let expect = Answer::expected(self.expect.clone(), words).map_err(|f| f.below("expect"))?;
+        if words.has_subject {
+            let is_asked = expect.verdict.as_deref() != Some(REFUSED);
+            let advice = "give the Pod or PersistentVolumeClaim that the policy is to rule on";
+            require(self.subject.is_some() || !is_asked, "subject", advice)?;
+        } else {
+            let advice = "only an annotation policy has one; put a check's pods under `objects`";
+            require(self.subject.is_none(), "subject", advice)?;
+        }
+        Ok(expect)
+    }
+
+    fn world(self) -> Result<World, Flaw> {
+        let node = object::presume(self.node, "Node", DEFAULT_NODE, "");
+        let node = node.map_err(|flaw| flaw.below("node"))?;
+        require(is_a(&node, "Node"), "node", "expected a Node; put other kinds under `objects`")?;
+        let here = object::text(&node, "/metadata/name");
+
+        let subject = self.subject.map(|part| object::presume(part, "Pod", "subject", here));
+        let subject = subject.transpose().map_err(|flaw| flaw.below("subject"))?;
+        let is_subject = subject.as_ref().is_none_or(|it| is_a(it, "Pod") || is_a(it, CLAIM));
+        require(is_subject, "subject", "expected a Pod or a PersistentVolumeClaim")?;
+
+        let mut cluster = Cluster::without(self.unknown_resources);
+        subject.iter().chain([&node]).try_for_each(|object| cluster.add(object.clone()))?;
+        each("objects", self.objects, |part| cluster.add(object::complete(part.into(), here)?))?;
+
+        for path in self.files.keys() {
+            let descends = (Path::new(path).components())
+                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+            require(descends, path, "write a path below --files-dir, with no leading / and no ..")
+                .map_err(|flaw| flaw.below("files"))?;
+        }
+        let occasion = Occasion {
+            workflow: self.workflow.unwrap_or(Workflow::NodeMaintenance),
+            reason: self.reason,
+            now: self.now.unwrap_or(DEFAULT_NOW),
+            departing: self.departing_nodes,
+        };
+        Ok(World {
+            question: Question::new(occasion, &node, subject.as_ref(), &cluster)?,
+            cluster: Arc::new(cluster),
+            replies: each("http", self.http, Canned::read)?.into(),
+            files: self.files,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use haulout_runtime::{Kind, wit};
+
+    use super::*;
+    use crate::kind::vocabulary;
+
+    fn read(kind: Kind, text: &str) -> Result<Vec<Case>, String> {
+        Case::read_all(text, &vocabulary(kind), &config::Source::File("a.wasm".into()))
+            .map_err(|error| error.to_string())
+    }
+
+    /// Each line is the fourth of a file, and the first of its second case.
+    #[test]
+    fn a_faulty_case_is_refused_by_line_with_the_fix() {
+        for row in [
+            r#"setings: {} => setings: unknown key "setings"; did you mean "settings"?"#,
+            "limits: {timeout: 1h} => limits.timeout: 1h is out of range",
+            "grants: {kubernetes: [{apiGroups: [''], resources: [secrets], verbs: [get]}]} \
+             => grants.kubernetes[0].resources[0]: plugins never see credentials",
+            r#"node: {labels: {a: b}} => node.labels: unknown key "labels"; move it under `metadata`"#,
+            r#"node: {spec: {taint: []}} => did you mean "taints"?"#,
+            r#"node: {metadata: {label: {}}} => did you mean "labels"?"#,
+            "node: {metadata: {labels: {gpu: true}}} => put it in quotes",
+            "node: {metadata: 3} => node: an object needs `metadata.name`",
+            "node: {kind: Pod} => expected a Node",
+            "objects: [{kind: Pod}] => objects[0]: an object needs `apiVersion`",
+            "objects: [{apiVersion: v1, kind: Node, metadata: {name: worker-1}}] => already has",
+            "subject: {} => only an annotation policy has one",
+            "files: {../a: b} => no leading / and no ..",
+            r#"workflow: NodeDrian => did you mean "NodeDrain"?"#,
+            "now: yesterday => now: ",
+            r#"http: [{endpoint: a, method: GTE}] => http[0].method: unknown value "GTE""#,
+            "http: [{endpoint: a, path: '/b?c=d'}] => under `query`",
+            "http: [{endpoint: a, path: }] => http[0].path: has no value",
+            "http: [{endpoint: a, status: 20}] => from 100 to 599",
+            "http: [{endpoint: a, json: 1, text: b}] => keep `json` or `text`",
+            "http: [{endpoint: a, status: 500, error: noReply}] => in place of a reply",
+            "http: [{endpoint: a, headers: {a b: c}}] => not a valid header",
+            "expect: => expect: say which `verdict` to expect: pass, wait, fail, error, refused",
+            "expect: pass => expected a map",
+            "expect: {messageContains: a} => say which `verdict`",
+            "expect: {verdict: skip} => expect.verdict: unknown value",
+            "expect: {verdict: pass, order: 1} => expect.order: unknown key",
+            "expect: {verdict: pass, messageContains: } => has no value",
+            "expect: {verdict: pass, messageContains: ''} => give some, or remove it",
+            "expect: {verdict: pass, messageContains: 503} => put it in quotes",
+            "expect: {findings: []} => at least one",
+            "expect: {findings: [{check: a}]} => expect.findings[0]: say which `verdict`",
+        ] {
+            let (line, complaint) = row.split_once(" => ").unwrap();
+            let expect = if line.starts_with("expect") { "" } else { "expect: {verdict: pass}" };
+            let text =
+                format!("name: a\nexpect: {{verdict: pass}}\n---\n{line}\nname: b\n{expect}");
+            let error = read(Kind::Preflight, &text).err().expect(line);
+            assert!(error.starts_with("line 4: ") && error.contains(complaint), "{line}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_case_needs_a_name_and_a_policy_needs_a_subject() {
+        for (text, complaint) in [
+            ("expect: {verdict: skip}", "give the case a name"),
+            ("{name: a, expect: {verdict: skip}}", "subject: give the Pod"),
+            ("{name: a, subject: {kind: Node}, expect: {verdict: skip}}", "expected a Pod or"),
+            ("- {name: a, expect: {verdict: skip}}", "a line of --- between them"),
+        ] {
+            let error = read(Kind::Annotation, text).err().expect(text);
+            assert!(error.contains(complaint), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn the_plugin_is_told_what_the_operator_would_tell_it() {
+        let text = "
+            name: a
+            workflow: Quarantine
+            node: {spec: {unschedulable: true}}
+            objects:
+              - {apiVersion: v1, kind: Pod, metadata: {name: web}}
+              - {apiVersion: v1, kind: Pod, metadata: {name: far}, spec: {nodeName: worker-2}}
+              - apiVersion: v1
+                kind: Pod
+                metadata:
+                  name: agent
+                  ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: a, controller: true}]
+            expect: {verdict: pass}";
+        let cases = read(Kind::Preflight, text).unwrap();
+        let Question { request, target, .. } = &cases[0].world.question;
+        assert_eq!(request.workflow, wit::Workflow::Quarantine);
+        assert_eq!(DEFAULT_NOW.to_string(), "2026-01-01T12:00:00Z");
+        assert_eq!(request.now, 1_767_268_800_000);
+        assert!(request.node.ready && request.node.unschedulable);
+        let pods: Vec<_> = target.pods().into_iter().map(|it| (it.pod.name, it.leaves)).collect();
+        assert_eq!(pods, [("agent".into(), false), ("web".into(), true)]);
+    }
+}

@@ -1,0 +1,92 @@
+//! Puts a case's node and pods to a plugin by the same steps as the operator does.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use haulout_api::{config::Workflow, drain::DrainSettings};
+use haulout_core::{
+    Effect, Plan,
+    cluster::{Node, Pod, Tenancy},
+    drain::{Rulings, Scene, Survey},
+    plugin,
+};
+use haulout_operator::{
+    observe::Slim,
+    plugins::ask::{self, Asked},
+};
+use haulout_runtime::{Target, wit};
+use jiff::Timestamp;
+use kube::api::ObjectMeta;
+use serde_json::Value;
+
+use crate::{
+    cluster::Cluster,
+    object::{CLAIM, is_a, text},
+    source::{Flaw, typed},
+};
+
+/// When and why a node is to go.
+pub(crate) struct Occasion {
+    pub workflow: Workflow,
+    pub reason: String,
+    pub now: Timestamp,
+    pub departing: BTreeSet<String>,
+}
+
+/// What a plugin is asked.
+pub(crate) struct Question {
+    pub request: wit::Request,
+    pub target: Arc<dyn Target>,
+    pub subjects: Vec<wit::Subject>,
+}
+
+impl Question {
+    pub fn new(
+        Occasion { workflow, reason, now, departing }: Occasion,
+        node: &Value,
+        subject: Option<&Value>,
+        cluster: &Cluster,
+    ) -> Result<Self, Flaw> {
+        let node: Arc<Node> = Arc::new(slim(node)?);
+        let residents = (cluster.objects())
+            .filter(|object| is_a(object, "Pod") && text(object, "/spec/nodeName") == node.name);
+        let pods = residents.map(|pod| slim(pod).map(Arc::new)).collect::<Result<_, _>>()?;
+        let pods = who_leaves(&node, pods, now);
+        let request =
+            wit::Request { now: ask::millis(now), ..ask::request(workflow, &node, &reason) };
+        let question = plugin::Question { node, pods, departing, reason, plugins: 0 };
+        let subjects = Vec::from_iter(subject.map(to_subject).transpose()?);
+        Ok(Self { request, target: Arc::new(Asked(Arc::new(question))), subjects })
+    }
+}
+
+fn slim<T: Slim>(object: &Value) -> Result<T, Flaw> {
+    typed(object.clone()).map(T::slim)
+}
+
+/// Each pod, and whether it leaves by the host's own rules. Its DaemonSet is taken to exist.
+fn who_leaves(node: &Arc<Node>, pods: Vec<Arc<Pod>>, now: Timestamp) -> Vec<(Arc<Pod>, bool)> {
+    let daemon_sets = pods.iter().filter_map(|pod| pod.daemon_set()).collect();
+    let tenancy = Tenancy { pods, daemon_sets, ..Tenancy::default() };
+    let (settings, mut plan) = (&DrainSettings::default(), Plan::default());
+    let scene = Scene { node, tenancy: &tenancy, settings, ledger: None, reason: "", plugins: 0 };
+    // With no rulings yet, a survey asks for them, unless no pod would leave.
+    Survey::take(scene, &Rulings::default(), &mut plan, now);
+    match plan.effects.pop() {
+        Some(Effect::Review(review)) => review.question.pods.clone(),
+        _ => tenancy.pods.into_iter().map(|pod| (pod, false)).collect(),
+    }
+}
+
+fn to_subject(object: &Value) -> Result<wit::Subject, Flaw> {
+    if !is_a(object, CLAIM) {
+        return Ok(wit::Subject::Pod(ask::pod(&slim(object)?)));
+    }
+    let meta: ObjectMeta = typed(object["metadata"].clone())?;
+    Ok(wit::Subject::Claim(wit::Claim {
+        namespace: meta.namespace.unwrap_or_default(),
+        name: meta.name.unwrap_or_default(),
+        uid: meta.uid.unwrap_or_default(),
+        labels: ask::pairs(&meta.labels.unwrap_or_default()),
+        annotations: ask::pairs(&meta.annotations.unwrap_or_default()),
+    }))
+}
