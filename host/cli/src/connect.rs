@@ -65,6 +65,11 @@ impl Connection {
         Ok(Direct { client, namespace: self.namespace.clone() })
     }
 
+    /// The operator's namespace.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
     /// Adds the server and the fix to an error that came of not reaching it.
     pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         match (error.downcast_ref(), self.server.get()) {

@@ -56,6 +56,10 @@ pub fn untrusted(indent: usize, text: impl Display) -> io::Result<()> {
     line(format_args!("{:indent$}{}", "", text::clip(&text.to_string(), 2000)))
 }
 
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{} {text}", style("note:").for_stderr().bold());
+}
+
 pub fn warning(text: impl Display) {
     let _ = writeln!(io::stderr(), "{} {text}", style("warning:").for_stderr().yellow().bold());
 }

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod cleanup;
 pub mod config;
 pub mod crds;
 pub mod drain;
@@ -10,3 +11,4 @@ pub mod release;
 mod request;
 pub mod run;
 pub mod status;
+mod trial;

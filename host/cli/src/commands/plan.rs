@@ -11,10 +11,13 @@ use haulout_api::{
 use haulout_core::text;
 use haulout_operator::{
     plan::{self, Forecast},
-    plugins::{self, Inventory, Sources},
+    plugins::{Inventory, Sources},
 };
 
-use super::request::RequestArgs;
+use super::{
+    request::RequestArgs,
+    trial::{self, TrialArgs},
+};
 use crate::{
     Verdict,
     connect::{Connection, explain_for_requests},
@@ -29,6 +32,8 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
+    trial: TrialArgs,
+    #[command(flatten)]
     paths: PluginPaths,
 }
 
@@ -40,10 +45,8 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let plugin_dir = args.paths.plugin_dir.as_deref();
     let plugin_dir = plugin_dir.or(operator.plugin_dir.as_deref().filter(|dir| dir.is_dir()));
 
-    let mut loader = args.paths.loader(Some(&direct), operator.policy.clone())?;
-    loader.resume(plugins::last_good(&folders));
-    let set =
-        loader.settle(&plugins::configuration(&folders), &Sources::scan(plugin_dir, folders)).await;
+    let loader = args.paths.loader(Some(&direct), operator.policy.clone())?;
+    let set = args.trial.load(loader, folders, |all| Sources::scan(plugin_dir, all)).await?;
     if let Some(error) = set.refusal.as_ref().filter(|_| set.document.is_some()) {
         output::warning(format_args!(
             "the configuration is refused, so this uses the last good one: {error}"
@@ -52,7 +55,10 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let spec = args.request.apply(NodeMaintenanceSpec::default());
     let forecast = plan::forecast(&direct, &set, spec).await.map_err(explain_for_requests)?;
     let mut forecast = forecast.ok_or_else(|| args.request.no_such_node())?;
-    forecast.blockers.extend(unreproduced(&operator, &Inventory::of(&set, None)));
+    let mut missing = unreproduced(&operator, &Inventory::of(&set, None));
+    missing.retain(|theirs| trial::tried(&set).is_none_or(|ours| ours.spec.name != theirs.name));
+    forecast.blockers.extend(missing);
+    trial::warn_if_unheard(&set, &forecast);
     args.output.print(&forecast, print)?;
     Ok(forecast.blockers.is_empty().into())
 }
