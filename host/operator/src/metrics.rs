@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use haulout_api::maintenance::Phase;
+use haulout_api::maintenance::{NodeMaintenance, Phase};
 use haulout_core::drain::Reply;
+use jiff::Timestamp;
+use kube::ResourceExt;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -19,7 +21,7 @@ use crate::{observe::Caches, plugins::PluginSet};
 
 type Label = (&'static str, String);
 
-/// The operator's counters. Gauges are not kept: they are read off the caches at each scrape.
+/// The operator's counters. Gauges about the cluster are read off the caches at each scrape.
 #[derive(Debug)]
 pub struct Metrics {
     plugin_calls: Family<[Label; 2], Counter>,
@@ -27,6 +29,9 @@ pub struct Metrics {
     evictions: Family<[Label; 1], Counter>,
     drain_seconds: Histogram,
     api_errors: Counter,
+    admissions: Family<[Label; 1], Counter>,
+    /// Zero until a certificate is served.
+    certificate_expiry: Gauge,
 }
 
 impl Default for Metrics {
@@ -36,11 +41,22 @@ impl Default for Metrics {
             plugin_seconds: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(1e-5, 4.0, 11))
             }),
-            evictions: Family::default(),
+            evictions: by_result(&["accepted", "gone", "refused", "lost"]),
             drain_seconds: Histogram::new(exponential_buckets(1.0, 2.0, 15)),
             api_errors: Counter::default(),
+            admissions: by_result(&["allowed", "denied"]),
+            certificate_expiry: Gauge::default(),
         }
     }
+}
+
+/// Counters that start at zero, so that `increase` sees the first of each result.
+fn by_result(results: &[&str]) -> Family<[Label; 1], Counter> {
+    let family = Family::<[Label; 1], Counter>::default();
+    for &result in results {
+        family.get_or_create(&[("result", result.into())]).inc_by(0);
+    }
+    family
 }
 
 impl Metrics {
@@ -69,6 +85,17 @@ impl Metrics {
         self.api_errors.inc();
     }
 
+    /// Notes when the certificate that the webhooks now serve expires.
+    pub fn certificate_served(&self, expires: Timestamp) {
+        self.certificate_expiry.set(expires.as_second());
+    }
+
+    /// Counts a webhook's answer.
+    pub fn admission_answered(&self, allowed: bool) {
+        let result = if allowed { "allowed" } else { "denied" };
+        self.admissions.get_or_create(&[("result", result.into())]).inc();
+    }
+
     /// Everything, in the `OpenMetrics` text format.
     pub(crate) fn render(&self, is_leader: bool, caches: &Caches, plugins: &PluginSet) -> String {
         let gauge = |value: usize| {
@@ -86,8 +113,16 @@ impl Metrics {
                 );
             }
         }
+        let states = Family::<[Label; 4], Gauge>::default();
+        for request in requests.iter().filter_map(|request| request.0.as_ref().ok()) {
+            states.get_or_create(&state_of(request)).set(1);
+        }
         let broken = Family::<[Label; 1], Gauge>::default();
+        let outdated = Family::<[Label; 1], Gauge>::default();
         for plugin in &plugins.entries {
+            outdated
+                .get_or_create(&[("plugin", plugin.spec.name.clone())])
+                .set(plugin.update_error.is_some().into());
             broken
                 .get_or_create(&[("plugin", plugin.spec.name.clone())])
                 .set(plugin.is_broken().into());
@@ -99,6 +134,7 @@ impl Metrics {
         let refused = gauge(plugins.refusal.is_some().into());
         all.register("config_refused", "Whether the latest configuration was refused", refused);
         all.register("node_maintenances", "NodeMaintenances by phase", by_phase);
+        all.register("node_maintenance_state", "Where each NodeMaintenance stands", states);
         all.register("slots", "Nodes that have a slot", gauge(slots.unwrap_or(0)));
         all.register("evictions", "Calls to remove a pod", self.evictions.clone());
         all.register(
@@ -109,6 +145,8 @@ impl Metrics {
         let help = "Time from the cordon to Drained";
         all.register_with_unit("drain_duration", help, Unit::Seconds, self.drain_seconds.clone());
         all.register("plugin_broken", "Whether a plugin failed to load", broken);
+        let help = "Whether a plugin's last good version stands in for one that failed";
+        all.register("plugin_update_failed", help, outdated);
         all.register(
             "plugin_calls",
             "Calls to plugins, by answer or fault",
@@ -121,9 +159,32 @@ impl Metrics {
             Unit::Seconds,
             self.plugin_seconds.clone(),
         );
+        all.register("admissions", "Answers of the webhooks", self.admissions.clone());
+        if self.certificate_expiry.get() != 0 {
+            all.register_with_unit(
+                "webhook_certificate_expiry_timestamp",
+                "When the certificate that the webhooks serve expires",
+                Unit::Seconds,
+                self.certificate_expiry.clone(),
+            );
+        }
         let mut text = String::new();
         // Writing to a `String` cannot fail.
         let _ = encode(&mut text, &all);
         text
     }
+}
+
+/// The labels of a request. Its reason is why it has ended, or else what it waits for first.
+fn state_of(request: &NodeMaintenance) -> [Label; 4] {
+    let status = request.status.as_ref();
+    let reason = status.and_then(|s| s.reason.as_ref().or(s.blockers.first().map(|b| &b.reason)));
+    // A policy words its own reasons, and the encoder escapes nothing.
+    let reason = reason.map(|reason| reason.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+    [
+        ("request", request.name_any()),
+        ("node", request.spec.node_name.clone()),
+        ("phase", status.map_or(Phase::Pending, |status| status.phase).to_string()),
+        ("reason", reason.unwrap_or_default()),
+    ]
 }

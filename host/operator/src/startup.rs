@@ -1,7 +1,10 @@
 //! What must be in place before the operator can work, and how to put it there.
 
 use futures::future::try_join_all;
-use haulout_api::{maintenance::NodeMaintenance, names::SLOTS_MAP};
+use haulout_api::{
+    maintenance::NodeMaintenance,
+    names::{LEASE, SLOTS_MAP, STATE_MAP},
+};
 use haulout_core::slots::Ledger;
 use k8s_openapi::api::{
     authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec},
@@ -13,17 +16,19 @@ use kube::{
 };
 
 use crate::{
+    Controller, Options,
     api::{self, ApiError},
     effects,
 };
 
-/// The API group, resource and verbs of each right that the operator needs across the cluster.
-const CLUSTER_RIGHTS: [(&str, &str, &[&str]); 10] = [
-    ("haulout.dev", "nodemaintenances", &["get", "list", "watch", "patch"]),
-    ("haulout.dev", "nodemaintenances/status", &["update"]),
-    ("", "nodes", &["get", "list", "watch", "patch"]),
+/// An API group, a resource, and the verbs that the operator needs on it.
+type Right = (&'static str, &'static str, &'static [&'static str]);
+
+/// What every replica needs across the cluster.
+const CLUSTER_RIGHTS: [Right; 8] = [
+    ("haulout.dev", "nodemaintenances", &["get", "list", "watch"]),
+    ("", "nodes", &["get", "list", "watch"]),
     ("", "pods", &["list", "watch"]),
-    ("", "pods/eviction", &["create"]),
     ("", "persistentvolumeclaims", &["list", "watch"]),
     ("apps", "daemonsets", &["list", "watch"]),
     ("policy", "poddisruptionbudgets", &["list", "watch"]),
@@ -31,11 +36,26 @@ const CLUSTER_RIGHTS: [(&str, &str, &[&str]); 10] = [
     ("events.k8s.io", "events", &["create"]),
 ];
 
-/// Likewise, in its own namespace.
-const NAMESPACE_RIGHTS: [(&str, &str, &[&str]); 2] = [
-    ("", "configmaps", &["get", "list", "watch", "create", "update"]),
-    ("coordination.k8s.io", "leases", &["get", "create", "update"]),
+/// Likewise in its own namespace, on every object or on the one that is named.
+const NAMESPACE_RIGHTS: [(Right, Option<&str>); 5] = [
+    (("", "configmaps", &["list", "watch", "create"]), None),
+    (("", "configmaps", &["get", "update"]), Some(SLOTS_MAP)),
+    (("", "configmaps", &["update"]), Some(STATE_MAP)),
+    (("coordination.k8s.io", "leases", &["create"]), None),
+    (("coordination.k8s.io", "leases", &["get", "update"]), Some(LEASE)),
 ];
+
+/// What a controller needs besides, across the cluster.
+fn rights_of(controller: Controller) -> &'static [Right] {
+    match controller {
+        Controller::NodeMaintenance => &[
+            ("haulout.dev", "nodemaintenances", &["patch"]),
+            ("haulout.dev", "nodemaintenances/status", &["update"]),
+            ("", "nodes", &["patch"]),
+            ("", "pods/eviction", &["create"]),
+        ],
+    }
+}
 
 /// Why the operator cannot start yet.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -53,12 +73,17 @@ pub(crate) enum Unready {
 }
 
 /// Checks the connection, the rights, the CRD and the namespace, and creates an empty ledger.
-pub(crate) async fn prepare(client: &Client, namespace: &str) -> Result<(), Unready> {
-    let rights = (CLUSTER_RIGHTS.iter().map(|right| (right, None)))
-        .chain(NAMESPACE_RIGHTS.iter().map(|right| (right, Some(namespace))));
-    let missing =
-        try_join_all(rights.map(|(right, scope)| missing_verbs(client, right, scope))).await?;
-    let missing: Vec<String> = missing.into_iter().flatten().collect();
+pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Unready> {
+    let namespace = options.namespace.as_str();
+    let mut reviews = Vec::new();
+    for right in CLUSTER_RIGHTS.iter().chain(options.controllers.iter().flat_map(|&c| rights_of(c)))
+    {
+        reviews.push(missing_verbs(client, *right, None, None));
+    }
+    for (right, name) in NAMESPACE_RIGHTS {
+        reviews.push(missing_verbs(client, right, Some(namespace), name));
+    }
+    let missing: Vec<String> = try_join_all(reviews).await?.into_iter().flatten().collect();
     if !missing.is_empty() {
         return Err(Unready::Rights(missing));
     }
@@ -83,8 +108,9 @@ pub(crate) async fn prepare(client: &Client, namespace: &str) -> Result<(), Unre
 /// Describes the part of a right that is missing, as in `list, watch pods`.
 async fn missing_verbs(
     client: &Client,
-    &(group, path, verbs): &(&str, &str, &[&str]),
+    (group, path, verbs): Right,
     namespace: Option<&str>,
+    name: Option<&str>,
 ) -> Result<Option<String>, ApiError> {
     let reviews: Api<SelfSubjectAccessReview> = Api::all(client.clone());
     let (resource, subresource) = path.split_once('/').map_or((path, None), |(r, s)| (r, Some(s)));
@@ -95,6 +121,7 @@ async fn missing_verbs(
             resource: Some(resource.into()),
             subresource: subresource.map(Into::into),
             namespace: namespace.map(Into::into),
+            name: name.map(Into::into),
             verb: Some(verb.into()),
             ..ResourceAttributes::default()
         };
@@ -109,6 +136,7 @@ async fn missing_verbs(
         }
     }
     let group = if group.is_empty() { String::new() } else { format!(" ({group})") };
+    let named = name.map(|name| format!(" named {name}")).unwrap_or_default();
     let scope = namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
-    Ok((!missing.is_empty()).then(|| format!("{} {path}{group}{scope}", missing.join(", "))))
+    Ok((!missing.is_empty()).then(|| format!("{} {path}{group}{named}{scope}", missing.join(", "))))
 }

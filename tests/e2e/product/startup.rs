@@ -19,7 +19,8 @@ async fn unready(operator: &Operator, reason: &str) -> String {
 async fn it_says_what_is_missing_and_starts_once_that_is_mended() {
     let site = Site::uninstalled().await;
     site.add_node("n1").await;
-    let proxy = site.proxy();
+    // Before the namespace there can be no service account.
+    let proxy = site.proxy_as(Identity::Admin);
     proxy.partition();
     let operator = Operator::spawn(site.run_command(proxy.kubeconfig())).await;
     assert_has(
@@ -66,12 +67,13 @@ async fn grant(site: &Site, name: &str, namespace: Option<&str>, rules: Vec<Valu
     site.apply(&format!("{role}\n---\n{binding}")).await;
 }
 
-/// The rule for a right such as `list, watch daemonsets.apps`.
+/// The rule for a right such as `list, watch daemonsets.apps` or `get configmaps named NAME`.
 fn rule(right: &str) -> Value {
+    let (right, names) = right.split_once(" named ").map_or((right, vec![]), |(r, n)| (r, vec![n]));
     let (verbs, resource) = right.rsplit_once(' ').unwrap();
     let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
     let verbs: Vec<_> = verbs.split(", ").collect();
-    json!({"apiGroups": [group], "resources": [resource], "verbs": verbs})
+    json!({"apiGroups": [group], "resources": [resource], "resourceNames": names, "verbs": verbs})
 }
 
 #[tokio::test]
@@ -101,7 +103,7 @@ async fn the_rights_that_it_and_the_default_plugins_name_are_enough() {
     grant(&site, "everywhere", None, everywhere).await;
     unready(
         &operator,
-        "the operator lacks the right to get, list, watch, create, update configmaps",
+        "the operator lacks the right to list, watch, create configmaps in haulout-system",
     )
     .await;
     grant(&site, "at-home", Some(NAMESPACE), at_home).await;
