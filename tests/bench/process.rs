@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use haulout_api::maintenance::Phase;
-use haulout_lab::Request;
+use haulout_lab::{Identity, Request};
 
 use crate::{
     Row, Samples,
@@ -17,7 +17,8 @@ const IDLE: Duration = Duration::from_secs(35);
 pub async fn start_to_ready() -> Row {
     let site = Site::new(&["n1", "n2", "n3"]).await;
     site.add_deployment("web", 110).await;
-    let start = async || Operator::start(site.run_command(&site.kubeconfig())).await;
+    let start =
+        async || Operator::start(site.run_command(&site.kubeconfig_as(Identity::Operator))).await;
     // This one fills the compile cache.
     drop(start().await);
     let mut starts = Samples::default();

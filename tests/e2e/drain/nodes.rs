@@ -7,6 +7,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::rig::{NO_LIMIT, NONE, Rig};
+use crate::support::NAMESPACE;
 
 async fn fails_with(rig: &Rig, request: &str, reason: &str) {
     assert_eq!(rig.in_phase(request, Phase::Failed).await.reason.as_deref(), Some(reason));
@@ -68,6 +69,7 @@ async fn a_namesake_of_the_node_is_left_alone() {
 #[tokio::test]
 async fn pods_on_an_unreachable_node_are_waited_for_unless_a_setting_says_otherwise() {
     let rig = Rig::new(&["waits", "ignores", "forces"], NO_LIMIT).await;
+    rig.apply_chart(NAMESPACE, json!({"rbac": {"forceDelete": true}})).await;
     rig.pod("kept", "forces").await;
     rig.patch::<Pod>("kept", json!({"metadata": {"finalizers": ["example.com/keep"]}})).await;
     for (node, setting) in [("waits", "wait"), ("ignores", "ignore"), ("forces", "forceDelete")] {

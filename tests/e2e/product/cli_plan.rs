@@ -3,6 +3,7 @@
 use std::fs;
 
 use haulout_test_guests::{ACT_LABEL, PROBE};
+use haulout_lab::Identity;
 use serde_json::{Value, json};
 
 use super::{
@@ -102,9 +103,10 @@ async fn status_shows_requests_their_waits_and_the_budgets() {
 
 #[tokio::test]
 async fn context_and_namespace_choose_the_cluster_and_the_operator() {
-    let site = Site::new(&["n1"]).await;
-    site.add_namespace("ops").await;
-    let mut command = site.run_command(&site.kubeconfig());
+    let site = Site::uninstalled().await;
+    site.install("ops", json!({})).await;
+    site.add_node("n1").await;
+    let mut command = site.run_command(&site.kubeconfig_as(Identity::Operator));
     command.args(["-n", "ops"]);
     let operator = Operator::start(command).await;
     operator.leading().await;

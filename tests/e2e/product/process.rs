@@ -6,7 +6,7 @@ use haulout_api::maintenance::NodeMaintenance;
 use haulout_lab::{Identity, eventually};
 use k8s_openapi::api::coordination::v1::Lease;
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::{
@@ -78,9 +78,12 @@ async fn sigterm_ends_it_cleanly_and_hands_the_lease_to_a_standby() {
 
 #[tokio::test]
 async fn a_disabled_controller_leaves_requests_alone_and_drain_says_so() {
-    let site = Site::new(&["n1"]).await;
-    let args = ["run", "--http-addr=127.0.0.1:0", "--disable", "node-maintenance"];
-    let operator = Running::start(&mut site.haulout(&args));
+    let site =
+        Site::with_values(&["n1"], json!({"controllers": {"node-maintenance": false}})).await;
+    let mut command =
+        site.haulout(&["run", "--http-addr=127.0.0.1:0", "--disable=node-maintenance"]);
+    let operator =
+        Running::start(command.env("KUBECONFIG", site.kubeconfig_as(Identity::Operator)));
     let log = operator.says(" INFO leading identity=").await;
     assert!(log.contains(" INFO serving /healthz") && !log.contains('\u{1b}'), "{log}");
 

@@ -1,5 +1,6 @@
 //! A lab with Haulout installed, and the operator as a process.
 
+pub mod chart;
 mod operator;
 pub mod shell;
 mod site;

@@ -34,15 +34,20 @@ impl Operator {
                 log.lock().extend([&line, "\n"]);
             }
         });
+        operator.address = operator.announced("address").await;
+        operator
+    }
+
+    /// Waits for a line of its log that has this field, and returns the field.
+    pub async fn announced(&self, field: &str) -> String {
         let announcement = |line: &str| {
-            Some(serde_json::from_str::<Value>(line).ok()?["address"].as_str()?.to_owned())
+            Some(serde_json::from_str::<Value>(line).ok()?[field].as_str()?.to_owned())
         };
-        operator.address = eventually("the operator to listen", async || {
-            let log = operator.log();
+        eventually(&format!("the operator to log its {field}"), async || {
+            let log = self.log();
             log.lines().find_map(announcement).ok_or(log)
         })
-        .await;
-        operator
+        .await
     }
 
     /// Starts it, and waits until it is ready.

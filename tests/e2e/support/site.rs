@@ -19,11 +19,11 @@ use kube::{Api, ResourceExt, api::PostParams};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::Operator;
+use super::{Operator, chart};
 
 pub const NAMESPACE: &str = "haulout-system";
 
-/// A lab with the CRDs, the operator's namespace and a plugin directory.
+/// A lab with the chart's objects and a plugin directory. [`Identity::Operator`] is the chart's account.
 pub struct Site(Lab);
 
 impl Deref for Site {
@@ -37,8 +37,13 @@ impl Deref for Site {
 impl Site {
     /// A site with these nodes, and no operator yet.
     pub async fn new(nodes: &[&str]) -> Self {
+        Self::with_values(nodes, json!({})).await
+    }
+
+    /// Likewise, with these values of the chart. See [`Self::apply_chart`].
+    pub async fn with_values(nodes: &[&str], values: Value) -> Self {
         let site = Self::uninstalled().await;
-        site.install().await;
+        site.install(NAMESPACE, values).await;
         for node in nodes {
             site.add_node(node).await;
         }
@@ -52,15 +57,37 @@ impl Site {
         site
     }
 
-    pub async fn install(&self) {
+    pub async fn install(&self, namespace: &str, values: Value) {
+        self.add_namespace(namespace).await;
+        self.apply_chart(namespace, values).await;
         let crds = self.haulout(&["crds"]).output().await.unwrap().stdout;
         self.apply(&String::from_utf8(crds).unwrap()).await;
         self.age_crds().await;
-        self.add_namespace(NAMESPACE).await;
+        self.run_operator_as(namespace, "haulout").await;
+    }
+
+    /// Applies the chart, less the operator's pods, which would turn up in the tests' drains.
+    ///
+    /// Unless `values` say otherwise there is no webhook, and the operator has the rights to read
+    /// ConfigMaps and the Secrets `api` and `registry-login` for its plugins.
+    pub async fn apply_chart(&self, namespace: &str, values: Value) {
+        let reads = json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]});
+        let mut all = json!({
+            "crds": {"install": false},
+            "webhook": {"enabled": false},
+            "podDisruptionBudget": {"enabled": false},
+            "grantCeiling": {"kubernetes": [reads], "secrets": ["api", "registry-login"]},
+        });
+        chart::overlay(&mut all, values);
+        for object in chart::render(namespace, &all).await.iter() {
+            if object["kind"] != "Deployment" && object["kind"] != "Service" {
+                self.apply(&object.to_string()).await;
+            }
+        }
     }
 
     /// The API server sleeps for 2 s in each create of a kind that is less than 5 s old.
-    async fn age_crds(&self) {
+    pub async fn age_crds(&self) {
         let crds: Api<CustomResourceDefinition> = Api::all(self.client());
         for crd in haulout_api::crds() {
             eventually("the CRD to be backdated", async || {

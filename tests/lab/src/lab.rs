@@ -7,7 +7,9 @@ use std::{
 };
 
 use anyhow::Result;
-use kube::Client;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::{Api, Client, api::PostParams};
+use serde_json::json;
 use tokio::process::Command;
 
 use crate::{Identity, background::Background, control_plane::ControlPlane, simulation};
@@ -73,6 +75,21 @@ impl Lab {
     /// The kubeconfig of another identity.
     pub fn kubeconfig_as(&self, who: Identity) -> PathBuf {
         self.control_plane.access.kubeconfig(who)
+    }
+
+    /// Gives [`Identity::Operator`] a token of a service account, as a kubelet gives one to a pod.
+    /// Its kubeconfig has that from now on, and so have new clients and proxies.
+    pub async fn run_operator_as(&self, namespace: &str, account: &str) {
+        let accounts = Api::<ServiceAccount>::namespaced(self.client(), namespace);
+        let request = json!({ "spec": { "audiences": [], "expirationSeconds": 24 * 3600 } });
+        let request = serde_json::from_value(request).expect("a valid request");
+        let reply = accounts.create_token_request(account, &PostParams::default(), &request).await;
+        let reply = json!(reply.expect("the service account exists"));
+        let token = reply["status"]["token"].as_str().expect("the reply has a token");
+        self.control_plane
+            .access
+            .set_operator_token(token.into())
+            .expect("the lab's folder exists");
     }
 
     /// The folder that is removed with the lab. It has a `PROGRAM.log` for each component.

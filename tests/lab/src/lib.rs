@@ -25,6 +25,7 @@
 //! | wait, with no sleeps | [`Lab::wait_for`], [`Lab::wait_until_gone`], [`eventually`], [`until`] |
 //! | slow or stall a pod or volume, break a node | [annotations], [`Lab::set_health`] |
 //! | run a process that dies with the lab | [`Lab::command`] |
+//! | give it a service account's rights | [`Lab::run_operator_as`] |
 //! | record, delay, pause or lose its requests | [`Lab::proxy`] |
 //! | use a cluster by hand | `haulout-lab up` |
 //!

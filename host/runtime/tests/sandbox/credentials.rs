@@ -29,7 +29,7 @@ async fn store_token(lab: &Lab, token: &str, url: &str) {
 #[tokio::test]
 async fn the_current_token_reaches_the_server_and_never_the_plugin() {
     let (lab, server) = (Lab::start_api_only().await, Server::start().await);
-    let probe = Probe::in_lab(&lab, Identity::Operator).await.granted(grant(&server, "token"));
+    let probe = Probe::in_lab(&lab, Identity::Admin).await.granted(grant(&server, "token"));
     let plugin = probe.configure(json!({})).await;
 
     for token in ["first-s3cret", "other-s3cret"] {
@@ -47,7 +47,7 @@ async fn the_current_token_reaches_the_server_and_never_the_plugin() {
 #[tokio::test]
 async fn nothing_is_sent_unless_the_secret_allows_it() {
     let (lab, server) = (Lab::start_api_only().await, Server::start().await);
-    let probe = Probe::in_lab(&lab, Identity::Operator).await.granted(grant(&server, "token"));
+    let probe = Probe::in_lab(&lab, Identity::Admin).await.granted(grant(&server, "token"));
     let refused = async |probe: &Probe, reason: &str| {
         let fault = probe.run(fetching("tickets")).await.unwrap_err();
         assert!(matches!(fault, Fault::Credential { .. }), "{fault}");

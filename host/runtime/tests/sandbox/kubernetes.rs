@@ -21,7 +21,7 @@ async fn setup() -> (Lab, Probe) {
     for (name, team) in [("a", "ops"), ("b", "ops"), ("c", "web")] {
         add_config_map(&lab, name, team, "").await;
     }
-    let probe = Probe::in_lab(&lab, Identity::Operator).await.granted(grants());
+    let probe = Probe::in_lab(&lab, Identity::Admin).await.granted(grants());
     (lab, probe)
 }
 
@@ -128,7 +128,7 @@ async fn whole_objects_are_those_of_the_node_in_question() {
         lab.add_pod(pod).on(node).await;
     }
     let uid = lab.get::<Node>("n1").await.metadata.uid.unwrap();
-    let plugin = Probe::in_lab(&lab, Identity::Operator).await.configure(json!({})).await;
+    let plugin = Probe::in_lab(&lab, Identity::Admin).await.configure(json!({})).await;
     let ask = async |act| {
         let mut request = request(act);
         request.node.uid.clone_from(&uid);

@@ -8,6 +8,7 @@ use std::{
 use anyhow::Result;
 use k8s_openapi::ByteString;
 use kube::{Client, Config};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 /// A user of the lab's API server.
@@ -15,7 +16,7 @@ use serde_json::{Value, json};
 pub enum Identity {
     /// The test or the person at the keyboard. May do anything.
     Admin,
-    /// The operator under test. May do anything, under a name of its own.
+    /// The operator under test. Has no rights until it is [given an account](crate::Lab::run_operator_as).
     Operator,
     /// Has no rights until a test binds a role to [its user name](Self::user).
     Unprivileged,
@@ -37,7 +38,10 @@ impl Identity {
     }
 
     fn group(self) -> &'static str {
-        if self == Self::Unprivileged { "users" } else { "system:masters" }
+        match self {
+            Self::Admin | Self::System => "system:masters",
+            Self::Operator | Self::Unprivileged => "users",
+        }
     }
 }
 
@@ -47,6 +51,8 @@ pub(crate) struct Access {
     secret: String,
     certificate: rcgen::Certificate,
     port: u16,
+    /// The service account's token that [`Identity::Operator`] has been given.
+    operator_token: Mutex<Option<String>>,
 }
 
 impl Access {
@@ -60,19 +66,28 @@ impl Access {
         fs::write(dir.join("service-account.pub"), signer.public_key_pem())?;
 
         let secret = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
-        let access = Self { dir: dir.to_owned(), secret, certificate: serving.cert, port };
+        let (certificate, operator_token) = (serving.cert, Mutex::default());
+        let access = Self { dir: dir.to_owned(), secret, certificate, port, operator_token };
         let tokens = Identity::ALL.map(|who| {
             format!("{},{user},{user},{}\n", access.token(who), who.group(), user = who.user())
         });
         fs::write(dir.join("tokens.csv"), tokens.concat())?;
 
-        let authority = ByteString(access.certificate.pem().into_bytes());
-        let cluster = json!({ "server": access.url(), "certificate-authority-data": authority });
         for who in Identity::ALL {
-            let user = json!({ "token": access.token(who) });
-            write_kubeconfig(&access.kubeconfig(who), &cluster, &user)?;
+            access.write_kubeconfig_of(who)?;
         }
         Ok(access)
+    }
+
+    pub(crate) fn set_operator_token(&self, token: String) -> Result<()> {
+        *self.operator_token.lock() = Some(token);
+        self.write_kubeconfig_of(Identity::Operator)
+    }
+
+    fn write_kubeconfig_of(&self, who: Identity) -> Result<()> {
+        let authority = ByteString(self.certificate.pem().into_bytes());
+        let cluster = json!({ "server": self.url(), "certificate-authority-data": authority });
+        write_kubeconfig(&self.kubeconfig(who), &cluster, &json!({ "token": self.token(who) }))
     }
 
     pub(crate) fn kubeconfig(&self, who: Identity) -> PathBuf {
@@ -92,7 +107,8 @@ impl Access {
     }
 
     fn token(&self, who: Identity) -> String {
-        format!("{}-{}", who.user(), self.secret)
+        let given = self.operator_token.lock().clone().filter(|_| who == Identity::Operator);
+        given.unwrap_or_else(|| format!("{}-{}", who.user(), self.secret))
     }
 }
 

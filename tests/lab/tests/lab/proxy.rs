@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, future::join_all};
-use haulout_lab::{Lab, Proxy, Request, eventually};
+use haulout_lab::{Identity, Lab, Proxy, Request, eventually};
 use http::StatusCode;
 use k8s_openapi::api::core::v1::Node;
 use kube::{
@@ -13,7 +13,7 @@ use serde_json::json;
 async fn start() -> (Lab, Proxy, Api<Node>) {
     let lab = Lab::start_api_only().await;
     lab.add_node("n1").await;
-    let proxy = lab.proxy();
+    let proxy = lab.proxy_as(Identity::Admin);
     let nodes = Api::all(proxy.client());
     (lab, proxy, nodes)
 }
