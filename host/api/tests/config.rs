@@ -129,6 +129,24 @@ fn a_password_in_a_url_is_refused_without_being_repeated() {
 }
 
 #[test]
+fn a_faulty_oci_entry_is_named_with_its_fix() {
+    let source = "source: 'oci://registry.example.com/check:1'";
+    for (entry, expected) in [
+        ("source: 'oci://me:hunter2@r.example/c:1'".into(), "source: not a valid reference: leave"),
+        ("source: 'file:a.wasm', registry: {}".into(), "registry: applies only to an oci://"),
+        (format!("{source}, registry: {{plainHTTP: true}}"), r#"did you mean "plainHttp"?"#),
+        (format!("{source}, registry: {{pullSecret: ops/login}}"), "give the name alone"),
+        (format!("{source}, registry: {{plainHttp: true, caBundle: a}}"), "has no effect"),
+        (format!("{source}, registry: {{refresh: 10ms}}"), "refresh: use 1s or more"),
+        (format!("{source}, registry: {{timeout: 0}}"), "out of range; use from 1s to 30m"),
+    ] {
+        let text = format!("plugins: [{{name: a, {entry}}}]");
+        let error = Document::parse(&text).unwrap_err().to_string();
+        assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
 fn oversized_and_explosive_text_is_refused() {
     let huge = "#".repeat(Document::MAX_BYTES + 1);
     let deep = format!("plugins: {}{}", "[".repeat(50_000), "]".repeat(50_000));

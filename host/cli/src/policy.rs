@@ -2,8 +2,10 @@
 
 use std::fs;
 
+use anyhow::anyhow;
 use haulout_api::config::{Ceiling, Document};
 use haulout_operator::plugins::Policy;
+use haulout_registry::PublicKey;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Policy")]
@@ -11,11 +13,24 @@ pub struct PolicyArgs {
     /// The most that a configuration may grant to plugins: a YAML file, or JSON in place
     #[arg(long, value_name = "FILE|JSON", value_parser = ceiling)]
     grant_ceiling: Option<Ceiling>,
+    /// Load only components that cosign signed with this public key, bundled ones aside: a file, or
+    /// PEM text in place. Repeat it to trust several
+    #[arg(long, value_name = "FILE|PEM", allow_hyphen_values = true)]
+    signature_key: Vec<String>,
 }
 
 impl PolicyArgs {
-    pub fn policy(self) -> Policy {
-        Policy { grant_ceiling: self.grant_ceiling }
+    pub fn policy(self) -> anyhow::Result<Policy> {
+        let mut signature_keys = Vec::new();
+        // Not a value parser, as clap would quote the value, and it may be a private key.
+        for (index, value) in self.signature_key.iter().enumerate() {
+            let keys = text_or_file(value, "-----")
+                .and_then(|pem| PublicKey::parse_all(&pem).map_err(|error| error.to_string()));
+            signature_keys.extend(
+                keys.map_err(|why| anyhow!("--signature-key number {}: {why}", index + 1))?,
+            );
+        }
+        Ok(Policy { grant_ceiling: self.grant_ceiling, signature_keys })
     }
 }
 

@@ -1,10 +1,10 @@
 //! The flags and the bundled components of every command that runs plugins.
 
-use std::{env, path::PathBuf};
+use std::path::PathBuf;
 
 use haulout_operator::{
     observe::Direct,
-    plugins::{Bundled, Loader, Policy},
+    plugins::{Bundled, Loader, Policy, Registries},
 };
 use haulout_runtime::{Cluster, Options, Sandbox};
 
@@ -21,21 +21,19 @@ pub struct PluginPaths {
     /// The folder below which plugins may be granted files
     #[arg(long, env = "HAULOUT_FILES_DIR", value_name = "DIR")]
     files_dir: Option<PathBuf>,
-    /// Where to keep compiled plugins [default: ~/.cache/haulout]
+    /// Where to keep compiled and pulled plugins [default: ~/.cache/haulout]
     #[arg(long, env = "HAULOUT_CACHE", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
 }
 
 impl PluginPaths {
     fn cache_dir(&self) -> Option<PathBuf> {
-        let set =
-            |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let user_cache = || set("XDG_CACHE_HOME").or_else(|| Some(set("HOME")?.join(".cache")));
-        self.cache_dir.clone().or_else(|| Some(user_cache()?.join("haulout")))
+        self.cache_dir.clone().or_else(haulout_guest_build::user_cache)
     }
 
     pub fn loader(&self, cluster: Option<&Direct>, policy: Policy) -> anyhow::Result<Loader> {
-        Ok(Loader::new(self.sandbox(cluster)?, BUNDLED, policy))
+        let registries = Registries { cluster: cluster.cloned(), cache_dir: self.cache_dir() };
+        Ok(Loader::new(self.sandbox(cluster)?, BUNDLED, policy).with_registries(registries))
     }
 
     pub fn sandbox(&self, cluster: Option<&Direct>) -> anyhow::Result<Sandbox> {

@@ -73,8 +73,8 @@ async fn a_policy_that_fails_or_breaks_keeps_pods_in_place() {
 
     site.configure(&policy("wait")).await;
     site.blocked("n1", "web", "PolicyWait").await;
-    drop_file(&site, "policy.wasm", b"");
-    held("file:policy.wasm is empty").await;
+    remove_file(&site, "policy.wasm");
+    held("file:policy.wasm is not in ").await;
     assert_eq!(site.pods_on("n1").await, ["web"]);
 
     drop_file(&site, "policy.wasm", POLICY_PROBE);

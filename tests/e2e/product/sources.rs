@@ -82,8 +82,11 @@ async fn an_entry_follows_its_source_and_obeys_its_pin() {
         drop_file(&site, name, CHANGE_FREEZE);
     }
     check_says(&site, "n1", "late", "under a change freeze").await;
-    held_by_error(&site, "n1", "pinned", &format!("not {digest}")).await;
-    held_by_error(&site, "n1", "picky", "file:probe.wasm refuses its entry at settings").await;
+    for (name, cause) in [("pinned", &*format!("not {digest}")), ("picky", "refuses its entry")] {
+        let note = event_says(&site, "haulout-state", "PluginUpdateFailed", cause).await;
+        assert_has(&note, &[&format!("plugin {name} keeps its last good version")]);
+        check_says(&site, "n1", name, "told to wait").await;
+    }
     remove_file(&site, "late.wasm");
     held_by_error(&site, "n1", "late", "put it there").await;
 }

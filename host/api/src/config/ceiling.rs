@@ -85,3 +85,86 @@ pub fn is_at_or_below(url: &Url, top: &str) -> bool {
             && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CEILING: &str = "
+kubernetes:
+  - {apiGroups: [''], resources: [configmaps], verbs: [get], namespaces: [ops, dev]}
+  - {apiGroups: [''], resources: [configmaps], verbs: [list], namespaces: [ops]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list]}
+http: ['https://a.example/v1/']
+secrets: [api]
+";
+
+    /// Where grants first exceed a ceiling, and what is said of that before the fix.
+    fn excess(ceiling: &str, grants: &str) -> Option<String> {
+        let grants = Document::read_as(grants).unwrap();
+        let (path, message) = Ceiling::parse(ceiling).unwrap().admit(&grants).err()?;
+        Some(format!("{}: {}", path.join("."), message.split_once(FIX).unwrap().0.trim_end()))
+    }
+
+    #[test]
+    fn every_read_must_be_covered_by_some_rule() {
+        for (group, resources, verbs, namespaces, expected) in [
+            ("''", "configmaps", "get, list", Some("ops"), None),
+            ("apps", "deployments", "list", Some("any"), None),
+            ("apps", "deployments", "list", None, None),
+            ("''", "configmaps", "get, list", Some("ops, dev"), Some("list configmaps in dev")),
+            ("''", "configmaps", "get", None, Some("get configmaps across the cluster")),
+            ("''", "configmaps, pods", "get", Some("ops"), Some("get pods in ops")),
+            ("apps", "configmaps", "get", Some("ops"), Some("get configmaps.apps in ops")),
+        ] {
+            let scope = namespaces.map(|all| format!(", namespaces: [{all}]")).unwrap_or_default();
+            let rule = format!("apiGroups: [{group}], resources: [{resources}], verbs: [{verbs}]");
+            let found = excess(CEILING, &format!("kubernetes: [{{{rule}{scope}}}]"));
+            assert_eq!(found, expected.map(|read| format!("kubernetes.0: {read}")), "{rule}");
+        }
+    }
+
+    #[test]
+    fn an_endpoint_must_lie_at_or_below_a_listed_url() {
+        for (url, is_admitted) in [
+            ("https://a.example/v1", true),
+            ("https://A.example:443/v1/tickets", true),
+            ("https://a.example/v10", false),
+            ("https://a.example/v1/../admin", false),
+            ("https://a.example/v1/%2e%2e/admin", false),
+            ("http://a.example/v1", false),
+            ("https://a.example:8443/v1", false),
+            ("https://a.example.org/v1", false),
+        ] {
+            let grants = format!("http: [{{name: api, url: '{url}'}}]");
+            let expected = (!is_admitted).then(|| format!("http.0.url: {url}"));
+            assert_eq!(excess(CEILING, &grants), expected);
+            assert_eq!(excess("http: ['*']", &grants), None);
+            assert!(excess("", &grants).is_some());
+        }
+    }
+
+    #[test]
+    fn a_secret_must_be_listed_even_where_every_url_is() {
+        let secret = "bearerSecret: {name: api, key: k}";
+        let grants = format!("http: [{{name: a, url: 'https://a.example/v1', {secret}}}]");
+        assert_eq!(excess(CEILING, &grants), None);
+        assert_eq!(excess("http: ['*']", &grants).unwrap(), "http.0.bearerSecret: Secret api");
+    }
+
+    #[test]
+    fn a_ceiling_is_validated_like_a_grant() {
+        for (text, expected) in [
+            ("secret: [a]", r#"line 1: secret: unknown key "secret"; did you mean "secrets"?"#),
+            ("secrets: ['*']", r#"line 1: secrets[0]: "*" is not a Secret's name"#),
+            ("http:\n- a.example", "line 2: http[0]: expected a URL"),
+            (
+                "kubernetes: [{apiGroups: [''], resources: [secrets], verbs: [get]}]",
+                "line 1: kubernetes[0].resources[0]: plugins never see credentials",
+            ),
+        ] {
+            let error = Ceiling::parse(text).unwrap_err().to_string();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
+}

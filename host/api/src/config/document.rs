@@ -177,8 +177,8 @@ fn without_bom(text: &str) -> &str {
 /// Commenting out all of a section leaves its key with no value, which is fine. Any other key
 /// without a value is refused, by path: an empty `namespaces:` must not come to mean "all".
 fn drop_empty_sections(tree: &mut Value, path: &mut Vec<String>) -> Result<(), Vec<String>> {
-    const SECTIONS: [&str; 7] =
-        ["plugins", "budgets", "drain", "cordon", "settings", "limits", "grants"];
+    const SECTIONS: [&str; 8] =
+        ["plugins", "budgets", "drain", "cordon", "settings", "limits", "grants", "registry"];
     let children: Vec<(String, &mut Value)> = match tree {
         Value::Null => return Err(path.clone()),
         Value::Array(items) => {
@@ -222,12 +222,17 @@ fn reword(message: &str) -> String {
 
 /// Advice for someone who wrote `written` where one of `valid` belongs.
 pub fn suggest(written: &str, valid: &[&str]) -> String {
+    match nearest(written, valid) {
+        Some(word) => format!("did you mean {word:?}?"),
+        None => format!("use one of: {}", valid.join(", ")),
+    }
+}
+
+/// The one of `valid` of which `written` may be a misspelling.
+pub fn nearest<'a>(written: &str, valid: &[&'a str]) -> Option<&'a str> {
     let likeness = |word: &str| {
         strsim::normalized_damerau_levenshtein(&written.to_lowercase(), &word.to_lowercase())
     };
     let close = valid.iter().filter(|word| written.len() <= 64 && likeness(word) >= 0.6);
-    match close.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(word) => format!("did you mean {word:?}?"),
-        None => format!("use one of: {}", valid.join(", ")),
-    }
+    close.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).copied()
 }

@@ -3,14 +3,16 @@
 mod ceiling;
 mod document;
 mod plugin;
+mod registry;
 mod sandbox;
 mod validate;
 
 use serde::{Deserialize, Serialize};
 
 pub use ceiling::{Ceiling, is_at_or_below};
-pub use document::{ConfigError, Document, suggest};
+pub use document::{ConfigError, Document, nearest, suggest};
 pub use plugin::{DEFAULT_PLUGINS, Mode, OnError, PluginEntry, Source, Workflow};
+pub use registry::{Reference, RegistrySettings};
 pub use sandbox::{
     FilesGrant, Grants, HttpGrant, KubernetesGrant, LimitSettings, Limits, SecretKey, Verb,
 };

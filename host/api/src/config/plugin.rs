@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Grants, LimitSettings, Limits};
+use super::{Grants, LimitSettings, Limits, Reference, RegistrySettings};
 use crate::{
     labels::{Selector, is_object_name},
     units::Duration,
@@ -27,6 +27,8 @@ pub struct PluginEntry {
     pub name: String,
     /// Where its component is. Only an entry that adjusts a default plugin may leave this out.
     pub source: Option<Source>,
+    /// How to pull it, if the source is `oci://`.
+    pub registry: Option<RegistrySettings>,
     /// The digest that the component must have.
     pub sha256: Option<String>,
     /// Whether its answers count.
@@ -130,6 +132,8 @@ pub enum Source {
         /// The key.
         key: String,
     },
+    /// An artifact in an OCI registry.
+    Oci(Reference),
 }
 
 impl FromStr for Source {
@@ -148,7 +152,13 @@ impl FromStr for Source {
                 }
                 _ => refuse("write configmap:NAME/KEY"),
             },
-            _ => refuse("write builtin:NAME, file:NAME.wasm or configmap:NAME/KEY"),
+            Some(("oci", rest)) if rest.starts_with("//") => {
+                text.parse().map(Self::Oci).map_err(|fix| format!("not a valid reference: {fix}"))
+            }
+            _ => refuse(
+                "write builtin:NAME, file:NAME.wasm, configmap:NAME/KEY or \
+                 oci://HOST/REPOSITORY:TAG",
+            ),
         }
     }
 }
@@ -167,6 +177,7 @@ impl fmt::Display for Source {
             Self::Builtin(name) => write!(f, "builtin:{name}"),
             Self::File(name) => write!(f, "file:{name}"),
             Self::ConfigMap { name, key } => write!(f, "configmap:{name}/{key}"),
+            Self::Oci(reference) => write!(f, "oci://{reference}"),
         }
     }
 }

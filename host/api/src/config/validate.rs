@@ -6,9 +6,10 @@ use url::Url;
 
 use super::{
     Ceiling, Config, DEFAULT_PLUGINS, FilesGrant, HttpGrant, KubernetesGrant, Limits, Marks,
-    PluginEntry, ceiling::ANY_URL, suggest,
+    PluginEntry, RegistrySettings, Source, ceiling::ANY_URL, suggest,
 };
 use crate::{
+    drain::DrainSettings,
     labels::{Labels, Requirement, Selector, is_key, is_object_name, is_value},
     units::{ByteSize, Duration},
 };
@@ -66,10 +67,20 @@ pub(super) fn config(config: &Config) -> Verdict {
         |budget| &budget.name,
         |at, budget| selector(&at.key("nodeSelector"), &budget.node_selector),
     )?;
-    if let Some(pods) = &config.drain.pod_selector {
-        selector(&root.key("drain").key("podSelector"), pods)?;
-    }
+    drain(&root.key("drain"), &config.drain)?;
     marks(&root.key("cordon"), &config.cordon)
+}
+
+fn drain(at: &At, settings: &DrainSettings) -> Verdict {
+    settings.pod_selector.as_ref().map_or(Ok(()), |pods| selector(&at.key("podSelector"), pods))
+}
+
+impl DrainSettings {
+    /// The first rule that these settings break, after the path to the field that does.
+    pub fn fault(&self) -> Option<String> {
+        let (path, cause) = drain(&At::default(), self).err()?;
+        Some(format!("{}: {cause}", path.join(".")))
+    }
 }
 
 pub(super) fn ceiling(ceiling: &Ceiling) -> Verdict {
@@ -92,6 +103,11 @@ fn plugin(at: &At, entry: &PluginEntry) -> Verdict {
             suggest(&entry.name, &defaults)
         ),
     )?;
+    if let Some(settings) = &entry.registry {
+        let is_pulled = matches!(entry.source, Some(Source::Oci(_)));
+        at.key("registry").require(is_pulled, "applies only to an oci:// source; remove it")?;
+        registry(&at.key("registry"), settings)?;
+    }
     let is_digest = |pin: &String| pin.len() == 64 && pin.bytes().all(|b| b.is_ascii_hexdigit());
     at.key("sha256").require(
         entry.sha256.as_ref().is_none_or(is_digest),
@@ -107,6 +123,22 @@ fn plugin(at: &At, entry: &PluginEntry) -> Verdict {
     at.key("kubernetes").each(&grants.kubernetes, kubernetes_grant)?;
     at.key("http").each_named(&grants.http, |grant| &grant.name, http_grant)?;
     at.key("files").each_named(&grants.files, |grant| &grant.name, files_grant)
+}
+
+fn registry(at: &At, settings: &RegistrySettings) -> Verdict {
+    let RegistrySettings { pull_secret, ca_bundle, plain_http, refresh, timeout } = settings;
+    at.key("pullSecret").require(
+        pull_secret.as_deref().is_none_or(is_object_name),
+        "give the name alone of a Secret in the operator's namespace",
+    )?;
+    at.key("caBundle").require(
+        !(*plain_http && ca_bundle.is_some()),
+        "has no effect with plainHttp; remove one of the two",
+    )?;
+    let second = Duration::from_secs(1);
+    at.key("refresh")
+        .require(refresh.get().is_zero() || *refresh >= second, "use 1s or more, or 0 for never")?;
+    at.key("timeout").within(*timeout, second, Duration::from_secs(1800))
 }
 
 fn limits(at: &At, limits: &Limits) -> Verdict {

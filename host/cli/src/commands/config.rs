@@ -16,10 +16,16 @@ use haulout_api::{
 use haulout_core::text;
 use haulout_operator::{
     observe::{Folder, Slim},
-    plugins::{self, Sources, State},
+    plugins::{self, Entry, Loader, Registries, Sources, State},
 };
 
-use crate::{Verdict, connect::Connection, output, policy::PolicyArgs, sandbox::PluginPaths};
+use crate::{
+    Verdict,
+    connect::Connection,
+    output,
+    policy::PolicyArgs,
+    sandbox::{BUNDLED, PluginPaths},
+};
 
 /// Room for a manifest with several ConfigMaps of plugins in it.
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -30,9 +36,12 @@ pub enum Command {
     Check {
         /// A config.yaml, a manifest with the ConfigMap in it, or - for standard input
         file: PathBuf,
-        /// Read `configmap:` plugins that are not in the manifest from the cluster
+        /// Read `configmap:` plugins that are not in the manifest, and pull secrets, from the cluster
         #[arg(long)]
         cluster: bool,
+        /// Do not pull `oci://` plugins
+        #[arg(long)]
+        no_pull: bool,
         #[command(flatten)]
         paths: PluginPaths,
         #[command(flatten)]
@@ -41,7 +50,7 @@ pub enum Command {
 }
 
 pub async fn execute(connection: &Connection, command: Command) -> anyhow::Result<Verdict> {
-    let Command::Check { file, cluster, paths, policy } = command;
+    let Command::Check { file, cluster, no_pull, paths, policy } = command;
     let bytes = read(&file).with_context(|| format!("cannot read {}", file.display()))?;
     let refuse = |error: String| {
         let name = if file == Path::new("-") { Path::new("standard input") } else { &file };
@@ -56,32 +65,43 @@ pub async fn execute(connection: &Connection, command: Command) -> anyhow::Resul
         Ok(document) => (document, written.folders.clone()),
         Err(error) => return refuse(written.place(error)),
     };
-    if cluster {
-        let mut live = connection.open().await?.folders().await?;
+    let direct = if cluster { Some(connection.open().await?) } else { None };
+    if let Some(direct) = &direct {
+        let mut live = direct.folders().await?;
         live.retain(|live| folders.iter().all(|written| written.name != live.name));
         folders.extend(live);
     }
     let sources = Sources::scan(paths.plugin_dir.as_deref(), folders);
-    let set = paths.loader(None, policy.policy())?.settle(&Ok(document), &sources).await;
+    let mut loader = Loader::new(paths.sandbox(None)?, BUNDLED, policy.policy()?);
+    if !no_pull {
+        // No cache, so that an earlier version cannot vouch for this one.
+        loader = loader.with_registries(Registries { cluster: direct, cache_dir: None });
+    }
+    let set = loader.settle(&Ok(document), &sources).await;
     if let Some(error) = set.refusal.clone() {
         return refuse(written.place(error));
     }
 
     let (mut checked, mut unchecked, mut verdict) = (0, 0, Verdict::Yes);
-    for entry in &set.entries {
-        let name = &entry.spec.name;
-        let out_of_reach = match &entry.spec.source {
-            Some(Source::File(_)) if paths.plugin_dir.is_none() => Some("--plugin-dir"),
+    for Entry { spec, state, .. } in &set.entries {
+        let name = &spec.name;
+        let registry = spec.entry.and_then(|index| set.config().plugins[index].registry.as_ref());
+        let out_of_reach = match &spec.source {
+            Some(Source::File(_)) if paths.plugin_dir.is_none() => Some("pass --plugin-dir"),
             Some(Source::ConfigMap { name, .. }) if !cluster => {
-                sources.folders().iter().all(|folder| folder.name != *name).then_some("--cluster")
+                sources.folders().iter().all(|map| map.name != *name).then_some("pass --cluster")
+            }
+            Some(Source::Oci(_)) if no_pull => Some("leave out --no-pull"),
+            Some(Source::Oci(_)) if !cluster => {
+                registry.is_some_and(|r| r.pull_secret.is_some()).then_some("pass --cluster")
             }
             _ => None,
         };
-        match (&entry.state, out_of_reach) {
+        match (state, out_of_reach) {
             (State::Ready(_), _) => checked += 1,
-            (State::Broken(_), Some(flag)) => {
+            (State::Broken(_), Some(fix)) => {
                 output::warning(format_args!(
-                    "plugin {name} and its settings were not checked; pass {flag}"
+                    "plugin {name} and its settings were not checked; {fix}"
                 ));
                 unchecked += 1;
             }
@@ -102,7 +122,7 @@ pub async fn execute(connection: &Connection, command: Command) -> anyhow::Resul
     Ok(verdict)
 }
 
-fn read(file: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn read(file: &Path) -> io::Result<Vec<u8>> {
     let source: Box<dyn Read> =
         if file == "-" { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
     let mut bytes = Vec::new();
@@ -114,14 +134,14 @@ fn read(file: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// A file to check: a configuration, or a manifest with one in it.
-struct Written<'a> {
+pub(super) struct Written<'a> {
     text: &'a str,
     /// The ConfigMaps, if it is a manifest.
-    folders: Vec<Arc<Folder>>,
+    pub folders: Vec<Arc<Folder>>,
 }
 
 impl<'a> Written<'a> {
-    fn read(bytes: &'a [u8]) -> Result<Self, ConfigError> {
+    pub(super) fn read(bytes: &'a [u8]) -> Result<Self, ConfigError> {
         let (text, mut folders) = (Document::decode(bytes)?, Vec::new());
         let trees = Document::read_yaml(text)?;
         if trees.iter().all(|tree| tree.get("kind").is_none()) {
@@ -150,7 +170,7 @@ impl<'a> Written<'a> {
         .map_err(ConfigError::whole)
     }
 
-    fn document(&self) -> Result<Arc<Document>, ConfigError> {
+    pub(super) fn document(&self) -> Result<Arc<Document>, ConfigError> {
         if self.folders.is_empty() {
             return Document::parse(self.text).map(Arc::new);
         }
@@ -158,7 +178,7 @@ impl<'a> Written<'a> {
     }
 
     /// Describes a fault of the configuration, counting its line from the top of the file.
-    fn place(&self, error: ConfigError) -> String {
+    pub(super) fn place(&self, error: ConfigError) -> String {
         let map = self.folders.iter().find(|folder| folder.name == CONFIG_MAP);
         let (Some(line), Some(config)) = (error.line, map.and_then(|m| m.files.get(CONFIG_KEY)))
         else {

@@ -63,12 +63,15 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     Ok(forecast.blockers.is_empty().into())
 }
 
-/// The operator's files that this plan has not run. A plan must not call a node clear without them.
+/// The operator's components that this plan has not run. Without them, it must not call a node clear.
 fn unreproduced(operator: &Inventory, here: &Inventory) -> Vec<Blocker> {
     let enforced = operator.plugins.iter().filter(|p| p.mode == Mode::Enforce && !p.is_inactive());
     enforced
         // One with no source stands for a plugin directory that the operator cannot read.
-        .filter(|theirs| matches!(theirs.source, None | Some(Source::File(_))))
+        .filter(|theirs| {
+            matches!(theirs.source, None | Some(Source::File(_) | Source::Oci(_)))
+                || theirs.update_error.is_some()
+        })
         .filter(|theirs| {
             !here.plugins.iter().any(|p| (&p.source, &p.sha256) == (&theirs.source, &theirs.sha256))
         })
@@ -79,6 +82,14 @@ fn unreproduced(operator: &Inventory, here: &Inventory) -> Vec<Blocker> {
             reason: "NotRunHere".into(),
             message: if theirs.is_broken() {
                 format!("the operator cannot load it: {}", theirs.message)
+            } else if theirs.update_error.is_some() {
+                "the operator runs its last good version, which is not at hand here; \
+                 see `haulout plugin list`"
+                    .into()
+            } else if let Some(Source::Oci(_)) = theirs.source {
+                "the operator does not run the version that its registry gives here, if any; \
+                 see `haulout plugin list`"
+                    .into()
             } else {
                 "the operator runs it from a file that is missing or different here; \
                  pass --plugin-dir with a copy of the operator's plugins"

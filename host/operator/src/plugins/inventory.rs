@@ -37,7 +37,7 @@ pub struct Inventory {
 
 /// One plugin in an inventory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Listing {
     /// Its name.
     pub name: String,
@@ -60,6 +60,9 @@ pub struct Listing {
     /// Why it is broken or inactive.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Why its latest version is not in force, while the last good one answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update_error: Option<String>,
 }
 
 impl Listing {
@@ -79,12 +82,24 @@ impl Listing {
             mode: entry.spec.mode,
             state: state.into(),
             message: message.into(),
+            update_error: entry.update_error.clone(),
         }
     }
 
     /// Whether it failed to load.
     pub fn is_broken(&self) -> bool {
         self.state == "Broken"
+    }
+
+    /// What to tell a person, if it failed to load or to update.
+    pub fn problem(&self) -> Option<String> {
+        let Self { name, message, sha256, .. } = self;
+        match &self.update_error {
+            Some(why) => Some(format!(
+                "plugin {name} keeps its last good version, with sha256 {sha256:.12}: {why}"
+            )),
+            None => self.is_broken().then(|| format!("plugin {name} cannot load: {message}")),
+        }
     }
 
     /// Whether it is not meant to run.

@@ -73,6 +73,9 @@ pub(crate) async fn keep_loaded(
         let has_changed = has_loaded || scanned != sources;
         sources = scanned;
         let set = if has_changed { loader.update(&wanted, &sources) } else { live.current() };
+        if has_changed {
+            loader.remember();
+        }
         live.latest.send_replace((set, Some(began)));
         caches.topics.publish(has_changed.then_some(Topic::Plugins));
         let must_poll = directory.is_some() || removals.are_pending();

@@ -1,29 +1,41 @@
-//! Loads one plugin: reads, verifies, compiles and configures it.
+//! The one gate through which a component becomes a plugin: pin, signature, compiler, settings.
 
 use std::sync::Arc;
 
-use haulout_api::config::{KubernetesGrant, Verb};
 use haulout_core::text;
-use haulout_runtime::{
-    Artifact, ConfigureError, Fault, Kind, LoadError, Plugin, Sandbox, Setup, wit::Need,
-};
+use haulout_registry::certificates;
+use haulout_runtime::{ConfigureError, Fault, Kind, LoadError, Plugin, Sandbox, Setup};
 
-use super::{Policy, sources::Content, spec::Recipe};
+use super::{Policy, Registries, spec::Recipe, version::Version};
 
-/// What came of a load. Reasons read as a sentence after the component's source.
+/// What every load works with.
 #[derive(Clone)]
-pub(super) enum Outcome {
-    Ready(Plugin),
+pub(super) struct Workshop {
+    pub sandbox: Sandbox,
+    pub policy: Arc<Policy>,
+    pub registries: Option<Registries>,
+}
+
+/// A plugin, and what it was made from.
+#[derive(Clone)]
+pub(super) struct Loaded {
+    pub plugin: Plugin,
+    pub version: Version,
+}
+
+/// Why a version did not load. Reasons read as a sentence after the component's source.
+#[derive(Clone, PartialEq)]
+pub(super) enum Failure {
     /// The component cannot be used. That is no fault of the configuration.
     Broken(String),
-    /// Likewise, but a busy machine or a failing disk may be to blame, so it is worth another try.
+    /// Likewise, but a busy machine, a disk or a registry may be to blame, so it is worth another try.
     Stalled(String),
     /// The entry is wrong at this path below it.
     Rejected(Vec<String>, String),
     NeedsEntry(Kind),
 }
 
-impl From<LoadError> for Outcome {
+impl From<LoadError> for Failure {
     fn from(error: LoadError) -> Self {
         match &error {
             LoadError::Unreadable(_)
@@ -35,7 +47,7 @@ impl From<LoadError> for Outcome {
     }
 }
 
-impl From<ConfigureError> for Outcome {
+impl From<ConfigureError> for Failure {
     fn from(error: ConfigureError) -> Self {
         let below =
             |key: &str, path: Vec<String>| std::iter::once(key.into()).chain(path).collect();
@@ -55,51 +67,56 @@ impl From<ConfigureError> for Outcome {
     }
 }
 
-pub(super) async fn load(sandbox: Sandbox, policy: Arc<Policy>, recipe: Recipe) -> Outcome {
-    try_load(sandbox, &policy, recipe).await.map_or_else(|failure| failure, Outcome::Ready)
+impl Workshop {
+    /// Refuses an entry that no version of a component could make right.
+    pub fn vet(&self, Recipe { grants, registry, .. }: &Recipe) -> Result<(), Failure> {
+        let at = |key: &str, why| Failure::Rejected(vec!["registry".into(), key.into()], why);
+        if let Some(pem) = &registry.ca_bundle {
+            certificates(pem).map_err(|error| at("caBundle", error.to_string()))?;
+        }
+        let Some(ceiling) = &self.policy.grant_ceiling else { return Ok(()) };
+        if let Some(secret) = &registry.pull_secret {
+            ceiling.admit_secret(secret).map_err(|why| at("pullSecret", why))?;
+        }
+        Ok(ceiling
+            .admit(grants)
+            .map_err(|(path, message)| ConfigureError::Grant { path, message })?)
+    }
+
+    /// Loads a version for a vetted entry. One that has loaded before is checked like any other.
+    pub async fn load(&self, recipe: &Recipe, version: Version) -> Result<Loaded, Failure> {
+        let artifact = &version.artifact;
+        if let Some(pin) = recipe.pin.as_ref().filter(|pin| !artifact.matches_pin(pin)) {
+            let found = artifact.digest();
+            return Err(Failure::Broken(format!(
+                "has the sha256 {found}, not {pin}; restore the component, or update the pin"
+            )));
+        }
+        if self.wants_signature(recipe) {
+            let (version, policy) = (version.clone(), self.policy.clone());
+            blocking(move || version.verify(&policy.signature_keys)).await?;
+        }
+        let compiled = self.sandbox.compile(artifact).await?;
+        if recipe.is_dropped && compiled.kind() != Kind::Preflight {
+            return Err(Failure::NeedsEntry(compiled.kind()));
+        }
+        let Recipe { name, settings, limits, mut grants, .. } = recipe.clone();
+        if recipe.is_builtin {
+            grants.kubernetes.extend(compiled.needed_reads());
+        }
+        let plugin = compiled.configure(Setup { name, settings, limits, grants }).await?;
+        Ok(Loaded { plugin, version })
+    }
+
+    fn wants_signature(&self, recipe: &Recipe) -> bool {
+        !(self.policy.signature_keys.is_empty() || recipe.is_builtin || recipe.is_trial)
+    }
 }
 
-async fn try_load(sandbox: Sandbox, policy: &Policy, recipe: Recipe) -> Result<Plugin, Outcome> {
-    let Recipe { name, content, is_builtin, is_dropped, pin, settings, limits, mut grants, .. } =
-        recipe;
-    if let Some(ceiling) = &policy.grant_ceiling {
-        ceiling
-            .admit(&grants)
-            .map_err(|(path, message)| ConfigureError::Grant { path, message })?;
-    }
-    let read = tokio::task::spawn_blocking(move || match content {
-        Content::Bytes(bytes) => Ok(Artifact::new(bytes)?),
-        Content::File(path, _) => Ok(Artifact::read(&path)?),
-        Content::Missing(why) => Err(Outcome::Broken(why)),
-    });
-    let artifact = read.await.map_err(|crash| LoadError::Unreadable(crash.to_string()))??;
-    if let Some(pin) = pin.filter(|pin| !artifact.matches_pin(pin)) {
-        let found = artifact.digest();
-        return Err(Outcome::Broken(format!(
-            "has the sha256 {found}, not {pin}; restore the component, or update the pin"
-        )));
-    }
-    let compiled = sandbox.compile(&artifact).await?;
-    if is_dropped && compiled.kind() != Kind::Preflight {
-        return Err(Outcome::NeedsEntry(compiled.kind()));
-    }
-    if is_builtin {
-        grants.kubernetes.extend(compiled.descriptor().needs.iter().filter_map(kubernetes_grant));
-    }
-    Ok(compiled.configure(Setup { name, settings, limits, grants }).await?)
-}
-
-/// A bundled plugin is trusted with the reads that it says it needs.
-fn kubernetes_grant(need: &Need) -> Option<KubernetesGrant> {
-    let Need::Kubernetes(need) = need else { return None };
-    let verbs = [("get", Verb::Get), ("list", Verb::List)].into_iter();
-    Some(KubernetesGrant {
-        api_groups: vec![need.api_group.clone()],
-        resources: vec![need.resource.clone()],
-        verbs: verbs
-            .filter(|(name, _)| need.verbs.iter().any(|v| v == name))
-            .map(|(_, v)| v)
-            .collect(),
-        namespaces: None,
-    })
+/// Reads or hashes a component away from the threads that reconcile.
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    let ended = tokio::task::spawn_blocking(work).await;
+    ended.map_err(|crash| LoadError::Unreadable(crash.to_string()))?
 }

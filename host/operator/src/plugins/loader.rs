@@ -1,6 +1,6 @@
 //! Loads plugins in the background, and decides which configuration is in force.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc};
 
 use haulout_api::{
     config::{Config, ConfigError, Document, Mode, Source},
@@ -8,54 +8,57 @@ use haulout_api::{
 };
 use haulout_core::text;
 use haulout_runtime::{Kind, Sandbox};
-use tokio::task::{AbortHandle, JoinSet};
 
 use super::{
-    Bundled, Entry, PluginSet, Policy, Sources, Spec, State,
-    load::{Outcome, load},
-    sources::{Content, unknown_builtin},
+    Bundled, Entry, PluginSet, Policy, Registries, Sources, Spec, State,
+    follow::Outcome,
+    last_good::LastGood,
+    load::{Failure, Workshop},
+    loads::Loads,
+    sources::unknown_builtin,
     spec::{Recipe, add_trial, resolve},
 };
 
 /// The name under which work waits while no configuration has ever been valid.
 const CONFIGURATION: &str = "config.yaml";
-/// The pause before a stalled load is tried again doubles up to this.
-const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 
 /// Turns each configuration and set of sources into a [`PluginSet`].
 ///
 /// A configuration takes effect whole, once each of its plugins has accepted its settings or failed
-/// to load. Until then its predecessor still applies, and the new one's added checks hold work.
+/// to load. Until then its predecessor still applies, and the new one's added checks hold work. A
+/// slow pull is not waited for.
 pub struct Loader {
-    sandbox: Sandbox,
+    workshop: Workshop,
     bundled: Bundled,
     trial: Option<PathBuf>,
-    loads: Vec<Load>,
-    tasks: JoinSet<Outcome>,
+    loads: Loads,
+    last_good: LastGood,
     set: Arc<PluginSet>,
-    /// Whether a load has ended since the set was made.
+    /// Whether an outcome has changed since the set was made.
     has_news: bool,
 }
 
-struct Load {
-    recipe: Recipe,
-    task: AbortHandle,
-    outcome: Option<Outcome>,
-    pause: Duration,
-}
-
 impl Loader {
-    /// A loader with nothing in force.
+    /// A loader with nothing in force, and no way to a registry.
     pub fn new(sandbox: Sandbox, bundled: Bundled, policy: Policy) -> Self {
+        let policy = Arc::new(policy);
         Self {
-            sandbox,
+            workshop: Workshop { sandbox, policy: policy.clone(), registries: None },
             bundled,
             trial: None,
-            loads: Vec::new(),
-            tasks: JoinSet::new(),
-            set: Arc::new(PluginSet { policy: Arc::new(policy), ..PluginSet::default() }),
+            loads: Loads::default(),
+            last_good: LastGood::default(),
+            set: Arc::new(PluginSet { policy, ..PluginSet::default() }),
             has_news: false,
         }
+    }
+
+    /// Lets it pull `oci://` sources.
+    #[must_use]
+    pub fn with_registries(mut self, registries: Registries) -> Self {
+        self.last_good = LastGood::cached_below(registries.cache_dir.as_deref());
+        self.workshop.registries = Some(registries);
+        self
     }
 
     /// Also runs this file, whatever its kind, and asks for no signature or pin of it.
@@ -80,7 +83,7 @@ impl Loader {
     ) -> Arc<PluginSet> {
         loop {
             let set = self.update(wanted, sources);
-            if set.is_settled {
+            if self.loads.have_all(|outcome| !outcome.is_provisional) {
                 return set;
             }
             self.loaded().await;
@@ -89,26 +92,25 @@ impl Loader {
 
     /// Returns once another plugin has loaded or failed to. Safe to cancel.
     pub(super) async fn loaded(&mut self) {
-        let (id, outcome) = match self.tasks.join_next_with_id().await {
-            Some(Ok(finished)) => finished,
-            Some(Err(error)) => {
-                (error.id(), Outcome::Stalled(format!("crashed its loader: {error}")))
+        self.loads.changed().await;
+        self.has_news = true;
+    }
+
+    /// Keeps the versions in force, to stand in for later ones that fail.
+    ///
+    /// A version that loaded only for an edit that was refused has never been in force.
+    pub(super) fn remember(&mut self) {
+        let in_force = self.set.entries.iter().filter_map(|Entry { spec, state, .. }| {
+            let outcome = self.outcome(spec);
+            if let Some(Outcome { failure: Some(Failure::NeedsEntry(_)), .. }) = outcome {
+                return None;
             }
-            None => std::future::pending().await,
-        };
-        let Some(ended) = self.loads.iter_mut().find(|load| load.task.id() == id) else { return };
-        if matches!(outcome, Outcome::Stalled(_)) {
-            let (pause, again) = (
-                ended.pause,
-                load(self.sandbox.clone(), self.set.policy.clone(), ended.recipe.clone()),
-            );
-            ended.pause = (pause * 2).min(LONGEST_PAUSE);
-            ended.task = self.tasks.spawn(async move {
-                tokio::time::sleep(pause).await;
-                again.await
-            });
-        }
-        (ended.outcome, self.has_news) = (Some(outcome), true);
+            let serving = outcome.filter(|_| matches!(state, State::Ready(_)));
+            let version =
+                serving.and_then(|outcome| Some(outcome.serving.as_ref()?.version.clone()));
+            Some((spec.recipe.lineage.clone()?, version))
+        });
+        self.last_good.update(in_force.collect());
     }
 
     /// Starts loading whatever is new, and returns the set as it stands.
@@ -129,10 +131,13 @@ impl Loader {
         let mut current = document.as_ref().map(specs_of).unwrap_or_default();
         let candidate = wanted.as_ref().ok().filter(|wanted| Some(*wanted) != document.as_ref());
         let mut proposed = candidate.map(specs_of).unwrap_or_default();
-        self.load_only(current.iter().chain(&proposed));
+        let enabled = current.iter().chain(&proposed).filter(|spec| spec.mode != Mode::Disabled);
+        let recipes: Vec<&Recipe> = enabled.map(|spec| &spec.recipe).collect();
+        self.loads.keep_only(&recipes, &self.workshop, &self.last_good);
 
         if let Some(candidate) = candidate {
-            refusal = proposed.iter().find_map(|spec| self.objection(spec, candidate));
+            refusal = (proposed.iter().filter(|spec| !self.is_merely_outdated(spec, &current)))
+                .find_map(|spec| self.objection(spec, candidate));
             let is_loading =
                 |spec: &Spec| spec.mode != Mode::Disabled && self.outcome(spec).is_none();
             if refusal.is_some() {
@@ -147,7 +152,8 @@ impl Loader {
                 |e: &Entry| e.spec.name == spec.name && !matches!(e.state, State::Inactive(_));
             if !entries.iter().any(is_active) {
                 entries.retain(|entry| entry.spec.name != spec.name);
-                entries.push(Entry { kind: self.known_kind(&spec), spec, state: State::Loading });
+                let (kind, state) = (self.known_kind(&spec), State::Loading);
+                entries.push(Entry { spec, kind, state, update_error: None });
             }
         }
         if document.is_none() {
@@ -157,13 +163,10 @@ impl Loader {
                      correct it in ConfigMap {CONFIG_MAP}: {error}"
                 ))
             });
-            entries.push(Entry {
-                spec: Spec::stand_in(CONFIGURATION, String::new()),
-                kind: None,
-                state,
-            });
+            let spec = Spec::stand_in(CONFIGURATION, String::new());
+            entries.push(Entry { spec, kind: None, state, update_error: None });
         }
-        let is_settled = self.loads.iter().all(|load| load.outcome.is_some());
+        let is_settled = self.loads.have_all(|_| true);
         let is_same = !std::mem::take(&mut self.has_news)
             && (&document, &refusal) == (&self.set.document, &self.set.refusal)
             && entries.iter().map(|e| &e.spec).eq(self.set.entries.iter().map(|e| &e.spec));
@@ -181,38 +184,26 @@ impl Loader {
         self.set.clone()
     }
 
-    /// Makes the loads match `specs`.
-    fn load_only<'a>(&mut self, specs: impl Iterator<Item = &'a Spec>) {
-        let recipes: Vec<&Recipe> =
-            specs.filter(|s| s.mode != Mode::Disabled).map(|s| &s.recipe).collect();
-        for unwanted in self.loads.extract_if(.., |load| !recipes.contains(&&load.recipe)) {
-            unwanted.task.abort();
-        }
-        for recipe in recipes {
-            if self.loads.iter().all(|load| load.recipe != *recipe) {
-                let task = self.tasks.spawn(load(
-                    self.sandbox.clone(),
-                    self.set.policy.clone(),
-                    recipe.clone(),
-                ));
-                let (recipe, pause) = (recipe.clone(), Duration::from_secs(1));
-                self.loads.push(Load { recipe, task, outcome: None, pause });
-            }
-        }
+    fn outcome(&self, spec: &Spec) -> Option<&Outcome> {
+        self.loads.outcome(&spec.recipe)
     }
 
-    fn outcome(&self, spec: &Spec) -> Option<&Outcome> {
-        self.loads.iter().find(|load| load.recipe == spec.recipe)?.outcome.as_ref()
+    /// Whether an edit leaves a plugin as it is, answering. Then a new version that refuses its
+    /// settings is no fault of that edit.
+    fn is_merely_outdated(&self, spec: &Spec, current: &[Spec]) -> bool {
+        current.iter().any(|same| same.recipe == spec.recipe)
+            && self.outcome(spec).is_some_and(|outcome| outcome.serving.is_some())
     }
 
     /// What is wrong with a plugin's entry, as far as can be told yet.
     fn objection(&self, spec: &Spec, document: &Document) -> Option<ConfigError> {
         let entry = ["plugins".into(), spec.entry?.to_string()];
-        let (path, message) = match (&spec.source, &spec.recipe.content, self.outcome(spec)) {
-            (Some(Source::Builtin(name)), Content::Missing(_), _) => {
+        let failure = self.outcome(spec).and_then(|outcome| outcome.failure.as_ref());
+        let (path, message) = match (&spec.source, failure) {
+            (Some(Source::Builtin(name)), _) if spec.recipe.origin.is_missing() => {
                 (vec!["source".into()], unknown_builtin(name, self.bundled))
             }
-            (.., Some(Outcome::Rejected(path, message))) if spec.mode != Mode::Disabled => {
+            (_, Some(Failure::Rejected(path, message))) if spec.mode != Mode::Disabled => {
                 (path.clone(), format!("plugin {}: {message}", spec.name))
             }
             _ => return None,
@@ -221,28 +212,16 @@ impl Loader {
     }
 
     fn entry(&self, spec: Spec) -> Entry {
-        let from = spec.source.as_ref().map(|source| format!("{source} ")).unwrap_or_default();
-        let broken = |why: &str| State::Broken(text::line(&format!("{from}{why}")));
-        let (kind, state) = match self.outcome(&spec) {
-            _ if spec.mode == Mode::Disabled => (None, State::Inactive("its mode is disabled")),
-            Some(Outcome::Ready(plugin)) => {
-                (Some(plugin.compiled().kind()), State::Ready(plugin.clone()))
-            }
-            Some(Outcome::NeedsEntry(kind)) => (
-                Some(*kind),
-                State::Inactive("only a preflight check runs without an entry; add one"),
-            ),
-            Some(Outcome::Broken(why) | Outcome::Stalled(why)) => (None, broken(why)),
-            Some(Outcome::Rejected(path, why)) => {
-                (None, broken(&format!("refuses its entry at {}: {why}", path.join("."))))
-            }
+        let (state, update_error) = match (self.outcome(&spec), self.previous(&spec)) {
+            _ if spec.mode == Mode::Disabled => (State::Inactive("its mode is disabled"), None),
+            (Some(outcome), _) => state(outcome, spec.source.as_ref()),
             // The version before answers until this one is compiled.
-            None => match self.previous(&spec).map(|previous| &previous.state) {
-                Some(ready @ State::Ready(_)) => (None, ready.clone()),
-                _ => (None, State::Loading),
-            },
+            (None, Some(Entry { state: ready @ State::Ready(_), update_error, .. })) => {
+                (ready.clone(), update_error.clone())
+            }
+            (None, _) => (State::Loading, None),
         };
-        Entry { kind: kind.or_else(|| self.known_kind(&spec)), spec, state }
+        Entry { kind: self.known_kind(&spec), spec, state, update_error }
     }
 
     fn previous(&self, spec: &Spec) -> Option<&Entry> {
@@ -253,10 +232,34 @@ impl Loader {
     }
 
     fn known_kind(&self, spec: &Spec) -> Option<Kind> {
-        match (self.outcome(spec), self.previous(spec)) {
-            (Some(Outcome::Ready(plugin)), _) => Some(plugin.compiled().kind()),
+        match self.outcome(spec) {
+            Some(Outcome { serving: Some(loaded), .. }) => Some(loaded.plugin.compiled().kind()),
+            Some(Outcome { failure: Some(Failure::NeedsEntry(kind)), .. }) => Some(*kind),
             _ if spec.recipe.is_dropped => Some(Kind::Preflight),
-            (_, previous) => previous?.kind,
+            _ => self.previous(spec)?.kind,
         }
+    }
+}
+
+/// Whether a plugin can answer, and if its last good version does, why.
+fn state(outcome: &Outcome, source: Option<&Source>) -> (State, Option<String>) {
+    let from = source.map(|source| format!("{source} ")).unwrap_or_default();
+    let error = match &outcome.failure {
+        None => None,
+        Some(Failure::NeedsEntry(_)) => {
+            return (
+                State::Inactive("only a preflight check runs without an entry; add one"),
+                None,
+            );
+        }
+        Some(Failure::Broken(why) | Failure::Stalled(why)) => Some(format!("{from}{why}")),
+        Some(Failure::Rejected(path, why)) => {
+            Some(format!("{from}refuses its entry at {}: {why}", path.join(".")))
+        }
+    };
+    match (&outcome.serving, error.as_deref().map(text::line)) {
+        (Some(loaded), error) => (State::Ready(loaded.plugin.clone()), error),
+        (None, Some(error)) => (State::Broken(error), None),
+        (None, None) => (State::Loading, None),
     }
 }

@@ -1,4 +1,4 @@
-//! From configuration, files and ConfigMaps to a set of plugins that can be asked.
+//! From configuration, files, ConfigMaps and registries to a set of plugins that can be asked.
 //!
 //! ```text
 //! Document ─┐
@@ -9,15 +9,20 @@
 //! A [`PluginSet`] never changes. Each change makes another, which leaves running calls undisturbed.
 
 pub mod ask;
+mod follow;
 mod inventory;
+mod last_good;
 mod live;
 mod load;
 mod loader;
+mod loads;
 mod policy;
 mod publish;
+mod registries;
 mod removals;
 mod sources;
 mod spec;
+mod version;
 
 use std::sync::Arc;
 
@@ -28,7 +33,8 @@ pub(crate) use live::{Live, keep_loaded};
 pub use loader::Loader;
 pub use policy::Policy;
 pub(crate) use publish::publish;
-pub use sources::{Sources, configuration, last_good, unknown_builtin};
+pub use registries::Registries;
+pub use sources::{Sources, configuration, last_good, signature_names, unknown_builtin};
 pub use spec::Spec;
 
 /// The components embedded in the binary, by name.
@@ -43,7 +49,7 @@ pub struct PluginSet {
     pub document: Option<Arc<Document>>,
     /// Why the latest configuration is not in force, if it was refused.
     pub refusal: Option<ConfigError>,
-    /// Whether everything that is to be loaded has been.
+    /// Whether everything that is to be loaded has been, slow pulls aside.
     pub is_settled: bool,
     /// Every plugin, whether or not it can answer.
     pub entries: Vec<Entry>,
@@ -68,6 +74,8 @@ pub struct Entry {
     pub kind: Option<Kind>,
     /// What came of that.
     pub state: State,
+    /// Why its latest version is not in force, while the last good one answers.
+    pub update_error: Option<String>,
 }
 
 /// Whether a plugin can answer.
@@ -75,7 +83,7 @@ pub struct Entry {
 pub enum State {
     /// It can.
     Ready(Plugin),
-    /// It is being compiled, and has no earlier version to stand in.
+    /// It is being pulled or compiled, and has no earlier version to stand in.
     Loading,
     /// It cannot be loaded, for this reason.
     Broken(String),

@@ -90,8 +90,9 @@ async fn publish_once(context: &Context, plugin_dir: Option<&Path>) -> Result<()
     }
     for plugin in inventory.plugins.iter().filter(|plugin| !before.plugins.contains(plugin)) {
         let Listing { name, sha256, message, .. } = plugin;
-        if plugin.is_broken() {
-            record(&state, true, "PluginBroken", format!("plugin {name} cannot load: {message}"));
+        if let Some(problem) = plugin.problem() {
+            let reason = if plugin.is_broken() { "PluginBroken" } else { "PluginUpdateFailed" };
+            record(&state, true, reason, problem);
         } else if plugin.is_inactive() {
             record(
                 &state,

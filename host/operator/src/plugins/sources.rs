@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use haulout_api::{
-    config::{ConfigError, Document, Source, suggest},
+    config::{ConfigError, Document, Reference, Source, suggest},
     names::{CONFIG_KEY, CONFIG_MAP, PLUGIN_LABEL, STATE_MAP},
 };
 
@@ -36,7 +36,36 @@ pub(super) struct Stamp {
     changed_at: (i64, i64),
 }
 
-/// A component's bytes, or the way to them.
+/// The endings of a signature's name, in which it differs from its component's.
+const SIGNATURE_ENDINGS: [&str; 2] = [".sigstore.json", ".sig"];
+
+/// Where to get a component and its signatures.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Origin {
+    Local(Content, Sidecars),
+    Registry(Reference),
+}
+
+/// The signatures beside a file or a key.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Sidecars {
+    /// The names that were looked for.
+    pub names: [String; 2],
+    pub found: Vec<Content>,
+}
+
+impl Origin {
+    /// Content that has nothing beside it.
+    pub fn alone(content: Content) -> Self {
+        Self::Local(content, Sidecars::default())
+    }
+
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Self::Local(Content::Missing(_), _))
+    }
+}
+
+/// Some bytes, or the way to them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Content {
     Bytes(Bytes),
@@ -86,7 +115,9 @@ impl Sources {
             let mut keys: Vec<String> = folder.files.keys().filter(is_component).cloned().collect();
             // The label promises a plugin, so whatever is there is tried, and fails by name.
             if keys.is_empty() {
-                keys.extend(folder.files.keys().cloned());
+                let is_signature =
+                    |key: &str| SIGNATURE_ENDINGS.iter().any(|end| key.ends_with(end));
+                keys.extend(folder.files.keys().filter(|key| !is_signature(key)).cloned());
             }
             if keys.is_empty() {
                 keys.push(format!("{}.wasm", folder.name));
@@ -98,33 +129,57 @@ impl Sources {
         dropped
     }
 
-    pub(super) fn content(&self, source: &Source, bundled: Bundled) -> Content {
-        let found = match source {
-            Source::Builtin(name) => (bundled.iter().find(|(known, _)| known == name))
-                .map(|(_, bytes)| Content::Bytes(Bytes::from_static(bytes)))
-                .ok_or_else(|| "is not in this version of Haulout; remove its entry".into()),
-            Source::File(name) => match (&self.directory, self.files.get(name)) {
-                (Some(directory), Some(stamp)) => Ok(Content::File(directory.join(name), *stamp)),
-                (Some(directory), None) => {
-                    Err(format!("is not in {}; put it there", directory.display()))
-                }
-                (None, _) => Err("needs a plugin directory; pass --plugin-dir".into()),
-            },
-            Source::ConfigMap { name, key } => match find(&self.folders, name) {
-                Some(folder) => {
-                    folder.files.get(key).cloned().map(Content::Bytes).ok_or_else(|| {
-                        let or_unlabel = format!(", or remove its label {PLUGIN_LABEL}");
-                        let or_unlabel = if folder.holds_plugins { &or_unlabel } else { "" };
-                        format!(
-                            "is not in that ConfigMap; add the key with --from-file{or_unlabel}"
+    pub(super) fn origin(&self, source: &Source, bundled: Bundled) -> Origin {
+        match source {
+            Source::Builtin(name) => {
+                Origin::alone(bundled.iter().find(|(known, _)| known == name).map_or_else(
+                    || {
+                        Content::Missing(
+                            "is not in this version of Haulout; remove its entry".into(),
                         )
-                    })
-                }
-                None => Err("is missing; create that ConfigMap in the operator's namespace".into()),
-            },
-        };
-        found.unwrap_or_else(Content::Missing)
+                    },
+                    |(_, bytes)| Content::Bytes(Bytes::from_static(bytes)),
+                ))
+            }
+            Source::File(name) => with_sidecars(name, |name| self.file(name)),
+            Source::ConfigMap { name, key } => with_sidecars(key, |key| self.key(name, key)),
+            Source::Oci(reference) => Origin::Registry(reference.clone()),
+        }
     }
+
+    fn file(&self, name: &str) -> Result<Content, String> {
+        match (&self.directory, self.files.get(name)) {
+            (Some(directory), Some(stamp)) => Ok(Content::File(directory.join(name), *stamp)),
+            (Some(directory), None) => {
+                Err(format!("is not in {}; put it there", directory.display()))
+            }
+            (None, _) => Err("needs a plugin directory; pass --plugin-dir".into()),
+        }
+    }
+
+    fn key(&self, map: &str, key: &str) -> Result<Content, String> {
+        let folder = find(&self.folders, map)
+            .ok_or("is missing; create that ConfigMap in the operator's namespace")?;
+        folder.files.get(key).cloned().map(Content::Bytes).ok_or_else(|| {
+            let or_unlabel = format!(", or remove its label {PLUGIN_LABEL}");
+            let or_unlabel = if folder.holds_plugins { &or_unlabel } else { "" };
+            format!("is not in that ConfigMap; add the key with --from-file{or_unlabel}")
+        })
+    }
+}
+
+fn with_sidecars(name: &str, look_up: impl Fn(&str) -> Result<Content, String>) -> Origin {
+    let names = signature_names(name);
+    let found = names.iter().filter_map(|name| look_up(name).ok()).collect();
+    Origin::Local(look_up(name).unwrap_or_else(Content::Missing), Sidecars { names, found })
+}
+
+/// The names under which a component's signature is looked for, beside a file or a key.
+///
+/// What is signed is the component before gzip, so `check.wasm.gz` goes with `check.wasm.sig`.
+pub fn signature_names(component: &str) -> [String; 2] {
+    let plain = component.strip_suffix(".gz").unwrap_or(component);
+    SIGNATURE_ENDINGS.map(|ending| format!("{plain}{ending}"))
 }
 
 /// What to tell someone who names a bundled plugin that there is not.

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use haulout_api::{
     config::{
-        Config, DEFAULT_PLUGINS, Grants, Limits, Mode, OnError, PluginEntry, Source, Workflow,
+        Config, DEFAULT_PLUGINS, Grants, Limits, Mode, OnError, PluginEntry, RegistrySettings,
+        Source, Workflow,
     },
     labels::{Labels, Selector},
 };
@@ -12,7 +13,7 @@ use haulout_runtime::Kind;
 
 use super::{
     Bundled,
-    sources::{Content, Sources, Stamp, stem},
+    sources::{Content, Origin, Sources, Stamp, stem},
 };
 
 /// A plugin that should run, and on what terms.
@@ -37,7 +38,11 @@ pub struct Spec {
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Recipe {
     pub name: String,
-    pub content: Content,
+    pub origin: Origin,
+    /// What the versions that may stand in for each other share: a plugin's name, and its file, key
+    /// or repository. `None` where none may, as a component that was removed is not wanted back.
+    pub lineage: Option<String>,
+    pub registry: RegistrySettings,
     pub is_builtin: bool,
     pub is_dropped: bool,
     pub is_trial: bool,
@@ -48,12 +53,19 @@ pub(super) struct Recipe {
 }
 
 impl Spec {
-    fn new(entry: PluginEntry, index: Option<usize>, content: Content) -> Self {
+    fn new(entry: PluginEntry, index: Option<usize>, origin: Origin) -> Self {
+        let lineage = match entry.source.as_ref().filter(|_| !origin.is_missing()) {
+            None | Some(Source::Builtin(_)) => None,
+            Some(Source::Oci(reference)) => Some(format!("{} {}", entry.name, reference.name())),
+            Some(source) => Some(format!("{} {source}", entry.name)),
+        };
         let is_builtin = matches!(entry.source, Some(Source::Builtin(_)));
         Self {
             recipe: Recipe {
                 name: entry.name.clone(),
-                content,
+                origin,
+                lineage,
+                registry: entry.registry.clone().unwrap_or_default(),
                 is_builtin,
                 is_dropped: index.is_none() && !is_builtin,
                 is_trial: false,
@@ -75,7 +87,7 @@ impl Spec {
     /// Holds work, by name, for something that may hide plugins from us.
     pub(super) fn stand_in(name: &str, why: String) -> Self {
         let entry = PluginEntry { name: name.into(), ..PluginEntry::default() };
-        Self::new(entry, None, Content::Missing(why))
+        Self::new(entry, None, Origin::alone(Content::Missing(why)))
     }
 
     /// Whether it is the file given to [`super::Loader::with_trial`].
@@ -104,17 +116,16 @@ pub(super) fn resolve(config: &Config, sources: &Sources, bundled: Bundled) -> V
         let source = entry.source.get_or_insert_with(|| own_builtin.clone());
         let default =
             DEFAULT_PLUGINS.iter().find(|(name, _)| *name == entry.name && *source == own_builtin);
-        let content = sources.content(source, bundled);
+        let origin = sources.origin(source, bundled);
         entry.workflows =
             entry.workflows.or_else(|| default.map(|(_, workflows)| workflows.to_vec()));
-        specs.push(Spec::new(entry, index, content));
+        specs.push(Spec::new(entry, index, origin));
     }
     for source in sources.dropped() {
         if specs.iter().all(|spec| spec.source.as_ref() != Some(&source)) {
-            let (name, content) =
-                (dropped_name(&source, &specs), sources.content(&source, bundled));
+            let (name, origin) = (dropped_name(&source, &specs), sources.origin(&source, bundled));
             let entry = PluginEntry { name, source: Some(source), ..PluginEntry::default() };
-            specs.push(Spec::new(entry, None, content));
+            specs.push(Spec::new(entry, None, origin));
         }
     }
     specs.extend(sources.fault.clone().map(|fault| Spec::stand_in("--plugin-dir", fault)));
@@ -125,8 +136,10 @@ pub(super) fn resolve(config: &Config, sources: &Sources, bundled: Bundled) -> V
 pub(super) fn add_trial(specs: &mut Vec<Spec>, path: &Path) {
     let source = Source::File(path.file_name().unwrap_or_default().to_string_lossy().into());
     let name = dropped_name(&source, &[]);
-    let replaced = (specs.iter())
-        .position(|spec| spec.name == name && (spec.entry.is_some() || spec.recipe.is_dropped));
+    let is_namesake =
+        |spec: &Spec| spec.name == name && (spec.entry.is_some() || spec.recipe.is_dropped);
+    let replaced = (specs.iter().position(is_namesake))
+        .or_else(|| specs.iter().position(|spec| spec.source.as_ref() == Some(&source)));
     let mut spec = match replaced {
         Some(index) => specs.remove(index),
         None => Spec::stand_in(&dropped_name(&source, specs), String::new()),
@@ -136,7 +149,9 @@ pub(super) fn add_trial(specs: &mut Vec<Spec>, path: &Path) {
         spec.mode = Mode::Enforce;
     }
     spec.recipe = Recipe {
-        content: Content::File(path.into(), Stamp::default()),
+        origin: Origin::alone(Content::File(path.into(), Stamp::default())),
+        lineage: None,
+        registry: RegistrySettings::default(),
         is_builtin: false,
         is_dropped: false,
         is_trial: true,
@@ -150,7 +165,10 @@ pub(super) fn add_trial(specs: &mut Vec<Spec>, path: &Path) {
 fn dropped_name(source: &Source, others: &[Spec]) -> String {
     let plain =
         |text: &str| text.replace(|c: char| !c.is_alphanumeric() && !"-_.:/".contains(c), "_");
-    let (Source::File(file) | Source::ConfigMap { key: file, .. } | Source::Builtin(file)) = source;
+    let file = match source {
+        Source::File(file) | Source::ConfigMap { key: file, .. } | Source::Builtin(file) => file,
+        Source::Oci(reference) => reference.repository(),
+    };
     let short = plain(stem(file).unwrap_or(file));
     if others.iter().any(|other| other.name == short) { plain(&source.to_string()) } else { short }
 }

@@ -1,31 +1,44 @@
 //! `haulout plugin inspect`
 
-use std::{io, path::PathBuf};
+use std::io;
 
-use anyhow::{Context, anyhow, ensure};
-use haulout_operator::plugins::unknown_builtin;
+use anyhow::{Context, anyhow};
 use haulout_runtime::{Artifact, Compiled, wit::Need};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::{component, registry::RegistryArgs};
 use crate::{
     Verdict,
     output::{self, Output},
-    sandbox::{BUNDLED, PluginPaths},
+    sandbox::PluginPaths,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .wasm or .wasm.gz file, or builtin:NAME
+    /// A .wasm or .wasm.gz file, builtin:NAME or oci://HOST/REPOSITORY:TAG
     component: String,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
     paths: PluginPaths,
+    #[command(flatten)]
+    registry: RegistryArgs,
 }
 
 pub async fn execute(args: Args) -> anyhow::Result<Verdict> {
-    args.output.print(&Inspection::of(&args.component, &args.paths).await?, Inspection::print)?;
+    let Args { component: source, output, paths, registry } = args;
+    let inspection = if source.starts_with("oci://") {
+        let package = registry.pull(&source).await?;
+        let artifact =
+            Artifact::new(package.component()).map_err(|error| anyhow!("{source} {error}"))?;
+        let compiled = component::compile(&source, &artifact, &paths).await?;
+        let digest = Some(package.digest());
+        Inspection { digest, ..Inspection::describe(&compiled, artifact.len())? }
+    } else {
+        Inspection::of(&source, &paths).await?
+    };
+    output.print(&inspection, Inspection::print)?;
     Ok(Verdict::Yes)
 }
 
@@ -37,30 +50,18 @@ pub struct Inspection {
     pub kind: String,
     pub description: String,
     sha256: String,
+    /// Its manifest's, if it was pulled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<String>,
     bytes: usize,
     needs: Vec<String>,
     settings_schema: Option<Value>,
 }
 
 impl Inspection {
-    pub async fn of(component: &str, paths: &PluginPaths) -> anyhow::Result<Self> {
-        let artifact = if let Some(name) = component.strip_prefix("builtin:") {
-            let (_, bytes) = (BUNDLED.iter().find(|(known, _)| *known == name))
-                .with_context(|| unknown_builtin(name, BUNDLED))?;
-            Artifact::new((*bytes).into())
-        } else {
-            ensure!(
-                !component.starts_with("configmap:"),
-                "save the ConfigMap's key to a file, and inspect that"
-            );
-            let in_plugin_dir = component
-                .strip_prefix("file:")
-                .map(|name| paths.plugin_dir.clone().unwrap_or_default().join(name));
-            Artifact::read(&in_plugin_dir.unwrap_or_else(|| PathBuf::from(component)))
-        };
-        let artifact = artifact.map_err(|error| anyhow!("{component} {error}"))?;
-        let compiled = paths.sandbox(None)?.compile(&artifact).await;
-        Self::describe(&compiled.map_err(|error| anyhow!("{component} {error}"))?, artifact.len())
+    pub async fn of(source: &str, paths: &PluginPaths) -> anyhow::Result<Self> {
+        let artifact = component::read(source, paths)?;
+        Self::describe(&component::compile(source, &artifact, paths).await?, artifact.len())
     }
 
     fn describe(compiled: &Compiled, bytes: usize) -> anyhow::Result<Self> {
@@ -81,6 +82,7 @@ impl Inspection {
             kind: compiled.kind().to_string(),
             description: descriptor.description.clone(),
             sha256: compiled.digest().into(),
+            digest: None,
             bytes,
             needs: needs.collect(),
             settings_schema: schema.context("the plugin's settings schema is not JSON")?,
@@ -99,6 +101,9 @@ impl Inspection {
             ("Needs:", &needs),
         ] {
             output::untrusted(0, format_args!("{label:13}{value}"))?;
+        }
+        if let Some(digest) = &self.digest {
+            output::line(format_args!("{:13}{digest}", "Digest:"))?;
         }
         let schema = self.settings_schema.as_ref().unwrap_or(&Value::Null);
         let Some(settings) = schema["properties"].as_object().filter(|all| !all.is_empty()) else {

@@ -54,13 +54,20 @@ fn print_listings(plugins: &[Listing]) -> io::Result<()> {
         let source = plugin.source.as_ref().map(ToString::to_string).unwrap_or_default();
         let mode = format!("{:?}", plugin.mode).to_lowercase();
         let digest: String = plugin.sha256.chars().take(12).collect();
-        [&plugin.name, &plugin.kind, &source, &plugin.version, &digest, &mode, &plugin.state]
+        let also = if plugin.update_error.is_some() { ",UpdateFailed" } else { "" };
+        let state = format!("{}{also}", plugin.state);
+        [&plugin.name, &plugin.kind, &source, &plugin.version, &digest, &mode, &state]
             .map(|cell| if cell.is_empty() { "-".into() } else { cell.clone() })
     });
     output::table(["NAME", "KIND", "SOURCE", "VERSION", "SHA256", "MODE", "STATE"], rows)?;
-    for plugin in plugins.iter().filter(|plugin| !plugin.message.is_empty()) {
+    for Listing { name, message, update_error, .. } in plugins {
+        let note = match update_error {
+            Some(why) => format!("{name}: the last good version stays in force: {why}"),
+            None if message.is_empty() => continue,
+            None => format!("{name}: {message}"),
+        };
         output::line("")?;
-        output::untrusted(0, format_args!("{}: {}", plugin.name, plugin.message))?;
+        output::untrusted(0, note)?;
     }
     Ok(())
 }
