@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use haulout_api::{config::suggest, units::Duration};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use similar::TextDiff;
 
 use crate::{
@@ -70,12 +70,13 @@ impl Answer {
 
     /// Reads a case's `expect`, in the words that a kind of plugin has.
     pub(crate) fn expected(tree: Value, words: &Vocabulary) -> Result<Self, Flaw> {
+        let tree = if tree.is_null() { json!({}) } else { tree };
         let verdicts = [words.verdicts, &[ERROR, REFUSED]].concat();
         check_words(&tree, &[&KEYS_OF_EVERY_KIND, words.keys].concat(), &verdicts)?;
         let findings = tree["findings"].as_array().into_iter().flatten();
         each("findings", findings, |one| check_words(one, words.finding_keys, words.verdicts))?;
 
-        let answer: Self = typed(if tree.is_null() { serde_json::json!({}) } else { tree })?;
+        let answer: Self = typed(tree)?;
         let is_listed = answer.findings.as_ref().map(|findings| !findings.is_empty());
         require(is_listed != Some(false), "findings", "a check has at least one; list them all")?;
         let findings = answer.findings.iter().flatten();

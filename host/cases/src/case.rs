@@ -21,8 +21,8 @@ use crate::{
     source::{self, Flaw, Source, each, require, typed},
 };
 
-/// 2026-01-01T12:00:00Z. A case that does not set the time must still give one answer every day.
-const DEFAULT_NOW: Timestamp = Timestamp::constant(1_767_268_800, 0);
+/// A case that does not set the time must still give one answer every day.
+const DEFAULT_NOW: &str = "2026-01-01T12:00:00Z";
 const DEFAULT_NODE: &str = "worker-1";
 
 /// A case that is ready to run.
@@ -57,10 +57,13 @@ struct Written {
     files: BTreeMap<String, String>,
     workflow: Option<Workflow>,
     reason: String,
-    now: Option<Timestamp>,
+    now: Option<String>,
     departing_nodes: BTreeSet<String>,
     unknown_resources: Vec<String>,
     expect: Value,
+    /// Never present, but known, so that a misspelling of it gets a suggestion.
+    #[serde(rename = "defaults")]
+    _defaults: (),
 }
 
 impl Case {
@@ -149,7 +152,8 @@ impl Written {
         let occasion = Occasion {
             workflow: self.workflow.unwrap_or(Workflow::NodeMaintenance),
             reason: self.reason,
-            now: self.now.unwrap_or(DEFAULT_NOW),
+            now: time(self.now.as_deref().unwrap_or(DEFAULT_NOW))
+                .map_err(|flaw| flaw.below("now"))?,
             departing: self.departing_nodes,
         };
         Ok(World {
@@ -159,6 +163,13 @@ impl Written {
             files: self.files,
         })
     }
+}
+
+fn time(text: &str) -> Result<Timestamp, Flaw> {
+    let time = text.parse().ok().filter(|time| *time >= Timestamp::UNIX_EPOCH);
+    time.ok_or_else(|| {
+        Flaw::new(format!("write a time since 1970 and its zone, as in {DEFAULT_NOW}"))
+    })
 }
 
 #[cfg(test)]
@@ -192,7 +203,17 @@ mod tests {
             "subject: {} => only an annotation policy has one",
             "files: {../a: b} => no leading / and no ..",
             r#"workflow: NodeDrian => did you mean "NodeDrain"?"#,
-            "now: yesterday => now: ",
+            "now: 2026-03-01 => now: write a time",
+            "now: 1960-01-01T00:00:00Z => since 1970",
+            r#"default: {} => did you mean "defaults"?"#,
+            "node: {spec: {labels: {a: b}}} => node.spec.labels: move it under `metadata`",
+            "node: {metadata: {namespace: a}} => a Node has none",
+            r#"objects: [{apiVersion: v1, kind: pod, metadata: {name: a}}] => did you mean "Pod"?"#,
+            "objects: [{apiVersion: v1, kind: Deployment, metadata: {name: a}}] => its API group",
+            "objects: [{apiVersion: apps, kind: Deployment, metadata: {name: a}}] => GROUP/VERSION",
+            "objects: [{apiVersion: apps/v1, kind: deployment, metadata: {name: a}}] => one word",
+            "objects: [{apiVersion: v1, kind: List, items: []}] => the list's `items`",
+            "expect: [a, pass] => expected a map",
             r#"http: [{endpoint: a, method: GTE}] => http[0].method: unknown value "GTE""#,
             "http: [{endpoint: a, path: '/b?c=d'}] => under `query`",
             "http: [{endpoint: a, path: }] => http[0].path: has no value",
@@ -251,7 +272,6 @@ mod tests {
         let cases = read(Kind::Preflight, text).unwrap();
         let Question { request, target, .. } = &cases[0].world.question;
         assert_eq!(request.workflow, wit::Workflow::Quarantine);
-        assert_eq!(DEFAULT_NOW.to_string(), "2026-01-01T12:00:00Z");
         assert_eq!(request.now, 1_767_268_800_000);
         assert!(request.node.ready && request.node.unschedulable);
         let pods: Vec<_> = target.pods().into_iter().map(|it| (it.pod.name, it.leaves)).collect();

@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
-use haulout_api::config::{nearest, suggest};
+use haulout_api::{
+    config::{nearest, suggest},
+    labels::is_object_name,
+};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::ObjectMeta;
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -13,6 +16,26 @@ use crate::source::{Flaw, require, typed};
 
 pub(crate) const DEFAULT_NAMESPACE: &str = "default";
 pub(crate) const CLAIM: &str = "PersistentVolumeClaim";
+
+/// The kinds of the core API group, to which nothing can add.
+const CORE_KINDS: [&str; 16] = [
+    "ComponentStatus",
+    "ConfigMap",
+    "Endpoints",
+    "Event",
+    "LimitRange",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    CLAIM,
+    "Pod",
+    "PodTemplate",
+    "ReplicationController",
+    "ResourceQuota",
+    "Secret",
+    "Service",
+    "ServiceAccount",
+];
 
 static NODE: LazyLock<Value> = LazyLock::new(schema::<Node>);
 static POD: LazyLock<Value> = LazyLock::new(schema::<Pod>);
@@ -41,12 +64,7 @@ pub(crate) fn presume(part: Partial, kind: &str, name: &str, node: &str) -> Resu
 /// Checks an object, and adds what a cluster would have. Pods are bound to `node` by default.
 pub(crate) fn complete(mut object: Value, node: &str) -> Result<Value, Flaw> {
     check_keys(&object["metadata"], &METADATA, true).map_err(|flaw| flaw.below("metadata"))?;
-    for pointer in ["/apiVersion", "/kind", "/metadata/name"] {
-        if text(&object, pointer).is_empty() {
-            let key = pointer[1..].replace('/', ".");
-            return Err(Flaw::new(format!("an object needs `{key}`, as text")));
-        }
-    }
+    check_identity(&object)?;
     if is_a(&object, "Pod") || is_a(&object, CLAIM) {
         fill(&mut object, &json!({"metadata": {"namespace": DEFAULT_NAMESPACE}}));
     }
@@ -67,12 +85,44 @@ pub(crate) fn complete(mut object: Value, node: &str) -> Result<Value, Flaw> {
     }
 }
 
+/// Refuses what a cluster would, as a plugin would otherwise just fail to find the object.
+fn check_identity(object: &Value) -> Result<(), Flaw> {
+    require(!is_a(object, "List"), "kind", "put the list's `items` under `objects` instead")?;
+    for pointer in ["/apiVersion", "/kind", "/metadata/name"] {
+        if text(object, pointer).is_empty() {
+            let key = pointer[1..].replace('/', ".");
+            return Err(Flaw::new(format!("an object needs `{key}`, as text")));
+        }
+    }
+    let (api_version, kind) = (text(object, "/apiVersion"), text(object, "/kind"));
+    let is_grouped = api_version.contains('/') && api_version.splitn(2, '/').all(is_object_name);
+    require(is_grouped || api_version == "v1", "apiVersion", "write v1, or GROUP/VERSION")?;
+    let is_word = kind.starts_with(|c: char| c.is_ascii_uppercase())
+        && kind.chars().all(|c| c.is_ascii_alphanumeric());
+    if is_grouped {
+        return require(is_word, "kind", "write one word, such as PodDisruptionBudget");
+    }
+    let advice = nearest(kind, &CORE_KINDS)
+        .map_or_else(|| "put its API group in apiVersion".into(), |_| suggest(kind, &CORE_KINDS));
+    require(CORE_KINDS.contains(&kind), "kind", format!("v1 has no kind {kind:?}; {advice}"))?;
+    let is_misplaced = kind == "Node" && !text(object, "/metadata/namespace").is_empty();
+    require(!is_misplaced, "namespace", "a Node has none; remove it")
+        .map_err(|f| f.below("metadata"))
+}
+
 /// The object as the API server would write it, with quantities as text, for one.
 fn normalise<K: Serialize + DeserializeOwned>(
     written: &Value,
     schema: &Value,
 ) -> Result<Value, Flaw> {
     check_keys(written, schema, true)?;
+    let has = |part: &str, key: &str| schema["properties"][part]["properties"].get(key).is_some();
+    for key in written["spec"].as_object().into_iter().flat_map(Map::keys) {
+        if let Some(part) = ["metadata", "status"].into_iter().find(|part| has(part, key)) {
+            require(has("spec", key), key, format!("move it under `{part}`"))
+                .map_err(|flaw| flaw.below("spec"))?;
+        }
+    }
     let mut object = json!(typed::<K>(written.clone())?);
     // Brings back the fields of later versions of Kubernetes.
     fill(&mut object, written);

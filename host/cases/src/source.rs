@@ -56,10 +56,10 @@ pub(crate) fn typed<T: DeserializeOwned>(tree: Value) -> Result<T, Flaw> {
     Ok(Document::read_tree("", tree)?)
 }
 
-/// Refuses a key that was left without a value, which would otherwise match anything.
+/// Requires a map, in which no key was left without a value. Such a key would match anything.
 pub(crate) fn require_values(tree: &Value) -> Result<(), Flaw> {
-    let mut fields = tree.as_object().into_iter().flatten();
-    fields.try_for_each(|(key, value)| {
+    let fields = tree.as_object().ok_or_else(|| Flaw::new("expected a map of keys and values"))?;
+    fields.iter().try_for_each(|(key, value)| {
         require(!value.is_null(), key, "has no value; give it one, or remove it")
     })
 }

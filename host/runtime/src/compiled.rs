@@ -91,7 +91,7 @@ impl Compiled {
     pub async fn rehearse(&self, setup: Setup, stage: Stage) -> Result<Plugin, ConfigureError> {
         let Stage { cluster, files_dir, script } = stage;
         let (cluster, files_dir) = (Some(cluster), Some(files_dir));
-        let options = Options { cluster, files_dir, ..Options::default() };
+        let options = Options { files_dir, cluster, ..Options::default() };
         self.start(setup, Arc::new(options), Some(script)).await
     }
 

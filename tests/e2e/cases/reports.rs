@@ -1,9 +1,15 @@
 //! What `plugin test` finds, prints and exits with.
 
+use std::{
+    fs,
+    time::{Duration, SystemTime},
+};
+
 use haulout_test_guests::{CORE_MODULE, PROBE, TICKETS};
 use serde_json::json;
 
 use super::Desk;
+use crate::support::shell::{offline, run};
 
 const PASSING: &str = "name: fine\nlimits: {timeout: 5m}\nexpect: {verdict: pass}\n";
 
@@ -70,6 +76,27 @@ async fn cases_come_from_the_files_and_folders_that_are_named() {
     let report = desk.haulout("plugin test a.wasm other.txt cases -o json").await.exits(0).json();
     let files: Vec<_> = report["cases"].as_array().unwrap().iter().map(|c| &c["file"]).collect();
     assert_eq!(files, ["other.txt", "cases/a/deep.yaml", "cases/b.YML"]);
+}
+
+#[tokio::test]
+async fn a_plugins_folder_is_found_from_inside_from_outside_and_from_its_cases() {
+    let desk = Desk::with("gate/cases/a.yaml", PASSING.as_bytes());
+    desk.put("gate/package.json", r#"{"name": "gate", "haulout": {"kind": "preflight"}}"#);
+    desk.put("gate/wit/empty", "");
+    desk.put("gate/vendor/haulout-sdk/empty", "");
+    // With no sources to build from, a run succeeds only by leaving this as it is.
+    let built = fs::File::open(desk.put("gate/dist/gate.wasm", PROBE)).unwrap();
+    built.set_modified(SystemTime::now() + Duration::from_hours(1)).unwrap();
+    for (folder, paths, file) in [
+        ("gate", &[][..], "cases/a.yaml"),
+        ("gate/cases", &["a.yaml"], "a.yaml"),
+        (".", &["gate"], "gate/cases/a.yaml"),
+        (".", &["gate/cases/a.yaml"], "gate/cases/a.yaml"),
+    ] {
+        let mut command = offline(&["plugin", "test", "-ojson"]);
+        let ended = run(command.args(paths).current_dir(desk.0.path().join(folder))).await;
+        assert_eq!(ended.exits(0).json()["cases"][0]["file"], file);
+    }
 }
 
 #[tokio::test]

@@ -1,12 +1,24 @@
 //! A component that is named on the command line.
 
-use std::path::PathBuf;
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+    pin::pin,
+    time::Duration,
+};
 
 use anyhow::{Context, anyhow, ensure};
 use haulout_operator::plugins::unknown_builtin;
 use haulout_runtime::{Artifact, Compiled};
+use tokio::time::timeout;
 
-use crate::sandbox::{BUNDLED, PluginPaths};
+use crate::{
+    output,
+    sandbox::{BUNDLED, PluginPaths},
+};
+
+/// How long a compilation goes on before someone who is watching is told of it.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Reads a path, `file:NAME` or `builtin:NAME`.
 pub fn read(component: &str, paths: &PluginPaths) -> anyhow::Result<Artifact> {
@@ -33,6 +45,15 @@ pub async fn compile(
     artifact: &Artifact,
     paths: &PluginPaths,
 ) -> anyhow::Result<Compiled> {
-    let compiled = paths.sandbox(None)?.compile(artifact).await;
+    let sandbox = paths.sandbox(None)?;
+    let mut compilation = pin!(sandbox.compile(artifact));
+    let compiled = if let Ok(compiled) = timeout(PATIENCE, &mut compilation).await {
+        compiled
+    } else {
+        if io::stderr().is_terminal() {
+            output::note(format_args!("compiling {component}, which is done once for each build"));
+        }
+        compilation.await
+    };
     compiled.map_err(|error| anyhow!("{component} {error}"))
 }
