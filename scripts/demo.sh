@@ -40,7 +40,8 @@ show kubectl get pods -o custom-columns=POD:.metadata.name,NODE:.spec.nodeName
 show kubectl get pdb
 
 say "Build a custom check, and drop it into the running operator's plugin folder."
-show haulout-guest-build examples/plugins/change-freeze "$work/plugins/change-freeze.wasm"
+show haulout plugin build examples/plugins/change-freeze
+show cp examples/plugins/change-freeze/dist/change-freeze.wasm "$work/plugins/"
 is_loaded() {
     [[ $(haulout plugin list) =~ change-freeze.*Ready ]]
 }

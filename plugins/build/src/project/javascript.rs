@@ -1,4 +1,4 @@
-//! JavaScript: esbuild makes one module of the plugin, and componentize-js adds an engine to it.
+//! JavaScript: esbuild makes one module of the plugin, and jco adds an engine to it.
 
 use std::ffi::OsString;
 use std::fs;
@@ -12,7 +12,7 @@ use super::tool::{Tools, printed_by, run};
 
 const PACKAGE_JSON: &str = include_str!("../../js-tools/package.json");
 const PACKAGE_LOCK: &str = include_str!("../../js-tools/package-lock.json");
-const COMPONENTIZE_VERSION: &str = "0.23.0";
+const JCO_VERSION: &str = "1.42.0";
 const ESBUILD_VERSION: &str = "0.28.2";
 const OLDEST_NODE: [u32; 2] = [20, 19];
 
@@ -20,15 +20,14 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
     let (wit, sdk) = (project.wit_dir()?, project.sdk_dir()?);
     require_node()?;
     let tools = Tools {
-        programs: &[("componentize-js", COMPONENTIZE_VERSION), ("esbuild", ESBUILD_VERSION)],
+        programs: &[("jco", JCO_VERSION), ("esbuild", ESBUILD_VERSION)],
         fetch,
         fetched: |dir, program| Command::new(dir.join("node_modules/.bin").join(program)),
         install_command: format!(
-            "npm install --global @bytecodealliance/componentize-js@{COMPONENTIZE_VERSION} \
-             esbuild@{ESBUILD_VERSION}"
+            "npm install --global @bytecodealliance/jco@{JCO_VERSION} esbuild@{ESBUILD_VERSION}"
         ),
     };
-    // The bundle is not kept in the project, as componentize-js splits its path at spaces.
+    // The bundle is not kept in the project, as jco splits its path at spaces.
     let scratch = tempfile::tempdir()?;
     let [bundle, component] = ["bundle.js", "component.wasm"].map(|name| scratch.path().join(name));
 
@@ -39,11 +38,11 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
     esbuild.arg(joined("--alias:haulout-sdk=", &sdk)).arg(joined("--outfile=", &bundle));
     run("esbuild", &mut esbuild)?;
 
-    let mut componentize = tools.command("componentize-js")?;
-    componentize.current_dir(scratch.path()).arg(bundle).arg("--out").arg(&component);
-    componentize.arg("--wit").arg(wit).args(["--world-name", &project.world()]);
+    let mut jco = tools.command("jco")?;
+    jco.current_dir(scratch.path()).arg("componentize").arg(bundle).arg("--out").arg(&component);
+    jco.arg("--wit").arg(wit).args(["--world-name", &project.world()]);
     // The host offers no wasi:http.
-    run("componentize-js", componentize.args(["--disable", "http", "fetch-event"]))?;
+    run("jco", jco.args(["--disable", "http", "fetch-event"]))?;
     Ok(fs::read(component)?)
 }
 
@@ -87,7 +86,7 @@ mod tests {
     fn the_lock_file_pins_the_versions_that_users_are_told_and_names_no_host() {
         let lock: Value = serde_json::from_str(PACKAGE_LOCK).unwrap();
         let version = |name| &lock["packages"][format!("node_modules/{name}")]["version"];
-        assert_eq!(version("@bytecodealliance/componentize-js"), COMPONENTIZE_VERSION);
+        assert_eq!(version("@bytecodealliance/jco"), JCO_VERSION);
         assert_eq!(version("esbuild"), ESBUILD_VERSION);
         assert!(!PACKAGE_LOCK.contains("\"resolved\""));
     }

@@ -17,7 +17,7 @@ pub enum Language {
     Rust,
     /// Built with componentize-py.
     Python,
-    /// Built with esbuild and componentize-js.
+    /// Built with esbuild and jco.
     JavaScript,
 }
 
@@ -34,7 +34,8 @@ impl Language {
         }
     }
 
-    pub(super) fn manifest(self) -> &'static str {
+    /// The file that names a package.
+    pub fn manifest(self) -> &'static str {
         match self {
             Self::Rust => "Cargo.toml",
             Self::Python => "pyproject.toml",

@@ -54,6 +54,8 @@ fn fetch(dir: &Path) -> Result<()> {
     );
     let mut install = pip();
     install.args(["install", "--quiet", "--only-binary=:all:", "--target"]).arg(dir);
+    // The warning is about packages installed for the whole system.
+    install.env("PIP_ROOT_USER_ACTION", "ignore");
     run("pip", install.arg(format!("{PROGRAM}=={VERSION}")))
 }
 

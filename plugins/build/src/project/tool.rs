@@ -1,9 +1,9 @@
 //! The outside programs that make components, each at the one version that the SDKs are tested with.
 
+use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -89,9 +89,9 @@ pub fn printed_by(command: &mut Command) -> Option<String> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
-/// Runs a command to its end. All that it prints goes to standard error, clear of our own output.
+/// Runs a command to its end. Its complaints reach the user, and its reports of success do not.
 pub fn run(what: &str, command: &mut Command) -> Result<()> {
-    let status = command.stdin(Stdio::null()).stdout(io::stderr()).status();
+    let status = command.stdin(Stdio::null()).stdout(Stdio::null()).status();
     let status = status.with_context(|| format!("cannot run {what}"))?;
     ensure!(status.success(), "{what} failed; see its messages above");
     Ok(())

@@ -1,0 +1,50 @@
+"""Write Haulout plugins in Python.
+
+A plugin is a class whose fields are its settings. Derive it from `Preflight` or
+`AnnotationPolicy` in `plugin.py`, and mark it with `@export`:
+
+    @export
+    class MaxPods(Preflight):
+        limit: Annotated[int, "The most pods that one drain may evict."] = 50
+
+        def check(self, request: Request) -> Answer:
+            count = len(target.leaving_pods())
+            return Answer.wait(f"too many pods: {count}") if count > self.limit else Answer.pass_()
+
+A component has no file system, so import modules at the top of the file and not in a function.
+"""
+
+from . import files, http, kubernetes, log, target, text
+from ._annotation import AnnotationPolicy, Ruling
+from ._errors import Error, SettingsError
+from ._plugin import Need, Plugin, export
+from ._preflight import Answer, Finding, Preflight
+from ._types import Claim, Controller, Json, Node, Pod, PodPhase, Request, Taint, Workflow
+
+__all__ = [
+    "AnnotationPolicy",
+    "Answer",
+    "Claim",
+    "Controller",
+    "Error",
+    "Finding",
+    "Json",
+    "Need",
+    "Node",
+    "Plugin",
+    "Pod",
+    "PodPhase",
+    "Preflight",
+    "Request",
+    "Ruling",
+    "SettingsError",
+    "Taint",
+    "Workflow",
+    "export",
+    "files",
+    "http",
+    "kubernetes",
+    "log",
+    "target",
+    "text",
+]
