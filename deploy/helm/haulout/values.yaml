@@ -22,6 +22,7 @@ config:
 plugins: {}
 #  change-freeze:
 #    component: H4sIAAAA…    # gzip -c change-freeze.wasm | base64
+#    signature: …            # with signatures.publicKeys: the text that `cosign sign-blob` wrote
 
 # --- Set at install time, out of a ConfigMap's reach: a change replaces the pods.
 

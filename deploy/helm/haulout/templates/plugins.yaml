@@ -17,4 +17,8 @@ metadata:
   {{- include "haulout.metadata" (list $ (print "haulout-plugin-" $name) $.Release.Namespace $labels) | nindent 2 }}
 binaryData:
   {{ $name }}.wasm: {{ $component }}
+{{- with $plugin.signature }}
+data:
+  {{ $name }}.wasm.{{ hasPrefix "{" (trim .) | ternary "sigstore.json" "sig" }}: {{ toJson . }}
+{{- end }}
 {{- end }}

@@ -1,0 +1,103 @@
+//! What the chart makes of values, with no cluster.
+
+use haulout_api::config::{Ceiling, Document};
+use serde_json::{Value, json};
+
+use crate::support::{
+    NAMESPACE,
+    chart::{render, template},
+};
+
+fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> Option<&'a Value> {
+    objects.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
+}
+
+/// The values that the Deployment gives to a flag.
+fn flag<'a>(objects: &'a [Value], name: &str) -> Vec<&'a str> {
+    let pod = &find(objects, "Deployment", "haulout").unwrap()["spec"]["template"]["spec"];
+    let args = pod["containers"][0]["args"].as_array().unwrap();
+    args.iter().filter_map(|arg| arg.as_str()?.strip_prefix(name)?.strip_prefix('=')).collect()
+}
+
+#[tokio::test]
+async fn a_ceiling_that_could_reach_a_credential_is_refused_even_without_the_schema() {
+    let rule = |key: &str, value: Value| {
+        let mut rule = json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]});
+        rule[key] = value;
+        json!({"kubernetes": [rule]})
+    };
+    for (ceiling, why) in [
+        (rule("resources", json!(["pods", "secrets"])), "plugins never read Secrets"),
+        (rule("resources", json!(["*"])), r#""*" cannot be granted"#),
+        (rule("apiGroups", json!(["*"])), r#""*" cannot be granted"#),
+        (rule("resources", json!(["serviceaccounts/token"])), "a subresource could reach"),
+        (rule("verbs", json!(["get", "create"])), "verbs must be get, list or both"),
+        (rule("namespaces", json!([])), "namespaces is empty"),
+        (rule("namespaces", json!([""])), r#""" cannot be granted"#),
+        (json!({"secrets": ["*"]}), "is not a Secret's name"),
+        (json!({"secrets": [""]}), "is not a Secret's name"),
+        (json!({"secrets": ["haulout-webhook"]}), "holds the webhooks' private key"),
+    ] {
+        let values = json!({"grantCeiling": ceiling});
+        template(&values, &["--skip-schema-validation"]).await.exits(1).complains(&[why]);
+    }
+}
+
+#[tokio::test]
+async fn mistaken_values_are_refused_by_name() {
+    let plugin = |component: &str| json!({"plugins": {"freeze": {"component": component}}});
+    for (values, why) in [
+        (json!({"replicaCount": 3}), "replicaCount"),
+        (json!({"webhook": {"certManager": {"enable": true}}}), "'enable'"),
+        (json!({"controllers": {"node-maintainance": false}}), "node-maintainance"),
+        (json!({"webhook": {"url": "http://127.0.0.1:9443"}}), "/webhook/url"),
+        (json!({"grantCeiling": {"http": ["tickets.example.com"]}}), "/grantCeiling/http/0"),
+        (json!({"signatures": {"publicKeys": ["cosign.pub"]}}), "/signatures/publicKeys/0"),
+        (plugin("freeze.wasm"), "gzip -c freeze.wasm | base64"),
+        (plugin(&"H4sI".repeat(120_000)), "plugins.freeze does not fit"),
+    ] {
+        template(&values, &[]).await.exits(1).complains(&[why]);
+    }
+}
+
+#[tokio::test]
+async fn the_operator_reads_what_the_example_and_a_key_are_rendered_to() {
+    let mut values: Value =
+        serde_saphyr::from_str(include_str!("../../../examples/helm/values.yaml")).unwrap();
+    let key = rcgen::KeyPair::generate().unwrap().public_key_pem();
+    values["signatures"] = json!({"publicKeys": [key]});
+    let objects = render(NAMESPACE, &values).await;
+
+    assert_eq!(flag(&objects, "--signature-key"), [key]);
+    let ceiling = Ceiling::parse(flag(&objects, "--grant-ceiling")[0]).unwrap();
+    assert_eq!(ceiling, serde_json::from_value(values["grantCeiling"].clone()).unwrap());
+    let text = find(&objects, "ConfigMap", "haulout").unwrap()["data"]["config.yaml"].as_str();
+    let document = Document::parse(text.unwrap()).unwrap();
+    ceiling.admit(&document.config.plugins[0].grants).unwrap();
+
+    let monitor = &find(&objects, "ServiceMonitor", "haulout").unwrap()["spec"];
+    let service = find(&objects, "Service", "haulout").unwrap();
+    assert_eq!(monitor["endpoints"][0]["port"], service["spec"]["ports"][0]["name"]);
+    assert_eq!(monitor["selector"]["matchLabels"], service["spec"]["selector"]);
+}
+
+#[tokio::test]
+async fn with_cert_manager_the_operator_mounts_its_certificate_and_may_touch_no_secret() {
+    let objects = render("ops", &json!({"webhook": {"certManager": {"enabled": true}}})).await;
+    let certificate = &find(&objects, "Certificate", "haulout-webhook-tls").unwrap()["spec"];
+    assert_eq!(certificate["dnsNames"], json!(["haulout.ops.svc"]));
+    assert!(find(&objects, "Issuer", certificate["issuerRef"]["name"].as_str().unwrap()).is_some());
+    let webhooks = find(&objects, "ValidatingWebhookConfiguration", "haulout").unwrap();
+    let injected = &webhooks["metadata"]["annotations"]["cert-manager.io/inject-ca-from"];
+    assert_eq!(injected, "ops/haulout-webhook-tls");
+
+    let pod = &find(&objects, "Deployment", "haulout").unwrap()["spec"]["template"]["spec"];
+    assert_eq!(pod["volumes"][1]["secret"]["secretName"], certificate["secretName"]);
+    let mount = &pod["containers"][0]["volumeMounts"][1];
+    assert_eq!(mount["name"], pod["volumes"][1]["name"]);
+    assert_eq!(mount["mountPath"], flag(&objects, "--webhook-cert-dir")[0]);
+    for kind in ["Role", "ClusterRole"] {
+        let rules = find(&objects, kind, "haulout").unwrap()["rules"].to_string();
+        assert!(!rules.contains("secrets") && !rules.contains("webhook"), "{rules}");
+    }
+}
