@@ -133,8 +133,7 @@ impl Report {
 
 fn row(request: &NodeMaintenance) -> [String; 6] {
     let status = request.status.clone().unwrap_or_default();
-    let evicted =
-        status.progress.map(|p| format!("{}/{}", p.departed(), p.total));
+    let evicted = status.progress.map(|p| format!("{}/{}", p.departed(), p.total));
     let created_at = request.creation_timestamp().map_or_else(Timestamp::now, |time| time.0);
     let age = match Timestamp::now().duration_since(created_at).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s"),
