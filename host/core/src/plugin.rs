@@ -39,8 +39,8 @@ pub struct Answer<T> {
 /// Why a plugin gave no reply.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Silence {
-    /// It is being compiled.
-    #[error("it is still being compiled")]
+    /// It is being compiled or pulled.
+    #[error("it is still being compiled or pulled")]
     Loading,
     /// It is missing or broken, or the call failed.
     #[error("{0}")]

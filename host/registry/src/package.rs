@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use crate::{
-    PublicKey, Signature, SignatureError,
-    layout::{Manifest, check_digest, digest},
+    Error, PublicKey, Signature, SignatureError,
+    layout::{Descriptor, Manifest, check_digest, digest},
     verify,
 };
 
@@ -22,7 +22,7 @@ const MAX_FILE_BYTES: u64 = 128 << 20;
 /// A manifest, the component that it names, and its signatures.
 ///
 /// The component always has the digest that the manifest gives, so to verify one is to verify both.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Package {
     pub(crate) head: Head,
     pub(crate) component: Bytes,
@@ -32,6 +32,12 @@ pub struct Package {
 pub(crate) struct Head {
     pub manifest: String,
     pub signatures: Vec<Signature>,
+}
+
+impl PartialEq for Package {
+    fn eq(&self, other: &Self) -> bool {
+        self.head == other.head
+    }
 }
 
 impl Package {
@@ -70,13 +76,16 @@ impl Package {
         let end = bytes.iter().position(|&byte| byte == b'\n')?;
         let head: Head = serde_json::from_slice(&bytes[..end]).ok()?;
         let component = Bytes::from(bytes).slice(end + 1..);
-        let layer = Manifest::parse(head.manifest.as_bytes()).ok()?.component().ok()?;
-        check_digest("layer", &component, &layer.digest).ok()?;
+        check_digest("layer", &component, &head.layer().ok()?.digest).ok()?;
         Some(Self { head, component })
     }
 }
 
 impl Head {
+    pub fn layer(&self) -> Result<Descriptor, Error> {
+        Manifest::parse(self.manifest.as_bytes())?.component()
+    }
+
     pub fn verify(&self, keys: &[PublicKey]) -> Result<(), SignatureError> {
         if keys.is_empty() {
             return Ok(());

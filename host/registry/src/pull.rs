@@ -8,7 +8,7 @@ use crate::{
     Access, Error, MAX_SIGNATURE_BYTES, Package, PublicKey, Signature,
     layout::{Descriptor, MANIFEST, Manifest, check_digest, digest},
     package::Head,
-    session::{Session, read},
+    session::{Session, blocking, read},
     signature::SIGN_PREDICATE,
 };
 
@@ -67,13 +67,15 @@ impl Pull<'_> {
         if let Some(wanted) = self.reference.digest() {
             check_digest("manifest", &manifest, wanted)?;
         }
-        let layer = Manifest::parse(&manifest)?.component()?;
         let manifest = text(&manifest).ok_or(Error::Malformed("manifest"))?;
         let mut head = Head { manifest, signatures: Vec::new() };
+        let layer = head.layer()?;
         if !self.keys.is_empty() {
             self.find_signature(&mut session, &mut head).await?;
         }
-        let component = match self.known.filter(|known| digest(&known.component) == layer.digest) {
+        let has_layer =
+            |known: &&Package| known.head.layer().is_ok_and(|l| l.digest == layer.digest);
+        let component = match self.known.filter(has_layer) {
             Some(known) => known.component(),
             None => session.blob(&layer, "layer", self.max_bytes).await?,
         };
@@ -186,7 +188,10 @@ impl Session {
         match read(self.send(request, what).await?, what, blob.size).await {
             Err(Error::TooLarge { .. }) => Err(Error::Overlong(what)),
             Ok(bytes) if (bytes.len() as u64) < blob.size => Err(Error::Truncated(what)),
-            Ok(bytes) => check_digest(what, &bytes, &blob.digest).map(|()| bytes),
+            Ok(bytes) => {
+                let wanted = blob.digest.clone();
+                blocking(move || check_digest(what, &bytes, &wanted).map(|()| bytes)).await
+            }
             Err(error) => Err(error),
         }
     }

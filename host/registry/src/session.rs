@@ -1,7 +1,9 @@
 //! Requests to one repository: TLS, logging in, and reading no more than a limit.
 //!
-//! This is not left to an OCI client crate, because those read manifests, tokens and errors of any
+//! This is not left to the crate `oci-client`, because that reads manifests, tokens and errors of any
 //! size, and a registry must not be able to exhaust the operator's memory.
+
+use std::{future::pending, panic::resume_unwind};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
@@ -11,6 +13,7 @@ use reqwest::{
     header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE},
 };
 use serde::Deserialize;
+use tokio::task::JoinError;
 use url::{Host, Url};
 
 use crate::{Error, Login, login::api_host};
@@ -64,8 +67,7 @@ impl Session {
         let roots = access.ca_bundle.as_deref().map(certificates).transpose()?.unwrap_or_default();
         // Loading the system's roots reads files.
         let url = base.clone();
-        let client = (tokio::task::spawn_blocking(move || client(&url, roots)).await)
-            .map_err(|error| Error::Unreachable(error.to_string()))??;
+        let client = blocking(move || client(&url, roots)).await?;
         let scope = format!("repository:{repository}:{actions}");
         Ok(Self { client, base, scope, login: access.login.clone(), authorization: None })
     }
@@ -183,6 +185,16 @@ pub(crate) async fn read(
     }
     body.shrink_to_fit();
     Ok(body.into())
+}
+
+/// Does slow work away from the caller's threads. A panic in it is the caller's.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => resume_unwind(panic),
+        // The runtime is shutting down.
+        Err(Err(_)) => pending().await,
+    }
 }
 
 /// The certificates in PEM text, of which there must be one at least.

@@ -30,7 +30,7 @@ async fn each_bad_update_is_reported_three_ways_and_the_last_good_version_answer
         (next, next.len(), Fault::TruncatedLayer, "the layer is cut short; push it again"),
         (next, next.len(), Fault::StalledLayer, "allow more time with registry.timeout"),
         (next, next.len(), Fault::EndlessLayer, "the layer is larger than its manifest says"),
-        (next, 1 << 40, Fault::None, "the layer is larger than the 67108864 bytes allowed"),
+        (next, 1 << 40, Fault::EndlessLayer, "larger than the 67108864 bytes allowed"),
         (next, next.len(), Fault::EndlessManifest, "the manifest is larger than the 4194304"),
         (next, next.len(), Fault::RefusedLogin, "the registry refused the login; check the"),
         (next, next.len(), Fault::Outage, "answered 503 Service Unavailable (UNAVAILABLE)"),
@@ -47,6 +47,7 @@ async fn each_bad_update_is_reported_three_ways_and_the_last_good_version_answer
     haulout(&site, "status").await.prints(&["Problem: plugin vendor keeps its last good version"]);
     assert!(operator.metric("haulout_plugin_broken").await < 1.0);
 
+    site.configure(&config(&[mock.entry("vendor", ":stable", "1m")])).await;
     mock.publish(next, next.len(), Fault::None);
     runs(&site, "vendor", next).await;
     answers(&site, "vendor", FREEZE_SAYS).await;
@@ -78,7 +79,13 @@ async fn a_hanging_pull_holds_work_but_no_other_plugin_or_edit() {
     site.configure(&config(&[hanging, json!({"name": "own", "source": "file:freeze.wasm"})])).await;
     site.request("n1").await;
     check_says(&site, "n1", "own", FREEZE_SAYS).await;
-    assert!(!check_says(&site, "n1", "vendor", "still being").await.passed);
+    assert!(!check_says(&site, "n1", "vendor", "still being compiled or pulled").await.passed);
+
+    let mut secure = mock.entry("vendor", ":stable", "1m");
+    secure["registry"] = json!({});
+    site.configure(&config(&[secure])).await;
+    is_broken(&site, "vendor", "does not speak TLS; check its port, or allow plain HTTP with")
+        .await;
 
     // A registry that answers a digest with some other manifest.
     let wanted = format!("sha256:{}", "ab".repeat(32));

@@ -149,7 +149,9 @@ async fn blobs(State(shelf): State<Arc<Mutex<Shelf>>>, request: Request) -> Resp
         Fault::StalledLayer => {
             return Body::from_stream(stream::pending::<io::Result<Vec<u8>>>()).into_response();
         }
-        _ => {}
+        Fault::None => {}
+        // A pull that began under an earlier fault must not succeed under this one.
+        _ => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
     }
     blob.into_response()
 }

@@ -1,6 +1,9 @@
 //! Pushing to a real registry and pulling from it, with `oras` on the other side.
 
-use std::fs::{self, File};
+use std::{
+    fs::{self, File, Permissions},
+    os::unix::fs::PermissionsExt,
+};
 
 use haulout_lab::eventually;
 use haulout_test_guests::{CHANGE_FREEZE, CORE_MODULE, PROBE, WRONG_WORLD};
@@ -76,6 +79,20 @@ async fn a_push_says_what_it_lacks_and_uploads_only_plugins() {
     assert!(!registry.path("data/docker").exists());
     push_with(PASSWORD).await.exits(0);
     assert!(registry.path("data/docker").exists());
+
+    let stored = json!({"auths": {&registry.host: {}}, "credsStore": "vault"});
+    fs::write(registry.path("config.json"), stored.to_string()).unwrap();
+    let line = "plugin push p.wasm ~/team/p:2 --ca-file ca.pem";
+    registry.haulout(line).await.exits(2).complains(&["docker-credential-vault gave no login"]);
+    let (helper, login) =
+        (registry.path("docker-credential-vault"), json!({"Username": USER, "Secret": PASSWORD}));
+    let script =
+        format!("#!/bin/sh\nread -r host\n[ $host = {} ] && echo '{login}'", registry.host);
+    fs::write(&helper, script).unwrap();
+    fs::set_permissions(&helper, Permissions::from_mode(0o755)).unwrap();
+    let mut command = offline(&[]);
+    command.env("PATH", registry.path(""));
+    registry.client(command, line).await.exits(0);
 }
 
 #[tokio::test]
@@ -133,9 +150,14 @@ async fn a_tag_is_followed_a_digest_is_not_and_both_outlive_the_registry() {
     eventually("the tag's look-up to fail", async || failed("tagged").await).await;
     assert!(!failed("fixed").await);
 
-    // Settings can still be changed, and a plugin that is removed leaves the cache.
+    // Settings can still be changed and are still judged, and a plugin that is removed leaves the cache.
     let mut changed = fixed;
     changed["settings"] = json!({"act": "fail"});
+    let mut mistyped = tagged;
+    mistyped["settings"] = json!({"no-such-setting": 1});
+    site.write_config(&config(&[changed.clone(), mistyped])).await;
+    let note = event_says(&site, "haulout", "InvalidConfiguration", "plugins[1].settings").await;
+    assert_has(&note, &["so says its last good version", down]);
     site.configure(&config(&[changed])).await;
     answers(&site, "fixed", "told to fail").await;
     eventually("one file to be cached", async || cached(&site).len() == 1).await;

@@ -65,7 +65,7 @@ pub(super) async fn follow(
     };
     let mut pause = FIRST_PAUSE;
     loop {
-        let wait = if let Some(Failure::Stalled(_)) = follower.attempt().await {
+        let wait = if follower.attempt().await {
             let wait = refresh.map_or(pause, |interval| interval.min(pause));
             pause = (pause * 2).min(LONGEST_PAUSE);
             wait
@@ -79,7 +79,8 @@ pub(super) async fn follow(
 }
 
 impl Follower<'_> {
-    async fn attempt(&mut self) -> Option<Failure> {
+    /// Tries the latest version. Returns whether another try may turn out better.
+    async fn attempt(&mut self) -> bool {
         let latest = match self.recipe.origin.clone() {
             Origin::Registry(reference) => self.load_pulled(&reference).await,
             Origin::Local(content, sidecars) => {
@@ -89,26 +90,30 @@ impl Follower<'_> {
                 }
             }
         };
-        let failure = latest.as_ref().err().cloned();
-        match latest {
-            Ok(loaded) => (self.serving, self.inherited) = (Some(loaded), None),
-            Err(Failure::NeedsEntry(_)) => {}
-            Err(_) => self.fall_back().await,
-        }
+        let is_stalled = matches!(latest, Err(Failure::Stalled(_)));
+        let failure = match latest {
+            Ok(loaded) => {
+                (self.serving, self.inherited) = (Some(loaded), None);
+                None
+            }
+            Err(failure @ Failure::NeedsEntry(_)) => Some(failure),
+            Err(failure) => Some(blame(failure, self.fall_back().await)),
+        };
         // Each report makes a new set of plugins, and has every waiting request asked again.
         let news = Some((self.serving.as_ref().map(|s| s.version.clone()), failure.clone()));
         if news != self.reported {
             self.reported = news;
-            let (serving, failure) = (self.serving.clone(), failure.clone());
+            let serving = self.serving.clone();
             (self.report)(Outcome { serving, failure, is_provisional: false });
         }
-        failure
+        is_stalled
     }
 
-    async fn fall_back(&mut self) {
-        if let (None, Some(version)) = (&self.serving, self.inherited.clone()) {
-            self.serving = self.workshop.load(self.recipe, version).await.ok();
-        }
+    /// Has the last good version answer, if nothing does. Returns why it cannot.
+    async fn fall_back(&mut self) -> Option<Failure> {
+        let version = self.inherited.clone().filter(|_| self.serving.is_none())?;
+        let loaded = self.workshop.load(self.recipe, version).await;
+        loaded.map(|loaded| self.serving = Some(loaded)).err()
     }
 
     async fn load_pulled(&mut self, reference: &Reference) -> Result<Loaded, Failure> {
@@ -148,5 +153,17 @@ impl Follower<'_> {
             never = meanwhile => never,
         };
         pulled.map_err(|why| Failure::Stalled(format!("cannot be pulled: {why}")))
+    }
+}
+
+/// While the latest version cannot judge an entry, the last good one does. Otherwise a typo during
+/// an outage would be accepted, and would leave the plugin with no version to run.
+fn blame(latest: Failure, last_good: Option<Failure>) -> Failure {
+    match (latest, last_good) {
+        (Failure::Broken(why) | Failure::Stalled(why), Some(Failure::Rejected(path, message))) => {
+            let message = format!("{message} (so says its last good version; the latest {why})");
+            Failure::Rejected(path, message)
+        }
+        (latest, _) => latest,
     }
 }
