@@ -86,12 +86,12 @@ impl Metrics {
     }
 
     /// Notes when the certificate that the webhooks now serve expires.
-    pub fn certificate_served(&self, expires: Timestamp) {
+    pub(crate) fn certificate_served(&self, expires: Timestamp) {
         self.certificate_expiry.set(expires.as_second());
     }
 
     /// Counts a webhook's answer.
-    pub fn admission_answered(&self, allowed: bool) {
+    pub(crate) fn admission_answered(&self, allowed: bool) {
         let result = if allowed { "allowed" } else { "denied" };
         self.admissions.get_or_create(&[("result", result.into())]).inc();
     }
@@ -179,12 +179,10 @@ impl Metrics {
 fn state_of(request: &NodeMaintenance) -> [Label; 4] {
     let status = request.status.as_ref();
     let reason = status.and_then(|s| s.reason.as_ref().or(s.blockers.first().map(|b| &b.reason)));
-    // A policy words its own reasons, and the encoder escapes nothing.
-    let reason = reason.map(|reason| reason.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
     [
         ("request", request.name_any()),
         ("node", request.spec.node_name.clone()),
         ("phase", status.map_or(Phase::Pending, |status| status.phase).to_string()),
-        ("reason", reason.unwrap_or_default()),
+        ("reason", reason.cloned().unwrap_or_default()),
     ]
 }

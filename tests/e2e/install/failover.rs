@@ -1,6 +1,6 @@
 //! The operator's own pods are killed and evicted in the middle of its work.
 
-use haulout_api::maintenance::Phase;
+use haulout_api::maintenance::{NodeMaintenance, Phase};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -43,7 +43,7 @@ async fn the_standby_finishes_when_the_leader_is_killed_or_drains_its_own_node()
 }
 
 #[tokio::test]
-async fn a_lone_replica_drains_its_own_node_once_it_has_somewhere_to_go() {
+async fn a_small_pool_is_drained_only_while_an_operator_is_left_to_release_it() {
     let values = json!({"replicas": 1, "nodeSelector": {"pool": "system"}});
     let mut release = Release::install(&["n1", "n2"], values).await;
     label(&release, "n1", "pool", Some("system")).await;
@@ -58,4 +58,20 @@ async fn a_lone_replica_drains_its_own_node_once_it_has_somewhere_to_go() {
     label(&release, "n2", "pool", Some("system")).await;
     release.drain("n1").await;
     assert_eq!(release.replicas[&release.leader().await].node, "n2");
+
+    // With that check off, it is the budget that keeps the last replica.
+    let config = format!("plugins: [{{name: capacity, mode: disabled}}]\n{NO_BUDGET}");
+    release.upgrade(json!({"replicas": 2, "config": config})).await;
+    release.rolled_out().await;
+    release.webhook_answers().await;
+    release.request("n2").await;
+    release
+        .run_until("one replica to be held by the budget", async |release| {
+            let status = release.get::<NodeMaintenance>("n2").await.status.unwrap_or_default();
+            release.replicas.len() == 1
+                && status.blockers.iter().any(|blocker| blocker.reason == "DisruptionBudget")
+        })
+        .await;
+    release.release("n2").await;
+    release.rolled_out().await;
 }

@@ -1,6 +1,7 @@
 //! What the chart makes of values, with no cluster.
 
 use haulout_api::config::{Ceiling, Document};
+use haulout_operator::plugins::signature_names;
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -61,13 +62,20 @@ async fn mistaken_values_are_refused_by_name() {
 }
 
 #[tokio::test]
-async fn the_operator_reads_what_the_example_and_a_key_are_rendered_to() {
+async fn the_operator_reads_what_the_example_and_signatures_are_rendered_to() {
     let mut values: Value =
         serde_saphyr::from_str(include_str!("../../../examples/helm/values.yaml")).unwrap();
     let key = rcgen::KeyPair::generate().unwrap().public_key_pem();
     values["signatures"] = json!({"publicKeys": [key]});
+    let signed = |signature| json!({"component": "AGFzbQ0AAQA=", "signature": signature});
+    values["plugins"] = json!({"bundle": signed("{}"), "bare": signed("MEUCIQ==")});
     let objects = render(NAMESPACE, &values).await;
 
+    for (index, name) in ["bundle", "bare"].into_iter().enumerate() {
+        let map = find(&objects, "ConfigMap", &format!("haulout-plugin-{name}")).unwrap();
+        let key = &signature_names(&format!("{name}.wasm"))[index];
+        assert_eq!(map["data"][key], values["plugins"][name]["signature"]);
+    }
     assert_eq!(flag(&objects, "--signature-key"), [key]);
     let ceiling = Ceiling::parse(flag(&objects, "--grant-ceiling")[0]).unwrap();
     assert_eq!(ceiling, serde_json::from_value(values["grantCeiling"].clone()).unwrap());

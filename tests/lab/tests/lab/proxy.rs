@@ -28,7 +28,7 @@ async fn marks(lab: &Lab) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn requests_are_recorded_and_made_as_the_operator() {
+async fn requests_are_recorded_and_made_as_the_proxys_identity() {
     let (lab, proxy, nodes) = start().await;
     mark(&nodes, "a").await.unwrap();
     let [write] = &proxy.writes()[..] else { panic!("{:?}", proxy.writes()) };
@@ -36,9 +36,13 @@ async fn requests_are_recorded_and_made_as_the_operator() {
     assert_eq!(write.body["metadata"]["annotations"]["a"], "set");
     assert_eq!(write.status, Some(StatusCode::OK));
 
+    lab.kubectl(&["create", "serviceaccount", "robot"]).await;
+    lab.run_operator_as("default", "robot").await;
+    let proxy = lab.proxy();
     let kubeconfig = format!("--kubeconfig={}", proxy.kubeconfig().display());
     let whoami = lab.kubectl(&[&kubeconfig, "auth", "whoami"]).await;
-    assert!(whoami.contains("operator"), "{whoami}");
+    assert!(whoami.contains("system:serviceaccount:default:robot"), "{whoami}");
+    assert!(!whoami.contains("system:masters"), "{whoami}");
 }
 
 #[tokio::test]
