@@ -85,8 +85,8 @@ async fn upload(session: &mut Session, blob: Bytes) -> Result<(), Error> {
         Err(Error::NotFound(_)) => {}
         is_there => return is_there.map(drop),
     }
-    let begin = session.request(Method::POST, "blobs/uploads/")?.header(CONTENT_LENGTH, 0);
-    let begun = session.send(begin, "repository").await?;
+    let post = session.request(Method::POST, "blobs/uploads/")?.header(CONTENT_LENGTH, 0);
+    let begun = session.send(post, "repository").await?;
     let mut location = (begun.headers().get(LOCATION))
         .and_then(|location| begun.url().join(location.to_str().ok()?).ok())
         .ok_or(Error::Malformed("address for an upload"))?;

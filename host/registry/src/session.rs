@@ -7,14 +7,17 @@ use std::{future::pending, panic::resume_unwind};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use haulout_api::{config::Reference, units::Duration};
+use haulout_api::{
+    config::{Reference, is_loopback},
+    units::Duration,
+};
 use reqwest::{
     Certificate, Client, Method, RequestBuilder, Response, StatusCode,
     header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE},
 };
 use serde::Deserialize;
 use tokio::task::JoinError;
-use url::{Host, Url};
+use url::Url;
 
 use crate::{Error, Login, login::api_host};
 
@@ -233,15 +236,6 @@ fn may_travel(login: &Login, registry: &Url, to: &Url) -> bool {
             (login.allows_plain_http || is_loopback(registry))
                 && (scheme == "https" || to.host() == registry.host())
         }
-    }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
     }
 }
 

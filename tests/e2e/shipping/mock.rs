@@ -75,11 +75,11 @@ impl Mock {
     pub fn publish(&self, layer: &[u8], size: usize, fault: Fault) -> String {
         let about = json!({"mediaType": "application/wasm", "digest": digest(layer), "size": size});
         let manifest = json!({"schemaVersion": 2, "layers": [about]}).to_string().into_bytes();
-        let (mut shelf, own) = (self.shelf.lock(), digest(&manifest));
-        shelf.files.insert(format!("blobs/{}", digest(layer)), layer.into());
-        shelf.files.insert(format!("manifests/{own}"), manifest.clone());
-        shelf.files.insert("manifests/stable".into(), manifest);
-        shelf.fault = fault;
+        let (mut stock, own) = (self.shelf.lock(), digest(&manifest));
+        stock.files.insert(format!("blobs/{}", digest(layer)), layer.into());
+        stock.files.insert(format!("manifests/{own}"), manifest.clone());
+        stock.files.insert("manifests/stable".into(), manifest);
+        stock.fault = fault;
         own
     }
 

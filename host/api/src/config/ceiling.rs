@@ -1,7 +1,7 @@
 //! The most that a configuration may grant. It is set at install time, out of a ConfigMap's reach.
 
 use serde::{Deserialize, Serialize};
-use url::Url;
+use url::{Host, Url};
 
 use super::{
     ConfigError, Document, Grants, KubernetesGrant,
@@ -84,6 +84,16 @@ pub fn is_at_or_below(url: &Url, top: &str) -> bool {
         top.origin() == url.origin()
             && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     })
+}
+
+/// Whether a request to `url` stays on this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    }
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ mod validate;
 
 use serde::{Deserialize, Serialize};
 
-pub use ceiling::{Ceiling, is_at_or_below};
+pub use ceiling::{Ceiling, is_at_or_below, is_loopback};
 pub use document::{ConfigError, Document, nearest, suggest};
 pub use plugin::{DEFAULT_PLUGINS, Mode, OnError, PluginEntry, Source, Workflow};
 pub use registry::{Reference, RegistrySettings};

@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .wasm or .wasm.gz file, builtin:NAME or oci://HOST/REPOSITORY:TAG
+    /// A .wasm or .wasm.gz file, builtin:NAME or `oci://HOST/REPOSITORY:TAG`
     component: String,
     #[command(flatten)]
     output: Output,

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use haulout_api::config::{HttpGrant, SecretKey};
+use haulout_api::config::{HttpGrant, SecretKey, is_loopback};
 use reqwest::{Certificate, Client, ClientBuilder, redirect};
 use tokio::sync::OnceCell;
-use url::{Host, Url};
+use url::Url;
 
 use super::Failure;
 use crate::{
@@ -136,13 +136,4 @@ fn builder(base: &Url) -> ClientBuilder {
         .redirect(redirect::Policy::none())
         .user_agent(concat!("haulout/", env!("CARGO_PKG_VERSION")));
     if is_loopback(base) { builder.no_proxy() } else { builder }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    }
 }
