@@ -14,6 +14,12 @@ pub const CONFIG_KEY: &str = "config.yaml";
 pub const STATE_MAP: &str = "haulout-state";
 /// The ConfigMap that records which nodes have a slot.
 pub const SLOTS_MAP: &str = "haulout-slots";
+/// The Service through which the API server reaches the operator's webhooks.
+pub const SERVICE: &str = "haulout";
+/// The `ValidatingWebhookConfiguration` that lists them.
+pub const WEBHOOK_CONFIGURATION: &str = "haulout";
+/// The Secret in which the replicas keep the certificates that they make for them.
+pub const WEBHOOK_SECRET: &str = "haulout-webhook";
 /// Set to `true` on a ConfigMap whose keys are plugins.
 pub const PLUGIN_LABEL: &str = "haulout.dev/plugin";
 /// The Node annotation that records who holds the node.

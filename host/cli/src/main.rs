@@ -6,11 +6,12 @@ mod logging;
 mod output;
 mod policy;
 mod sandbox;
+mod webhooks;
 
 use std::{io, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use commands::{config, crds, drain, plan, plugin, release, run, status};
+use commands::{cleanup, config, crds, drain, manual, plan, plugin, release, run, status};
 use connect::Connection;
 
 /// Drains Kubernetes nodes for maintenance, once your checks agree.
@@ -39,12 +40,17 @@ enum Command {
     Release(release::Args),
     /// Show the maintenance in progress and what it waits for
     Status(status::Args),
+    /// List what holds nodes and requests, and lift it when the operator is gone
+    Cleanup(cleanup::Args),
     /// Work with configurations
     #[command(subcommand)]
     Config(config::Command),
     /// Work with plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Print the reference of every command, as Markdown
+    #[command(hide = true)]
+    Manual,
 }
 
 /// How a command that ran to its end came out.
@@ -95,6 +101,8 @@ async fn dispatch(connection: &Connection, command: Command) -> anyhow::Result<V
         Command::Drain(args) => drain::execute(connection, args).await,
         Command::Release(args) => release::execute(connection, args).await,
         Command::Status(args) => status::execute(connection, args).await,
+        Command::Cleanup(args) => cleanup::execute(connection, args).await,
+        Command::Manual => manual::execute(),
         Command::Config(command) => config::execute(connection, command).await,
         Command::Plugin(command) => plugin::execute(connection, command).await,
     }

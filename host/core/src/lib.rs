@@ -16,11 +16,13 @@ pub mod cluster;
 pub mod drain;
 mod effect;
 pub mod holds;
+pub mod keyring;
 pub mod maintenance;
 pub mod plugin;
 pub mod preflight;
 pub mod slots;
 pub mod text;
+pub mod traces;
 mod versioned;
 
 #[cfg(test)]

@@ -18,11 +18,19 @@ use tracing::{info, warn};
 
 use crate::api::{self, ApiError};
 
+/// The longest that a standby goes without reading the lease.
+const STANDBY_POLL: Duration = Duration::from_millis(500);
+
 /// Says whether this replica may write at this instant, even if it has just woken from a freeze.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Fence(Arc<Mutex<Option<Instant>>>);
 
 impl Fence {
+    /// For a command that acts once, where there is no operator and so no election.
+    pub fn open() -> Self {
+        Self(Arc::new(Mutex::new(Some(Instant::now() + Duration::from_hours(24)))))
+    }
+
     pub fn is_open(&self) -> bool {
         self.closes_at() > Instant::now()
     }
@@ -67,6 +75,7 @@ impl Election {
         // timestamps, so that clocks need not agree.
         let mut standing: Option<(LeaseSpec, Instant)> = None;
         loop {
+            let mut pause = self.renew_period().min(STANDBY_POLL);
             let attempt = async {
                 let lease = api::call(self.leases.get_opt(LEASE)).await?;
                 let spec = lease.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
@@ -76,7 +85,9 @@ impl Election {
                     }
                     standing.take_if(|(seen, _)| *seen != spec);
                     let (_, since) = standing.get_or_insert((spec.clone(), Instant::now()));
-                    if since.elapsed() < duration_of(&spec) {
+                    let left = takeover_delay(&spec).saturating_sub(since.elapsed());
+                    if !left.is_zero() {
+                        pause = pause.min(left);
                         return Ok(false);
                     }
                 }
@@ -87,7 +98,7 @@ impl Election {
                 Ok(false) | Err(ApiError::Conflict(_)) => {}
                 Err(error) => warn!(%error, "cannot take part in the leader election"),
             }
-            sleep(self.renew_period().min(Duration::from_secs(1))).await;
+            sleep(pause).await;
         }
     }
 
@@ -168,7 +179,7 @@ impl Election {
         } else {
             api::call(self.leases.create(&params, &lease)).await?
         });
-        // The last third is for writes in flight to land.
+        // The time from then until a takeover is for writes in flight to land.
         self.fence.set(Some(began + self.duration * 2 / 3));
         Ok(())
     }
@@ -184,6 +195,12 @@ fn holder_changed(before: &LeaseSpec, after: &LeaseSpec) -> bool {
 
 fn duration_of(spec: &LeaseSpec) -> Duration {
     Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).try_into().unwrap_or(0))
+}
+
+/// How long a lease must stand still before it is taken. A standby sees a renewal up to one renew
+/// period late, so with that much off, it leads within the lease's duration of the leader's death.
+fn takeover_delay(spec: &LeaseSpec) -> Duration {
+    duration_of(spec) * 13 / 15
 }
 
 /// The operator that leads in a namespace, if one does.

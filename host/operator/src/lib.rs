@@ -8,7 +8,9 @@
 //!
 //! Every replica watches and compiles, so that a standby is warm. Only the leader writes.
 
+pub mod admission;
 pub mod api;
+pub mod cleanup;
 mod effects;
 mod events;
 pub mod leader;

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context as _, anyhow};
+use futures::future::OptionFuture;
 use kube::Client;
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, time::sleep};
@@ -17,6 +18,7 @@ use tracing::{error, info, warn};
 
 use crate::{
     Metrics,
+    admission::{WebhookOptions, Webhooks},
     effects::Writer,
     events::Events,
     leader::{Election, Fence},
@@ -53,6 +55,8 @@ pub struct Options {
     pub plugin_dir: Option<PathBuf>,
     /// Where to serve probes and metrics.
     pub http_addr: SocketAddr,
+    /// How to serve the admission webhooks, if at all.
+    pub webhooks: Option<WebhookOptions>,
     /// How long a standby waits for a silent leader.
     pub lease_duration: Duration,
 }
@@ -81,6 +85,8 @@ pub async fn run(
     let listener = (TcpListener::bind(address).await)
         .with_context(|| format!("cannot listen on {address}; choose another --http-addr"))?;
     info!(address = %listener.local_addr()?, "serving /healthz, /readyz and /metrics");
+    let webhooks = OptionFuture::from(options.webhooks.clone().map(Webhooks::bind));
+    let webhooks = webhooks.await.transpose()?;
 
     let (identity, fence) = (identity(), Fence::default());
     let writer = Writer {
@@ -100,7 +106,7 @@ pub async fn run(
     let outcome = tokio::select! {
         () = stop => Ok(()),
         ended = server::serve(listener, context.clone()) => Err(anyhow!("the HTTP server ended: {ended:?}")),
-        error = operate(&context, &options, loader, &mut election) => Err(error),
+        error = operate(&context, &options, webhooks.as_ref(), loader, &mut election) => Err(error),
     };
     // The work has been dropped by now. Each step is safe to interrupt, so none is waited for.
     context.events.flush().await;
@@ -113,19 +119,29 @@ pub async fn run(
 async fn operate(
     context: &Arc<Context>,
     options: &Options,
+    webhooks: Option<&Webhooks>,
     loader: Loader,
     election: &mut Election,
 ) -> anyhow::Error {
-    await_prerequisites(context, &options.namespace).await;
+    await_prerequisites(context, options).await;
     let mut tasks = context.caches.watch();
     *context.unready.lock() = Some("reading the cluster and compiling plugins".into());
     tasks.spawn(plugins::keep_loaded(context.clone(), loader, options.plugin_dir.clone()));
     let become_ready = async {
         context.caches.synced().await;
         context.plugins.settled().await;
+        if let Some(webhooks) = webhooks {
+            webhooks.ready(|why| *context.unready.lock() = Some(why)).await;
+        }
         *context.unready.lock() = None;
         info!("ready");
         std::future::pending().await
+    };
+    let admit = async {
+        let Some(webhooks) = webhooks else { return std::future::pending().await };
+        context.caches.synced().await;
+        let Err(error) = webhooks.serve(context).await;
+        error.context("cannot serve the webhooks")
     };
     let take_turns = async {
         context.caches.synced().await;
@@ -135,19 +151,20 @@ async fn operate(
             election.win().await;
             tokio::select! {
                 () = election.keep() => warn!("lost the lease; work has stopped until it is won again"),
-                () = lead(context, options) => {}
+                () = lead(context, options, webhooks) => {}
             }
         }
     };
     tokio::select! {
         never = become_ready => never,
         never = take_turns => never,
+        error = admit => error,
         ended = tasks.join_next() => anyhow!("a background task ended: {ended:?}"),
     }
 }
 
-async fn await_prerequisites(context: &Context, namespace: &str) {
-    while let Err(why) = startup::prepare(&context.writer.client, namespace).await {
+async fn await_prerequisites(context: &Context, options: &Options) {
+    while let Err(why) = startup::prepare(&context.writer.client, options).await {
         let why = why.to_string();
         if context.unready.lock().replace(why.clone()).as_ref() != Some(&why) {
             error!("cannot start yet: {why}");
@@ -156,13 +173,14 @@ async fn await_prerequisites(context: &Context, namespace: &str) {
     }
 }
 
-async fn lead(context: &Arc<Context>, options: &Options) {
+async fn lead(context: &Arc<Context>, options: &Options, webhooks: Option<&Webhooks>) {
     let requests = async {
         if options.controllers.contains(&Controller::NodeMaintenance) {
             maintenance::supervise(context).await;
         }
     };
-    tokio::join!(requests, plugins::publish(context, options.plugin_dir.as_deref()));
+    let registration = OptionFuture::from(webhooks.map(|webhooks| webhooks.register(context)));
+    tokio::join!(requests, registration, plugins::publish(context, options.plugin_dir.as_deref()));
 }
 
 /// Unique to this process, so that neither a restart nor a second replica inherits a lease.

@@ -5,6 +5,7 @@ pub mod config;
 pub mod crds;
 pub mod drain;
 mod follow;
+pub mod manual;
 pub mod plan;
 pub mod plugin;
 pub mod release;

@@ -95,7 +95,8 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     Ok(Verdict::Yes)
 }
 
-fn condition(node: &Node) -> String {
+/// Says whether a node takes pods, and if not, why.
+pub fn condition(node: &Node) -> String {
     let holds = Holds::of(node);
     match holds.as_ref().map_or(&[][..], Holds::all) {
         _ if !node.unschedulable => "is back in service".into(),

@@ -9,6 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     Verdict, connect::Connection, logging::Logging, policy::PolicyArgs, sandbox::PluginPaths,
+    webhooks::WebhookArgs,
 };
 
 #[derive(clap::Args)]
@@ -31,6 +32,8 @@ pub struct Args {
     policy: PolicyArgs,
     #[command(flatten)]
     logging: Logging,
+    #[command(flatten)]
+    webhooks: WebhookArgs,
 }
 
 fn controller(name: &str) -> Result<Controller, String> {
@@ -59,12 +62,13 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     };
     let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
     let interface = if is_in_pod { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
-    let loader = args.paths.loader(Some(&direct), args.policy.policy())?;
+    let loader = args.paths.loader(Some(&direct), args.policy.policy()?)?;
     let options = Options {
         namespace: direct.namespace,
         controllers: Controller::ALL.into_iter().filter_map(is_on).collect(),
         plugin_dir: args.paths.plugin_dir,
         http_addr: args.http_addr.unwrap_or((interface, 8080).into()),
+        webhooks: args.webhooks.options(),
         lease_duration: args.lease_duration.get(),
     };
     let stop = async {
@@ -73,6 +77,6 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             _ = interrupt.recv() => {}
         }
     };
-    haulout_operator::run(direct.client, loader, options, stop).await?;
+    Box::pin(haulout_operator::run(direct.client, loader, options, stop)).await?;
     Ok(Verdict::Yes)
 }

@@ -10,6 +10,7 @@ mod report;
 mod step;
 #[cfg(test)]
 mod tests;
+pub mod vetting;
 
 use std::sync::Arc;
 

@@ -48,10 +48,14 @@ impl Direct {
         list(Api::all(self.client.clone()), ListParams::default(), |_| true).await
     }
 
+    /// Every node.
+    pub async fn nodes(&self) -> Result<Vec<Arc<Node>>, ApiError> {
+        list(Api::all(self.client.clone()), ListParams::default(), |_| true).await
+    }
+
     /// Every node, and the work that competes for slots.
     pub async fn fleet(&self) -> Result<Fleet, ApiError> {
-        let nodes = list::<Node>(Api::all(self.client.clone()), ListParams::default(), |_| true);
-        let (nodes, requests) = tokio::try_join!(nodes, self.requests())?;
+        let (nodes, requests) = tokio::try_join!(self.nodes(), self.requests())?;
         Ok(super::fleet(nodes, &requests))
     }
 

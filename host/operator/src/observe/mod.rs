@@ -2,6 +2,7 @@
 
 mod cache;
 mod direct;
+mod single;
 mod slim;
 mod topics;
 
@@ -26,6 +27,7 @@ use kube::{
     runtime::watcher::{Config, Event},
 };
 use parking_lot::Mutex;
+pub(crate) use single::Single;
 pub use slim::{Claim, DaemonSet, Filed, Folder, LEDGER_KEY, Slots};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
