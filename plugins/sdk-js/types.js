@@ -120,7 +120,8 @@ export function toWitDuration(milliseconds) {
  * @returns {Json}
  */
 export function payloadOf(error) {
-  if (error instanceof Object && "payload" in error) return error.payload;
+  // The bindings run in another realm, so their errors are no `instanceof` our Error or Object.
+  if (typeof error === "object" && error !== null && "payload" in error) return error.payload;
   throw error;
 }
 

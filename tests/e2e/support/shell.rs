@@ -42,7 +42,11 @@ pub async fn haulout(site: &Site, line: &str) -> Ended {
 }
 
 pub async fn run(command: &mut Command) -> Ended {
-    let output = tokio::time::timeout(Duration::from_mins(3), command.output()).await;
+    run_within(Duration::from_mins(3), command).await
+}
+
+pub async fn run_within(time: Duration, command: &mut Command) -> Ended {
+    let output = tokio::time::timeout(time, command.output()).await;
     let Output { status, stdout, stderr } = output.expect("the command ends").unwrap();
     let [out, err] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Ended { code: status.code(), out, err }

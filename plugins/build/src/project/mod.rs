@@ -71,6 +71,7 @@ impl Project {
 
     /// Builds the component. Tools print to standard error, and are fetched on first use.
     pub fn build(&self) -> Result<()> {
+        eprintln!("Building {}", self.name());
         let started = SystemTime::now();
         let component = match self.manifest.language {
             Language::Rust => crate::build(&self.dir)?,

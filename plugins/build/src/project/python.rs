@@ -11,8 +11,9 @@ use super::tool::{Tools, printed_by, run};
 
 const PROGRAM: &str = "componentize-py";
 const VERSION: &str = "0.25.1";
-/// The SDK's module that imports `plugin.py` and implements the world.
-const APP_MODULE: &str = "haulout_component";
+const APP_MODULE: &str = "haulout_app";
+/// The SDK's module imports `plugin.py`, and must leave no `__pycache__` beside the sources.
+const APP: &str = "import sys; sys.dont_write_bytecode = True; from haulout_component import *";
 
 pub fn build(project: &Project) -> Result<Vec<u8>> {
     let (wit, sdk) = (project.wit_dir()?, project.sdk_dir()?);
@@ -26,17 +27,22 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
     };
     let scratch = tempfile::tempdir()?;
     let component = scratch.path().join("component.wasm");
+    fs::write(scratch.path().join(APP_MODULE).with_extension("py"), APP)?;
 
     let mut componentize = tools.command(PROGRAM)?;
     componentize.current_dir(scratch.path()).arg("--quiet");
     componentize.arg("--wit-path").arg(wit).args(["--world", &project.world()]);
     componentize.args(["componentize", APP_MODULE, "--output"]).arg(&component);
-    componentize.arg("--python-path").arg(project.dir()).arg("--python-path").arg(sdk);
+    for dir in [project.dir(), &sdk, scratch.path()] {
+        componentize.arg("--python-path").arg(dir);
+    }
     // It takes other packages from this environment, which need not be activated.
     let environment = project.dir().join(".venv");
     if environment.is_dir() {
         componentize.env("VIRTUAL_ENV", environment);
     }
+    // Its own backtrace would bury the plugin's.
+    componentize.env_remove("RUST_BACKTRACE");
     run(PROGRAM, &mut componentize)?;
     Ok(fs::read(component)?)
 }

@@ -1,14 +1,12 @@
 //! `haulout plugin build`
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use haulout_guest_build::Project;
-use haulout_runtime::{Artifact, Kind};
+use haulout_runtime::Kind;
 
+use super::{component, test::shortened};
 use crate::{Verdict, output, sandbox::PluginPaths};
 
 #[derive(clap::Args)]
@@ -22,16 +20,12 @@ pub struct Args {
 
 pub async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let project = Project::find(&args.dir)?;
-    output::note(format_args!("building {}", project.name()));
     tokio::task::block_in_place(|| project.build())?;
 
-    let path = shortened(&project.output());
-    let file = path.display();
-    let artifact = Artifact::read(&path).map_err(|error| anyhow!("{file} {error}"))?;
+    let file = shortened(project.output()).to_string_lossy().into_owned();
+    let artifact = component::read(&file, &args.paths)?;
     // This also fills the compile cache, for the `plugin test` that comes next.
-    output::note(format_args!("loading {file} as the operator would"));
-    let compiled = args.paths.sandbox(None)?.compile(&artifact).await;
-    let kind = compiled.map_err(|error| anyhow!("{file} {error}"))?.kind();
+    let kind = component::compile(&file, &artifact, &args.paths).await?.kind();
     ensure!(
         kind.to_string() == project.kind(),
         "{file} is of the kind {kind}, but its manifest says {}; correct the one or the other",
@@ -49,10 +43,4 @@ pub async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let entry = if kind == Kind::Preflight { "" } else { ", and give it an entry" };
     output::line(format_args!("\nOr copy it into the operator's --plugin-dir{entry}."))?;
     Ok(Verdict::Yes)
-}
-
-/// Relative to the current folder, if it is below that.
-fn shortened(path: &Path) -> PathBuf {
-    let here = env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).into()
 }

@@ -148,7 +148,7 @@ fn project_around(cases: Option<&PathBuf>) -> anyhow::Result<Project> {
 }
 
 /// A path from the working directory, if it lies below that.
-fn shortened(path: PathBuf) -> PathBuf {
+pub(super) fn shortened(path: PathBuf) -> PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     path.strip_prefix(here).map(Path::to_owned).unwrap_or(path)
 }
