@@ -65,7 +65,7 @@ async fn the_rules_and_the_dashboard_parse_and_name_only_metrics_that_are_served
     let (samples, queries) = (samples.join("\n"), format!("{queries:#}").replace("\\n", " "));
     let (served, named) = (metrics_in(&samples), metrics_in(&queries));
     assert!(named.contains("haulout_node_maintenance_state"));
-    assert_eq!(Vec::from_iter(named.difference(&served)), [&""; 0]);
+    assert_eq!(&named - &served, BTreeSet::new(), "these are not served");
 
     let manual = include_str!("../../../docs/monitoring.md");
     for metric in served {
