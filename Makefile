@@ -3,11 +3,19 @@
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 GUESTS := -p haulout-sdk -p 'haulout-plugin-*' -p 'test-*probe' -p change-freeze -p tickets
 
-.PHONY: build demo lab test bench lint generate check-generated
+.PHONY: build dist image demo lab test bench lint generate check-generated
 
 # target/release/haulout, with the lab and the plugin builder beside it.
 build:
 	cargo build --release --locked -p haulout -p haulout-lab -p haulout-guest-build
+
+# A release archive in dist/, with a static binary.
+dist:
+	scripts/package.sh dist
+
+# That binary's image: `make image IMAGE=registry.example.com/haulout:0.1.0`.
+image:
+	scripts/package.sh image $(IMAGE)
 
 # A drain from start to finish, on a throwaway cluster.
 demo: build
@@ -28,12 +36,20 @@ lint:
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	$(call built,haulout-guest-build) cargo -- clippy --locked $(GUESTS) -- -D warnings
 	$$(scripts/conda-env.sh shellcheck shellcheck)/bin/shellcheck --external-sources .ci/run scripts/*.sh
+	scripts/lint-guests.sh
+	scripts/chart.sh lint
 
 generate:
 	$(call built,haulout) crds >deploy/crds.yaml
+	$(call built,haulout) manual >docs/commands.md
+	scripts/chart.sh generate
 
 check-generated:
-	$(call built,haulout) crds | diff -u deploy/crds.yaml - || { echo 'Run `make generate`.'; exit 1; }
+	$(call built,haulout) crds | diff -u deploy/crds.yaml - || $(stale)
+	$(call built,haulout) manual | diff -u docs/commands.md - || $(stale)
+	scripts/chart.sh check
+
+stale = { echo 'Run `make generate`.'; exit 1; }
 
 # Runs a debug binary. Selecting the whole workspace shares the tests' build of the dependencies.
 built = cargo build --quiet --locked --workspace --bin $(1) && $(TARGET_DIR)/debug/$(1)

@@ -1,11 +1,12 @@
 //! Measures Haulout beside its yardsticks, prints the table, and fails if a target is missed.
 //!
-//! Name some of `pods`, `budget`, `check`, `start` and `idle` to run only those.
+//! Name some of `pods`, `budget`, `check`, `start`, `idle` and `failover` to run only those.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is a test rig")]
 
 mod check;
 mod drain;
+mod failover;
 mod process;
 #[path = "../e2e/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the end-to-end tests use the rest")]
@@ -69,6 +70,9 @@ async fn main() -> ExitCode {
     }
     if runs("idle") {
         rows.push(process::idle_writes().await);
+    }
+    if runs("failover") {
+        rows.extend(failover::compare().await);
     }
     println!("| Work | Measured | Target | Met |\n|---|---|---|---|");
     for Row { work, measured, target, is_met } in &rows {

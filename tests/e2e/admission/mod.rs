@@ -1,1 +1,63 @@
-//! The webhooks and their certificates.
+//! The webhooks, called by a real API server that has to trust them first.
+
+mod certificates;
+mod reviews;
+
+use std::net::{SocketAddr, TcpListener};
+
+use haulout_lab::eventually;
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::support::{
+    Operator, Site,
+    shell::{Ended, file_with, run},
+};
+
+/// An address for an operator that has to know its URL before it listens.
+///
+/// Each has a host of its own, so that no other test can be given the port in between.
+fn unused_address() -> SocketAddr {
+    let [a, b, ..] = getrandom::u32().unwrap().to_le_bytes();
+    TcpListener::bind((std::net::Ipv4Addr::new(127, 77, a, b | 1), 0))
+        .unwrap()
+        .local_addr()
+        .unwrap()
+}
+
+/// An operator outside the cluster, with an admin's kubeconfig, as on a developer's machine.
+fn outside(site: &Site, address: SocketAddr, flags: &[&str]) -> Command {
+    let mut command = site.run_command(&site.kubeconfig());
+    command.args([format!("--webhook-addr={address}"), format!("--webhook-url=https://{address}")]);
+    command.args(flags);
+    command
+}
+
+async fn start(site: &Site, address: SocketAddr, flags: &[&str]) -> Operator {
+    let operator = Operator::start(outside(site, address, flags)).await;
+    is_called(site).await;
+    operator
+}
+
+async fn is_called(site: &Site) {
+    eventually("the webhook to be called", async || refuses_a_missing_node(site).await).await;
+}
+
+/// With no answer from the webhook, the API server accepts the request.
+async fn refuses_a_missing_node(site: &Site) -> bool {
+    let tried = apply(site, "trial", json!({"nodeName": "nowhere"}), "server").await;
+    tried.err.contains("there is no node nowhere")
+}
+
+async fn apply(site: &Site, name: &str, spec: Value, dry_run: &str) -> Ended {
+    let request = json!({"apiVersion": "haulout.dev/v1alpha1", "kind": "NodeMaintenance",
+        "metadata": {"name": name}, "spec": spec});
+    let (file, mut kubectl) = (file_with(request.to_string()), site.command(site.kubectl_path()));
+    run(kubectl.args(["apply", &format!("--dry-run={dry_run}"), "-f"]).arg(file.path())).await
+}
+
+async fn registered(site: &Site) -> Value {
+    let found = site.find::<ValidatingWebhookConfiguration>("haulout").await;
+    json!(found)["webhooks"][0].clone()
+}

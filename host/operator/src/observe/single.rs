@@ -14,9 +14,14 @@ use super::cache::follow;
 
 /// One object, for as long as this is kept.
 pub(crate) struct Single<K> {
-    /// Empty until the first list is in. After that, the object if it exists.
-    versions: watch::Receiver<Option<Option<K>>>,
+    versions: watch::Receiver<Known<K>>,
     _watch: AbortOnDropHandle<()>,
+}
+
+enum Known<K> {
+    NotYet,
+    Absent,
+    Present(K),
 }
 
 impl<K> Single<K>
@@ -24,22 +29,27 @@ where
     K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
 {
     pub fn watch(api: Api<K>, name: &str) -> Self {
-        let (sender, versions) = watch::channel(None);
+        let (sender, versions) = watch::channel(Known::NotYet);
         let mut listed = None;
         let named = Config::default().fields(&format!("metadata.name={name}"));
-        let watch = follow(api, named, move |event| match event {
-            Event::Init => listed = None,
-            Event::InitApply(object) => listed = Some(object),
-            Event::InitDone => drop(sender.send_replace(Some(listed.take()))),
-            Event::Apply(object) => drop(sender.send_replace(Some(Some(object)))),
-            Event::Delete(_) => drop(sender.send_replace(Some(None))),
+        let watch = follow(api, named, move |event| {
+            sender.send_replace(match event {
+                Event::Init => return listed = None,
+                Event::InitApply(object) => return listed = Some(object),
+                Event::InitDone => listed.take().map_or(Known::Absent, Known::Present),
+                Event::Apply(object) => Known::Present(object),
+                Event::Delete(_) => Known::Absent,
+            });
         });
         Self { versions, _watch: AbortOnDropHandle::new(tokio::spawn(watch)) }
     }
 
     /// The object, once it is known whether there is one.
     pub async fn current(&mut self) -> Option<K> {
-        self.versions.wait_for(Option::is_some).await.ok()?.clone()?
+        match &*self.versions.wait_for(|known| !matches!(known, Known::NotYet)).await.ok()? {
+            Known::Present(object) => Some(object.clone()),
+            Known::NotYet | Known::Absent => None,
+        }
     }
 
     /// Returns when there is a later version than [`Self::current`] gave.
