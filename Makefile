@@ -1,13 +1,13 @@
-# Needs Rust. The WebAssembly target and the lab's control plane are fetched on first use.
+# Needs Rust, and for `test` and `lint` also Python with pip and Node.js with npm. All else is fetched on first use.
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 GUESTS := -p haulout-sdk -p 'haulout-plugin-*' -p 'test-*probe' -p change-freeze -p tickets
 
 .PHONY: build dist image demo lab test bench lint generate check-generated
 
-# target/release/haulout, with the lab and the plugin builder beside it.
+# target/release/haulout, with the lab beside it.
 build:
-	cargo build --release --locked -p haulout -p haulout-lab -p haulout-guest-build
+	cargo build --release --locked -p haulout -p haulout-lab
 
 # A release archive in dist/, with a static binary.
 dist:

@@ -11,7 +11,10 @@ use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
-use kube::{Api, Client, api::ObjectMeta};
+use kube::{
+    Api, Client,
+    api::{ListParams, ObjectMeta},
+};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
@@ -223,6 +226,21 @@ pub async fn current(client: &Client, namespace: &str) -> Result<Option<String>,
         sleep(Duration::from_millis(250)).await;
         if let Some(later) = read().await?.filter(|later| *later != first) {
             return Ok(holder(&later).map(Into::into));
+        }
+    }
+    Ok(None)
+}
+
+/// A namespace in which an operator leads. Someone who may not look in them all is told of `own`.
+pub async fn anywhere(client: &Client, own: &str) -> Result<Option<String>, ApiError> {
+    let named = ListParams::default().fields(&format!("metadata.name={LEASE}"));
+    let namespaces = match api::call(Api::<Lease>::all(client.clone()).list(&named)).await {
+        Err(ApiError::Refused(_)) => vec![own.to_owned()],
+        listed => listed?.into_iter().filter_map(|lease| lease.metadata.namespace).collect(),
+    };
+    for namespace in namespaces {
+        if current(client, &namespace).await?.is_some() {
+            return Ok(Some(namespace));
         }
     }
     Ok(None)

@@ -1,7 +1,5 @@
 //! The CNCF Wasm OCI artifact layout: a manifest, a config, and the component as its only layer.
 
-use std::collections::BTreeMap;
-
 use haulout_api::config::Reference;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -35,8 +33,25 @@ pub(crate) struct Descriptor {
     pub size: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub artifact_type: Option<String>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub annotations: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Annotations::has_no_title")]
+    pub annotations: Annotations,
+}
+
+/// The annotations that we use. A map of them all could take many times a manifest's size.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Annotations {
+    #[serde(rename = "org.opencontainers.image.title")]
+    pub title: Option<String>,
+    #[serde(rename = "dev.cosignproject.cosign/signature", skip_serializing)]
+    pub signature: Option<String>,
+    #[serde(rename = "dev.sigstore.bundle.predicateType", skip_serializing)]
+    pub predicate_type: Option<String>,
+}
+
+impl Annotations {
+    fn has_no_title(&self) -> bool {
+        self.title.is_none()
+    }
 }
 
 impl Manifest {
@@ -66,7 +81,7 @@ impl Descriptor {
             digest: digest(bytes),
             size: bytes.len() as u64,
             artifact_type: None,
-            annotations: BTreeMap::new(),
+            annotations: Annotations::default(),
         }
     }
 

@@ -14,6 +14,8 @@ use crate::{
 
 /// What the OCI distribution specification asks clients to accept.
 const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+/// For a list of signatures. Parts of many are kept at once, before any has been verified.
+const MAX_LISTING_BYTES: u64 = 1 << 20;
 /// The most signatures that are tried, of each of the two forms. The newest come first.
 const MAX_SIGNATURES: usize = 32;
 
@@ -23,8 +25,6 @@ const OTHER_MANIFESTS: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json";
 const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";
 const EMPTY: &str = "application/vnd.oci.empty.v1+json";
-const SIGNATURE_ANNOTATION: &str = "dev.cosignproject.cosign/signature";
-const PREDICATE_ANNOTATION: &str = "dev.sigstore.bundle.predicateType";
 
 /// A plugin to pull, and the terms.
 pub struct Pull<'a> {
@@ -63,7 +63,7 @@ impl Pull<'_> {
         {
             return Ok(known.clone());
         }
-        let manifest = session.manifest(&path).await?;
+        let manifest = session.manifest(&path, MAX_MANIFEST_BYTES).await?;
         if let Some(wanted) = self.reference.digest() {
             check_digest("manifest", &manifest, wanted)?;
         }
@@ -145,7 +145,7 @@ impl Form {
 /// Under the tag, cosign lists a bundle with the type of its empty config and no annotations.
 fn may_be_signature(referrer: &Descriptor) -> bool {
     referrer.artifact_type.as_ref().is_none_or(|kind| kind.starts_with(BUNDLE) || kind == EMPTY)
-        && referrer.annotations.get(PREDICATE_ANNOTATION).is_none_or(|kind| kind == SIGN_PREDICATE)
+        && referrer.annotations.predicate_type.as_ref().is_none_or(|kind| kind == SIGN_PREDICATE)
 }
 
 impl Session {
@@ -154,13 +154,13 @@ impl Session {
         self.send(self.request(method, path)?.header(ACCEPT, accepted), "tag or digest").await
     }
 
-    async fn manifest(&mut self, path: &str) -> Result<Bytes, Error> {
-        read(self.ask_for_manifest(Method::GET, path).await?, "manifest", MAX_MANIFEST_BYTES).await
+    async fn manifest(&mut self, path: &str, limit: u64) -> Result<Bytes, Error> {
+        read(self.ask_for_manifest(Method::GET, path).await?, "manifest", limit).await
     }
 
     /// A manifest or an index that need not exist.
     async fn listing(&mut self, path: &str) -> Result<Option<Manifest>, Error> {
-        match self.manifest(path).await {
+        match self.manifest(path, MAX_LISTING_BYTES).await {
             Err(Error::NotFound(_)) => Ok(None),
             json => Manifest::parse(&json?).map(Some),
         }
@@ -169,7 +169,7 @@ impl Session {
     async fn signature(&mut self, layer: &Descriptor) -> Result<Signature, Error> {
         let blob = self.blob(layer, "signature", MAX_SIGNATURE_BYTES).await?;
         let payload = text(&blob).unwrap_or_default();
-        Ok(match layer.annotations.get(SIGNATURE_ANNOTATION).cloned() {
+        Ok(match layer.annotations.signature.clone() {
             Some(signature) => Signature::SimpleSigning { payload, signature },
             None => Signature::Document(payload),
         })

@@ -4,14 +4,14 @@ use bytes::Bytes;
 use haulout_api::config::Reference;
 use reqwest::{
     Method,
-    header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION},
+    header::{CONTENT_LENGTH, CONTENT_TYPE},
 };
 use serde_json::json;
 
 use crate::{
     Access, Error,
     layout::{Descriptor, MANIFEST, WASM_CONFIG, WASM_LAYER, digest},
-    session::Session,
+    session::{Session, location},
 };
 
 /// A component, and what a registry shows of it.
@@ -56,7 +56,7 @@ impl Upload {
         let mut layer = Descriptor::of(WASM_LAYER, &self.component);
         // Tools save a layer under its title, so that must be a plain file name.
         let stem = self.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
-        layer.annotations.insert("org.opencontainers.image.title".into(), format!("{stem}.wasm"));
+        layer.annotations.title = Some(format!("{stem}.wasm"));
         let config = json!({
             "architecture": "wasm",
             "component": {"exports": self.exports, "imports": self.imports},
@@ -87,9 +87,7 @@ async fn upload(session: &mut Session, blob: Bytes) -> Result<(), Error> {
     }
     let post = session.request(Method::POST, "blobs/uploads/")?.header(CONTENT_LENGTH, 0);
     let begun = session.send(post, "repository").await?;
-    let mut location = (begun.headers().get(LOCATION))
-        .and_then(|location| begun.url().join(location.to_str().ok()?).ok())
-        .ok_or(Error::Malformed("address for an upload"))?;
+    let mut location = location(&begun).ok_or(Error::Malformed("address for an upload"))?;
     location.query_pairs_mut().append_pair("digest", &digest);
     let put = session.request(Method::PUT, location.as_str())?;
     let put = put.header(CONTENT_TYPE, "application/octet-stream").body(blob);

@@ -13,7 +13,8 @@ use haulout_api::{
 };
 use reqwest::{
     Certificate, Client, Method, RequestBuilder, Response, StatusCode,
-    header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE},
+    header::{AUTHORIZATION, HeaderValue, LOCATION, WWW_AUTHENTICATE},
+    redirect,
 };
 use serde::Deserialize;
 use tokio::task::JoinError;
@@ -23,6 +24,7 @@ use crate::{Error, Login, login::api_host};
 
 /// The most that is read of a token or of an error.
 const MAX_NOTE_BYTES: u64 = 64 << 10;
+const MAX_REDIRECTS: usize = 10;
 
 /// How to reach a registry.
 #[derive(Clone)]
@@ -100,12 +102,31 @@ impl Session {
     }
 
     async fn send_once(&self, request: RequestBuilder) -> Result<Response, Error> {
-        let mut request = request.build()?;
-        // An upload may be directed elsewhere. On a redirect, reqwest drops the header itself.
-        if request.url().origin() == self.base.origin() {
-            request.headers_mut().extend(self.authorization.clone().map(|v| (AUTHORIZATION, v)));
+        self.follow(request, &self.base, self.authorization.as_ref()).await
+    }
+
+    /// Follows redirects, and shows the credential only to the origin of `trusted`.
+    ///
+    /// reqwest would leave it off the hop to another host, but put it back on the next.
+    async fn follow(
+        &self,
+        request: RequestBuilder,
+        trusted: &Url,
+        credential: Option<&HeaderValue>,
+    ) -> Result<Response, Error> {
+        let mut next = request.build()?;
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request = next.try_clone().ok_or(Error::Malformed("redirect"))?;
+            if request.url().origin() == trusted.origin() {
+                request.headers_mut().extend(credential.map(|it| (AUTHORIZATION, it.clone())));
+            }
+            let response = self.client.execute(request).await?;
+            match location(&response).filter(|_| response.status().is_redirection()) {
+                Some(url) => *next.url_mut() = url,
+                None => return Ok(response),
+            }
         }
-        Ok(self.client.execute(request).await?)
+        Err(Error::Malformed("chain of redirects"))
     }
 
     async fn accept(&self, response: Response, what: &'static str) -> Result<Response, Error> {
@@ -150,8 +171,8 @@ impl Session {
             token: Option<String>,
             access_token: Option<String>,
         }
-        let headers = self.basic(&realm)?.map(|basic| (AUTHORIZATION, basic));
-        let response = self.client.get(realm).headers(headers.into_iter().collect()).send().await?;
+        let (request, login) = (self.client.get(realm.clone()), self.basic(&realm)?);
+        let response = self.follow(request, &realm, login.as_ref()).await?;
         let response = self.accept(response, "token service").await?;
         let grant = serde_json::from_slice(&read(response, "token", MAX_NOTE_BYTES).await?).ok();
         let token = grant.and_then(|grant: Grant| grant.token.or(grant.access_token));
@@ -167,6 +188,11 @@ impl Session {
         let joined = format!("{}:{}", login.username, login.password);
         Ok(secret("Basic", &BASE64_STANDARD.encode(joined)))
     }
+}
+
+/// Where a reply points.
+pub(crate) fn location(response: &Response) -> Option<Url> {
+    response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
 }
 
 /// Reads a reply of up to `limit` bytes.
@@ -218,7 +244,7 @@ fn client(base: &Url, roots: Vec<Certificate>) -> Result<Client, Error> {
     let builder = || {
         let builder = Client::builder()
             .https_only(base.scheme() == "https")
-            .referer(false)
+            .redirect(redirect::Policy::none())
             .user_agent(concat!("haulout/", env!("CARGO_PKG_VERSION")));
         if is_loopback(base) { builder.no_proxy() } else { builder }
     };

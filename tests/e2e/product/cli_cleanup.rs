@@ -21,7 +21,8 @@ async fn abandoned(site: &Site, nodes: &[&str]) {
     for node in nodes {
         drain(site, node).await;
     }
-    haulout(site, "cleanup --lift").await.exits(2).complains(&["is running", "haulout release"]);
+    let refused = haulout(site, "cleanup --lift -n elsewhere").await.exits(2);
+    refused.complains(&["is running in namespace haulout-system", "haulout release"]);
     operator.end_with(Signal::TERM).await;
 }
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use haulout_test_guests::{ACT_LABEL, PROBE};
 use haulout_lab::Identity;
+use haulout_test_guests::{ACT_LABEL, PROBE};
 use serde_json::{Value, json};
 
 use super::{

@@ -4,7 +4,10 @@ use haulout_test_guests::PROBE;
 use serde_json::json;
 
 use super::{mock::Mock, rig::*};
-use crate::support::steps::*;
+use crate::support::{
+    shell::{file_with, haulout},
+    steps::*,
+};
 
 #[tokio::test]
 async fn an_edit_beyond_the_ceiling_is_refused_and_nothing_is_sent() {
@@ -45,10 +48,14 @@ async fn an_edit_beyond_the_ceiling_is_refused_and_nothing_is_sent() {
             "secrets",
         ),
     ] {
-        site.write_config(&config(&[entry])).await;
+        let edit = config(&[entry]);
+        site.write_config(&edit).await;
         let note = event_says(&site, "haulout", "InvalidConfiguration", place).await;
         let fix = format!("set at install time; remove it, or add it to grantCeiling.{fix}");
         assert_has(&note, &["the last good one stays in force", &fix]);
+        let file = file_with(edit);
+        let check = format!("config check --cluster {}", file.path().display());
+        haulout(&site, &check).await.exits(1).complains(&[&fix]);
     }
     answers(&site, "p", PROBE_SAYS).await;
     assert_eq!(mock.shelf.lock().requests, 0);

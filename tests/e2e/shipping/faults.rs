@@ -98,3 +98,26 @@ async fn a_hanging_pull_holds_work_but_no_other_plugin_or_edit() {
     event_says(&site, "haulout-state", "PluginBroken", &words).await;
     assert!(!is_cordoned(&site, "n1").await);
 }
+
+#[tokio::test]
+async fn wrong_settings_are_refused_however_slow_or_unwell_the_registry_is() {
+    let (site, mock) = tokio::join!(site(), Mock::start());
+    store_login(&site, &mock.host, PASSWORD).await;
+    mock.publish(PROBE, PROBE.len(), Fault::None);
+    drop_file(&site, "freeze.wasm", CHANGE_FREEZE);
+    let operator = operator(&site, &[]).await;
+    site.configure(&config(&[json!({"name": "own", "source": "file:freeze.wasm"})])).await;
+
+    mock.shelf.lock().delay = std::time::Duration::from_millis(1500);
+    let mut wrong = mock.entry("vendor", ":stable", "1m");
+    wrong["settings"] = json!({"typo": true});
+    site.write_config(&config(&[wrong])).await;
+    event_says(&site, "haulout", "InvalidConfiguration", "plugins[0].settings").await;
+
+    mock.shelf.lock().delay = std::time::Duration::ZERO;
+    mock.publish(PROBE, PROBE.len(), Fault::Outage);
+    let requests = mock.shelf.lock().requests;
+    eventually("two failed pulls", async || mock.shelf.lock().requests >= requests + 6).await;
+    assert!(operator.metric("haulout_config_refused").await > 0.0);
+    answers(&site, "own", FREEZE_SAYS).await;
+}

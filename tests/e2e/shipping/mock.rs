@@ -1,7 +1,7 @@
 //! A registry that goes wrong on request. Unlike the real one here, it hands out tokens, keeps its
 //! blobs on another server, and has the referrers API.
 
-use std::{collections::BTreeMap, future::pending, io, sync::Arc};
+use std::{collections::BTreeMap, future::pending, io, sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -41,6 +41,8 @@ pub enum Fault {
 #[derive(Default)]
 pub struct Shelf {
     pub fault: Fault,
+    /// How long each manifest takes to come.
+    pub delay: Duration,
     /// Bodies by their paths below the repository.
     pub files: BTreeMap<String, Vec<u8>>,
     /// The paths that were asked for with a GET.
@@ -93,7 +95,13 @@ impl Mock {
 }
 
 async fn registry(State(shelf): State<Arc<Mutex<Shelf>>>, request: Request) -> Response {
-    let answer = answer(&mut shelf.lock(), &request);
+    let (answer, delay) = {
+        let mut shelf = shelf.lock();
+        (answer(&mut shelf, &request), shelf.delay)
+    };
+    if request.uri().path().contains("/manifests/") {
+        tokio::time::sleep(delay).await;
+    }
     match answer {
         Some(response) => response,
         None => pending().await,
@@ -141,6 +149,10 @@ fn answer(shelf: &mut Shelf, request: &Request) -> Option<Response> {
 async fn blobs(State(shelf): State<Arc<Mutex<Shelf>>>, request: Request) -> Response {
     let mut shelf = shelf.lock();
     shelf.has_leaked |= request.headers().contains_key(header::AUTHORIZATION);
+    // A second hop, on which a client may think that it is still with the host it trusts.
+    if request.uri().query().is_none() {
+        return Redirect::temporary(&format!("{}?moved", request.uri().path())).into_response();
+    }
     let mut blob = shelf.files[&request.uri().path()[1..]].clone();
     match shelf.fault {
         Fault::AlteredLayer => blob[100] ^= 1,

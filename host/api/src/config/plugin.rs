@@ -141,7 +141,9 @@ impl FromStr for Source {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let is_plain = |name: &str| !matches!(name, "" | "." | "..") && !name.contains(['/', '\\']);
-        let refuse = |fix: &str| Err(format!("{text:?} is not a source: {fix}"));
+        // What comes before an `@` may be a password.
+        let quoted = if text.contains('@') { "this".into() } else { format!("{text:?}") };
+        let refuse = |fix: &str| Err(format!("{quoted} is not a source: {fix}"));
         match text.split_once(':') {
             Some(("builtin", name)) if is_plain(name) => Ok(Self::Builtin(name.into())),
             Some(("file", name)) if is_plain(name) => Ok(Self::File(name.into())),

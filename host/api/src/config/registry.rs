@@ -168,6 +168,15 @@ mod tests {
     }
 
     #[test]
+    fn a_password_in_a_source_is_not_quoted_back() {
+        for scheme in ["oci://", "https://", "configmap:", ""] {
+            let source = format!("{scheme}me:hunter2@r.example/check:1");
+            let error = source.parse::<crate::config::Source>().unwrap_err();
+            assert!(!error.contains("hunter2"), "{error}");
+        }
+    }
+
+    #[test]
     fn a_faulty_reference_is_told_its_fix() {
         for (text, fix) in [
             ("", "begin with the registry's host"),

@@ -42,10 +42,11 @@ struct Listing<'a> {
 pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verdict> {
     let direct = connection.open().await?;
     if args.lift
-        && let Some(leader) = leader::current(&direct.client, &direct.namespace).await?
+        && let Some(namespace) = leader::anywhere(&direct.client, &direct.namespace).await?
     {
         bail!(
-            "operator {leader} is running; release nodes with `haulout release`, or stop it first"
+            "an operator is running in namespace {namespace}; release nodes with \
+             `haulout release`, or stop it first"
         );
     }
     let traces = survey(&direct, &args.nodes).await?;

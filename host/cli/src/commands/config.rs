@@ -16,7 +16,7 @@ use haulout_api::{
 use haulout_core::text;
 use haulout_operator::{
     observe::{Folder, Slim},
-    plugins::{self, Entry, Loader, Registries, Sources, State},
+    plugins::{self, Entry, Inventory, Loader, Registries, Sources, State},
 };
 
 use crate::{
@@ -36,7 +36,7 @@ pub enum Command {
     Check {
         /// A config.yaml, a manifest with the ConfigMap in it, or - for standard input
         file: PathBuf,
-        /// Read `configmap:` plugins that are not in the manifest, and pull secrets, from the cluster
+        /// Take the operator's grant ceiling and keys, pull secrets and other ConfigMaps from the cluster
         #[arg(long)]
         cluster: bool,
         /// Do not pull `oci://` plugins
@@ -66,13 +66,19 @@ pub async fn execute(connection: &Connection, command: Command) -> anyhow::Resul
         Err(error) => return refuse(written.place(error)),
     };
     let direct = if cluster { Some(connection.open().await?) } else { None };
+    let mut policy = policy.policy()?;
     if let Some(direct) = &direct {
         let mut live = direct.folders().await?;
+        let installed = Inventory::published(&live).unwrap_or_default().policy;
+        policy.grant_ceiling = policy.grant_ceiling.or(installed.grant_ceiling);
+        if policy.signature_keys.is_empty() {
+            policy.signature_keys = installed.signature_keys;
+        }
         live.retain(|live| folders.iter().all(|written| written.name != live.name));
         folders.extend(live);
     }
     let sources = Sources::scan(paths.plugin_dir.as_deref(), folders);
-    let mut loader = Loader::new(paths.sandbox(None)?, BUNDLED, policy.policy()?);
+    let mut loader = Loader::new(paths.sandbox(None)?, BUNDLED, policy);
     if !no_pull {
         // No cache, so that an earlier version cannot vouch for this one.
         loader = loader.with_registries(Registries { cluster: direct, cache_dir: None });

@@ -22,14 +22,16 @@ use kube::{
     core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
 };
 use serde::Deserialize;
-use tokio::time::timeout;
+use tokio::{sync::Semaphore, time::timeout};
 
 use crate::{observe::Caches, run::Context};
 
 pub(super) const PATH: &str = "/validate/nodemaintenances";
 
-/// Room for the old and the new version of the largest object that etcd stores.
-const MAX_BODY: usize = 4 << 20;
+/// Room for two versions of a request with all the annotations and blockers that it may have.
+const MAX_BODY: usize = 1 << 20;
+/// Parsed, a body can take many times its size, so only a few are at once.
+static TURNS: Semaphore = Semaphore::const_new(4);
 /// For the body to arrive, and again for a node to be looked up. The API server waits for 5 s.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -38,8 +40,10 @@ pub(super) fn routes(context: Arc<Context>) -> Router {
 }
 
 async fn answer(State(context): State<Arc<Context>>, body: Body) -> Response {
-    let Some(request) = read(body).await else {
-        let advice = "expected an AdmissionReview with a request, as JSON of at most 4 MiB\n";
+    let json = timeout(PATIENCE, to_bytes(body, MAX_BODY)).await.ok().and_then(Result::ok);
+    let _turn = TURNS.acquire().await;
+    let Some(request) = json.as_deref().and_then(parse) else {
+        let advice = "expected an AdmissionReview with a request, as JSON of at most 1 MiB\n";
         return (StatusCode::BAD_REQUEST, advice).into_response();
     };
     let mut response = AdmissionResponse::from(&request);
@@ -55,9 +59,8 @@ async fn answer(State(context): State<Arc<Context>>, body: Body) -> Response {
     ([(CONTENT_TYPE, "application/json")], json).into_response()
 }
 
-async fn read(body: Body) -> Option<AdmissionRequest<DynamicObject>> {
-    let json = timeout(PATIENCE, to_bytes(body, MAX_BODY)).await.ok()?.ok()?;
-    serde_json::from_slice::<AdmissionReview<DynamicObject>>(&json).ok()?.try_into().ok()
+fn parse(json: &[u8]) -> Option<AdmissionRequest<DynamicObject>> {
+    serde_json::from_slice::<AdmissionReview<DynamicObject>>(json).ok()?.try_into().ok()
 }
 
 async fn judge(

@@ -14,7 +14,7 @@ use super::{
     version::Version,
 };
 
-/// How long a pull may delay the rest of an edit, or the operator's readiness.
+/// How long a pull may delay the operator's readiness, or the last good version's stepping in.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// The pause before another try doubles between these.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -90,14 +90,23 @@ impl Follower<'_> {
                 }
             }
         };
-        let is_stalled = matches!(latest, Err(Failure::Stalled(_)));
+        let mut is_stalled = matches!(latest, Err(Failure::Stalled(_)));
+        // An outage does not make right an entry that was found to be wrong.
+        let latest = match &self.judged {
+            Some((_, wrong @ Err(Failure::Rejected(..)))) if is_stalled => wrong.clone(),
+            _ => latest,
+        };
         let failure = match latest {
             Ok(loaded) => {
                 (self.serving, self.inherited) = (Some(loaded), None);
                 None
             }
             Err(failure @ Failure::NeedsEntry(_)) => Some(failure),
-            Err(failure) => Some(blame(failure, self.fall_back().await)),
+            Err(failure) => {
+                let last_good = self.fall_back().await;
+                is_stalled |= matches!(last_good, Some(Failure::Stalled(_)));
+                Some(blame(failure, last_good))
+            }
         };
         // Each report makes a new set of plugins, and has every waiting request asked again.
         let news = Some((self.serving.as_ref().map(|s| s.version.clone()), failure.clone()));

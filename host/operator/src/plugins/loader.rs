@@ -26,7 +26,7 @@ const CONFIGURATION: &str = "config.yaml";
 ///
 /// A configuration takes effect whole, once each of its plugins has accepted its settings or failed
 /// to load. Until then its predecessor still applies, and the new one's added checks hold work. A
-/// slow pull is not waited for.
+/// slow pull delays only the edit that asks for it.
 pub struct Loader {
     workshop: Workshop,
     bundled: Bundled,
@@ -138,8 +138,14 @@ impl Loader {
         if let Some(candidate) = candidate {
             refusal = (proposed.iter().filter(|spec| !self.is_merely_outdated(spec, &current)))
                 .find_map(|spec| self.objection(spec, candidate));
-            let is_loading =
-                |spec: &Spec| spec.mode != Mode::Disabled && self.outcome(spec).is_none();
+            // With nothing in force, there is nothing for a wrong entry to displace.
+            let is_edited = |spec: &Spec| {
+                document.is_some() && current.iter().all(|same| same.recipe != spec.recipe)
+            };
+            let is_loading = |spec: &Spec| {
+                spec.mode != Mode::Disabled
+                    && self.outcome(spec).is_none_or(|it| it.is_provisional && is_edited(spec))
+            };
             if refusal.is_some() {
                 proposed.clear();
             } else if !proposed.iter().any(|spec| spec.entry.is_some() && is_loading(spec)) {
