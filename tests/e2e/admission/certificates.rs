@@ -1,17 +1,17 @@
 //! Certificates that the operator makes, and those that it is given.
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, net::SocketAddr};
 
-use haulout_lab::{eventually, until};
+use haulout_lab::{Identity, eventually, until};
 use k8s_openapi::{
     ByteString,
     api::{admissionregistration::v1::ValidatingWebhookConfiguration, core::v1::Secret},
 };
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{is_called, outside, refuses_a_missing_node, registered, start, unused_address};
-use crate::support::{Operator, Site, steps::*};
+use crate::support::{NAMESPACE, Operator, Site, steps::*};
 
 const SECRET: &str = "haulout-system/haulout-webhook";
 
@@ -100,4 +100,23 @@ async fn those_in_a_folder_are_followed_and_a_bad_one_is_not() {
     assert_eq!(operator.get("/readyz").await.0, 200);
     assert_eq!(operator.log().matches("serving a new webhook certificate").count(), 2);
     assert!(!operator.log().contains("hunter2") && site.find::<Secret>(SECRET).await.is_none());
+}
+
+#[tokio::test]
+async fn as_installed_by_default_they_are_made_for_the_service() {
+    let site = Site::with_values(&["n1"], json!({"webhook": {"enabled": true}})).await;
+    let mut command = site.run_command(&site.kubeconfig_as(Identity::Operator));
+    command.arg("--webhook-addr=127.0.0.1:0");
+    let operator = Operator::start(command).await;
+    let address: SocketAddr = operator.announced("webhook_address").await.parse().unwrap();
+
+    // The lab routes no cluster IP, but the API server follows an alias by itself.
+    let alias = json!({"type": "ExternalName", "externalName": "localhost"});
+    let metadata = json!({"name": "haulout", "namespace": NAMESPACE});
+    site.apply(&object("Service", &metadata, "spec", &alias)).await;
+    let is_trusted = |webhook: &Value| webhook["clientConfig"]["caBundle"].is_string();
+    let mut webhook = until("a bundle", async || registered(&site).await, is_trusted).await;
+    webhook["clientConfig"]["service"]["port"] = address.port().into();
+    site.patch::<ValidatingWebhookConfiguration>("haulout", json!({"webhooks": [webhook]})).await;
+    is_called(&site).await;
 }

@@ -69,7 +69,6 @@ async fn a_namesake_of_the_node_is_left_alone() {
 #[tokio::test]
 async fn pods_on_an_unreachable_node_are_waited_for_unless_a_setting_says_otherwise() {
     let rig = Rig::new(&["waits", "ignores", "forces"], NO_LIMIT).await;
-    rig.apply_chart(NAMESPACE, json!({"rbac": {"forceDelete": true}})).await;
     rig.pod("kept", "forces").await;
     rig.patch::<Pod>("kept", json!({"metadata": {"finalizers": ["example.com/keep"]}})).await;
     for (node, setting) in [("waits", "wait"), ("ignores", "ignore"), ("forces", "forceDelete")] {
@@ -81,12 +80,14 @@ async fn pods_on_an_unreachable_node_are_waited_for_unless_a_setting_says_otherw
     assert_eq!(rig.drained("ignores").await.progress.unwrap().skipped, 1);
     assert_eq!(rig.pods_on("ignores").await, ["ignores"]);
 
+    assert!(rig.waits("forces", "forces", "DeletionRefused").await.contains("cannot delete"));
+    rig.apply_chart(NAMESPACE, json!({"rbac": {"forceDelete": true}})).await;
     rig.wait_until_gone::<Pod>("forces").await;
     assert!(rig.waits("forces", "kept", "Finalizers").await.contains("example.com/keep"));
     rig.patch::<Pod>("kept", json!({"metadata": {"finalizers": null}})).await;
     rig.drained("forces").await;
     let mut deletes = rig.leader.writes();
-    deletes.retain(|call| call.method == "DELETE");
+    deletes.retain(|call| call.method == "DELETE" && call.status.is_none_or(|it| it != 403));
     assert_eq!(deletes.len(), 2, "{deletes:?}");
     assert!(deletes.iter().all(|call| call.body["preconditions"]["uid"].is_string()));
 
