@@ -20,8 +20,10 @@ trap 'rm -rf "$stage"' EXIT
 
 # The flags apply to the final link alone, so the dependencies are shared with `make build`.
 static_binary() {
-    cargo rustc --release --locked -p haulout --bin haulout -- -C target-feature=+crt-static -C strip=symbols
-    install -D -m 0755 "${CARGO_TARGET_DIR:-target}/release/haulout" "$1"
+    local built
+    built=$(cargo rustc --release --locked -p haulout --bin haulout --message-format=json-render-diagnostics \
+        -- -C target-feature=+crt-static -C strip=symbols | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
+    install -D -m 0755 "$built" "$1"
     if readelf --program-headers "$1" | grep INTERP >/dev/null; then
         die "the binary is not static; install the static C library (libc6-dev or glibc-static)"
     fi

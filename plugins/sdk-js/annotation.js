@@ -114,7 +114,11 @@ export class Ruling {
  */
 export function defineAnnotationPolicy(policy) {
   if (!policy.pod && !policy.claim) throw new TypeError("a policy needs `pod`, `claim` or both");
-  return { ...policy, kind: "annotation" };
+  // A method that is never called would let all its subjects go.
+  const plural = ["pods", "claims"].find((name) => typeof Reflect.get(policy, name) === "function");
+  if (plural) throw new TypeError(`rename \`${plural}\` to \`${plural.slice(0, -1)}\``);
+  // Not a copy, which would lose the methods of a class.
+  return Object.assign(policy, { kind: "annotation" });
 }
 
 /**

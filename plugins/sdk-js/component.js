@@ -40,7 +40,8 @@ export const lifecycle = {
   configure(json) {
     try {
       const settings = shape.read(JSON.parse(json), []);
-      plugin.validate?.(settings);
+      const outcome = /** @type {unknown} */ (plugin.validate?.(settings));
+      if (outcome instanceof Promise) throw new TypeError("`validate` must not be async");
       configured = settings;
     } catch (error) {
       const path = error instanceof SettingsError ? error.path.map(String) : [];

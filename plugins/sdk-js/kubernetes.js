@@ -38,16 +38,29 @@ export class Resource {
    * @param {{ namespace?: string, labels?: string, fields?: string, pageSize?: number }} [options]
    * @returns {Generator<Json, void, undefined>}
    */
-  *list({ namespace, labels, fields, pageSize } = {}) {
+  list({ namespace, labels, fields, pageSize } = {}) {
     const collection = { apiVersion: this.apiVersion, resource: this.plural, namespace };
-    /** @type {host.Query} */
     const query = { labelSelector: labels, fieldSelector: fields, limit: pageSize };
-    do {
-      const page = attempt(`list ${this.plural}`, () => host.list(collection, query));
-      for (const item of page.items) yield JSON.parse(item);
-      query.cursor = page.next;
-    } while (query.cursor !== undefined);
+    // Left undefined, `length > 0` would say that there are none.
+    return Object.defineProperty(objectsOf(collection, query), "length", {
+      get() {
+        throw new TypeError("`list` gives an iterator; write [...list()] for an array");
+      },
+    });
   }
+}
+
+/**
+ * @param {Parameters<typeof host.list>[0]} collection
+ * @param {host.Query} query
+ * @returns {Generator<Json, void, undefined>}
+ */
+function* objectsOf(collection, query) {
+  do {
+    const page = attempt(`list ${collection.resource}`, () => host.list(collection, query));
+    for (const item of page.items) yield JSON.parse(item);
+    query.cursor = page.next;
+  } while (query.cursor !== undefined);
 }
 
 export const CONFIG_MAPS = new Resource("v1", "configmaps");

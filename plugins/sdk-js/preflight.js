@@ -84,7 +84,7 @@ export class Answer {
  */
 export function definePreflight(plugin) {
   if (typeof plugin.check !== "function") throw new TypeError("a preflight check needs `check`");
-  return { ...plugin, kind: "preflight" };
+  return Object.assign(plugin, { kind: "preflight" });
 }
 
 /**

@@ -2,7 +2,7 @@
  * Holds a node that runs Elasticsearch until the cluster can spare it.
  *
  * A member is Ready long before its shards have recovered, so draining nodes one after another can
- * take away the last copy of a shard.
+ * take away the last copy of a shard. An index with no replicas counts as green, and is not protected.
  *
  *     plugins:
  *       - name: elasticsearch-health
@@ -55,7 +55,12 @@ export default definePreflight({
       return Answer.wait(`${subject} must stay while another member leaves ${rival}`, POLL);
     }
 
-    const { status, shards } = health();
+    const { name, status, shards } = health();
+    const stranger = members.find(({ labels }) => labels[label] !== (cluster ?? name));
+    if (stranger !== undefined) {
+      const fix = "set `cluster`, in an entry for each cluster";
+      throw new Error(`${stranger.qualifiedName} is not of ${name}, at the endpoint; ${fix}`);
+    }
     if (status === "green" && shards.length === 0) return Answer.pass();
     const state = [`Elasticsearch is ${status}`, ...shards].join(", ");
     return status === "red"
@@ -75,7 +80,7 @@ function departingNodeWith(labels) {
   });
 }
 
-/** @returns {{ status: string, shards: string[] }} The colour, and the shards that are unsettled. */
+/** @returns {{ name: string, status: string, shards: string[] }} With the unsettled shards. */
 function health() {
   const report = http.fetch(ENDPOINT, "/_cluster/health");
   if (!["green", "yellow", "red"].includes(report?.status)) {
@@ -84,5 +89,5 @@ function health() {
   const shards = ["unassigned", "initializing", "relocating"]
     .filter((state) => report[`${state}_shards`] > 0)
     .map((state) => `${report[`${state}_shards`]} ${state} shards`);
-  return { status: report.status, shards };
+  return { name: report.cluster_name, status: report.status, shards };
 }

@@ -76,7 +76,11 @@ impl Answer {
         let findings = tree["findings"].as_array().into_iter().flatten();
         each("findings", findings, |one| check_words(one, words.finding_keys, words.verdicts))?;
 
-        let answer: Self = typed(tree)?;
+        let mut answer: Self = typed(tree)?;
+        // Or a case about an outage would also pass on a forgotten grant, or on a crash.
+        if answer.verdict.as_deref() == Some(ERROR) {
+            answer.fault.get_or_insert_with(|| ERROR.into());
+        }
         let is_listed = answer.findings.as_ref().map(|findings| !findings.is_empty());
         require(is_listed != Some(false), "findings", "a check has at least one; list them all")?;
         let findings = answer.findings.iter().flatten();

@@ -65,7 +65,7 @@ pub(crate) fn presume(part: Partial, kind: &str, name: &str, node: &str) -> Resu
 pub(crate) fn complete(mut object: Value, node: &str) -> Result<Value, Flaw> {
     check_keys(&object["metadata"], &METADATA, true).map_err(|flaw| flaw.below("metadata"))?;
     check_identity(&object)?;
-    if is_a(&object, "Pod") || is_a(&object, CLAIM) {
+    if is_namespaced(&object) {
         fill(&mut object, &json!({"metadata": {"namespace": DEFAULT_NAMESPACE}}));
     }
     let uid = ["/kind", "/metadata/namespace", "/metadata/name"].map(|at| text(&object, at));
@@ -82,6 +82,26 @@ pub(crate) fn complete(mut object: Value, node: &str) -> Result<Value, Flaw> {
     } else {
         typed::<ObjectMeta>(object["metadata"].clone()).map_err(|flaw| flaw.below("metadata"))?;
         Ok(object)
+    }
+}
+
+/// Whether an object is of one of Kubernetes' own kinds that live in a namespace.
+fn is_namespaced(object: &Value) -> bool {
+    let kind = text(object, "/kind");
+    match text(object, "/apiVersion").rsplit_once('/').map_or("", |(group, _)| group) {
+        "" => !["ComponentStatus", "Namespace", "Node", "PersistentVolume"].contains(&kind),
+        "apps"
+        | "autoscaling"
+        | "batch"
+        | "coordination.k8s.io"
+        | "discovery.k8s.io"
+        | "events.k8s.io"
+        | "policy" => true,
+        "networking.k8s.io" => ["Ingress", "NetworkPolicy"].contains(&kind),
+        "rbac.authorization.k8s.io" => kind.starts_with("Role"),
+        "resource.k8s.io" => kind.starts_with("ResourceClaim"),
+        "storage.k8s.io" => kind == "CSIStorageCapacity",
+        _ => false,
     }
 }
 
@@ -204,6 +224,20 @@ mod tests {
         assert_eq!(pending["status"], json!({"phase": "Pending"}));
         let unready = pod("status: {conditions: [{type: Ready, status: 'False'}]}").unwrap();
         assert_eq!(unready["status"]["conditions"], json!([{"type": "Ready", "status": "False"}]));
+    }
+
+    #[test]
+    fn an_object_that_needs_a_namespace_gets_the_default_one() {
+        for (api_version, kind, namespace) in [
+            ("policy/v1", "PodDisruptionBudget", "default"),
+            ("v1", "ConfigMap", "default"),
+            ("v1", "PersistentVolume", ""),
+            ("storage.k8s.io/v1", "VolumeAttachment", ""),
+        ] {
+            let object =
+                json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}});
+            assert_eq!(text(&complete(object, "n1").unwrap(), "/metadata/namespace"), namespace);
+        }
     }
 
     #[test]

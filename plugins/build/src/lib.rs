@@ -13,7 +13,6 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::SystemTime;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -58,16 +57,18 @@ fn build(path: &Path) -> Result<Vec<u8>> {
     build.components.pop().context("cargo built no component")
 }
 
-/// Puts a component at `path` whole, as that may be in a running operator's plugin folder.
-fn install(component: &[u8], path: &Path, date: SystemTime) -> Result<()> {
+/// Puts a file at `path` whole, as that may be in a running operator's plugin folder.
+fn install(bytes: &[u8], path: &Path) -> Result<()> {
+    if fs::read(path).is_ok_and(|there| there == bytes) {
+        return Ok(());
+    }
     let write = || -> io::Result<()> {
         let dir = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(dir)?;
         // Its name is a hidden one, and unlike a temporary file's, its permissions are the usual.
         let mut partial =
             tempfile::Builder::new().make_in(dir, |path| fs::File::create_new(path))?;
-        partial.write_all(component)?;
-        partial.as_file().set_modified(date)?;
+        partial.write_all(bytes)?;
         Ok(partial.persist(path).map(drop)?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))

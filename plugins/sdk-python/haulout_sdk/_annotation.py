@@ -62,7 +62,16 @@ class AnnotationPolicy(Plugin):
     An exception for one subject keeps them all in place. To hold just one, use `Ruling.block`.
     """
 
-    kind = "annotation"
+    _kind = "annotation"
+
+    @classmethod
+    def _check_definition(cls) -> None:
+        """A method that is never called would let all its subjects go."""
+        for name in ("pod", "claim"):
+            if callable(getattr(cls, f"{name}s", None)):
+                raise TypeError(f"rename `{name}s` to `{name}`")
+        if cls.pod is AnnotationPolicy.pod and cls.claim is AnnotationPolicy.claim:
+            raise TypeError(f"{cls.__name__} must define `pod`, `claim` or both")
 
     def pod(self, request: Request, pod: Pod) -> Ruling:
         """Rules on a pod. By default it may be evicted."""

@@ -2,8 +2,8 @@
 
 from abc import ABC
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, Self, TypeVar, dataclass_transform
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 from wit_world.exports import lifecycle as wit
 
@@ -55,11 +55,17 @@ class Plugin(ABC):
     `dict[str, T]` or `T | None` of those. `Annotated[T, "text"]` describes it in the schema.
     """
 
-    kind: ClassVar[str]
+    _kind: ClassVar[str]
     needs: ClassVar[Sequence[Need]] = ()
 
     def validate(self) -> None:  # noqa: B027
         """Raises `SettingsError` for settings whose types are right but whose values are not."""
+
+    @classmethod
+    def _check_definition(cls) -> None:
+        """Raises `TypeError` for a class that is not a whole plugin of its kind."""
+        if missing := ", ".join(sorted(cls.__abstractmethods__)):
+            raise TypeError(f"{cls.__name__} must define {missing}")
 
 
 _P = TypeVar("_P", bound=Plugin)
@@ -72,5 +78,10 @@ def export(plugin: type[_P]) -> type[_P]:
     """Makes a class the component's plugin, and a dataclass if it is not one yet."""
     if "__dataclass_fields__" not in vars(plugin):
         plugin = dataclass(kw_only=True)(plugin)
+    # Such a setting would take the SDK's own attribute as its default.
+    ours = [base for base in plugin.__mro__ if base.__module__.startswith("haulout_sdk.")]
+    for setting in fields(cast(Any, plugin)):
+        if any(setting.name in vars(base) for base in ours):
+            raise TypeError(f"a setting cannot be called `{setting.name}`; rename it")
     exported.append(plugin)
     return plugin

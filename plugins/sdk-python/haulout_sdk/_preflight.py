@@ -55,7 +55,7 @@ class Answer:
 class Preflight(Plugin):
     """A preflight check."""
 
-    kind = "preflight"
+    _kind = "preflight"
 
     @abstractmethod
     def check(self, request: Request) -> Answer:

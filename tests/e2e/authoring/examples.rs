@@ -67,7 +67,11 @@ async fn the_python_example_holds_a_full_node_until_its_job_checkpoints() {
 #[tokio::test]
 async fn the_javascript_example_holds_a_full_node_until_the_cluster_is_green() {
     let (name, endpoint) = ("elasticsearch-health", Endpoint::start().await);
-    endpoint.reply("/_cluster/health", 200, json!({"status": "yellow", "unassigned_shards": 3}));
+    endpoint.reply(
+        "/_cluster/health",
+        200,
+        json!({"cluster_name": "logs", "status": "yellow", "unassigned_shards": 3}),
+    );
     let site = site_with(name, json!({"grantCeiling": {"http": [endpoint.url]}})).await;
     let cluster = "elasticsearch.k8s.elastic.co/cluster-name";
     site.add_pod("logs-0").label(cluster, "logs").on("worker-1").managed().await;
@@ -80,7 +84,7 @@ async fn the_javascript_example_holds_a_full_node_until_the_cluster_is_green() {
     site.request("worker-1").await;
     let message = site.blocked("worker-1", name, "CheckWaiting").await;
     assert_has(&message, &["default/logs-0", "yellow, 3 unassigned shards"]);
-    endpoint.reply("/_cluster/health", 200, json!({"status": "green"}));
+    endpoint.reply("/_cluster/health", 200, json!({"cluster_name": "logs", "status": "green"}));
     // A change to a pod has it asked again, sooner than it would poll.
     site.annotate::<Pod>("logs-0", "example.com/recovered", Some("true")).await;
     drained(&site, "worker-1").await;

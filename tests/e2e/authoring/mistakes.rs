@@ -64,7 +64,7 @@ async fn build_with_only(dir: &Path, programs: &[(&str, &str)]) -> Ended {
 
 #[tokio::test]
 async fn a_missing_tool_gets_its_install_command() {
-    let pip = "python3 -m pip install componentize-py==0.25.1";
+    let pip = "pipx install componentize-py==0.25.1";
     let npm = "npm install --global @bytecodealliance/jco@1.42.0 esbuild@0.28.2";
     let offline_pip = ("python3", "[ $3 = --version ]");
     let cargo = format!("PATH='{}' exec '{}' \"$@\"", env::var("PATH").unwrap(), env!("CARGO"));
@@ -99,4 +99,25 @@ async fn a_syntax_error_is_shown_with_its_place() {
     replace_in(&dir.join("plugin.js"), "export default", "export defualt");
     plugin(&dir, "build").await.exits(2).complains(&["plugin.js:5", "esbuild failed"]);
     assert!(!dir.join("dist").exists());
+}
+
+#[tokio::test]
+async fn a_policy_whose_method_would_never_be_called_does_not_build() {
+    let (_parent, dir) = scaffold("plural", "annotation", "python").await;
+    replace_in(&dir.join("plugin.py"), "def pod(", "def pods(");
+    plugin(&dir, "build").await.exits(2).complains(&["rename `pods` to `pod`"]);
+}
+
+#[tokio::test]
+async fn a_faulty_plugin_is_not_tested_as_the_one_that_we_are_in() {
+    let (_parent, here) = scaffold("here", "preflight", "python").await;
+    let (_parent, other) = scaffold("other", "preflight", "python").await;
+    replace_in(&other.join("pyproject.toml"), "\"preflight\"", "\"prefligth\"");
+    for (target, fault) in [
+        (other.clone(), "use preflight or annotation"),
+        (other.join("cases"), "use preflight or annotation"),
+        (other.join("mistyped"), "mistyped: there is no such file"),
+    ] {
+        run(plugin_command(&here, "test").arg(target)).await.exits(2).complains(&[fault]);
+    }
 }

@@ -1,9 +1,6 @@
 //! What `plugin test` finds, prints and exits with.
 
-use std::{
-    fs,
-    time::{Duration, SystemTime},
-};
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use haulout_test_guests::{CORE_MODULE, PROBE, TICKETS};
 use serde_json::json;
@@ -81,12 +78,18 @@ async fn cases_come_from_the_files_and_folders_that_are_named() {
 #[tokio::test]
 async fn a_plugins_folder_is_found_from_inside_from_outside_and_from_its_cases() {
     let desk = Desk::with("gate/cases/a.yaml", PASSING.as_bytes());
-    desk.put("gate/package.json", r#"{"name": "gate", "haulout": {"kind": "preflight"}}"#);
-    desk.put("gate/wit/empty", "");
-    desk.put("gate/vendor/haulout-sdk/empty", "");
-    // With no sources to build from, a run succeeds only by leaving this as it is.
-    let built = fs::File::open(desk.put("gate/dist/gate.wasm", PROBE)).unwrap();
-    built.set_modified(SystemTime::now() + Duration::from_hours(1)).unwrap();
+    desk.put("gate/pyproject.toml", "project.name = 'gate'\ntool.haulout.kind = 'preflight'");
+    for source in ["plugin.py", "wit/empty", "vendor/haulout-sdk/empty"] {
+        desk.put(&format!("gate/{source}"), "");
+    }
+    // It can build only once, so the later runs succeed only by leaving its output as it is.
+    let script = r#"#!/bin/sh
+        [ "$1" = --version ] && echo 0.25.1 && exit
+        until [ "$1" = --output ]; do shift; done
+        /bin/mv "$PATH/probe.wasm" "$2""#;
+    let tool = desk.put("tools/componentize-py", script);
+    fs::set_permissions(&tool, fs::Permissions::from_mode(0o755)).unwrap();
+    desk.put("tools/probe.wasm", PROBE);
     for (folder, paths, file) in [
         ("gate", &[][..], "cases/a.yaml"),
         ("gate/cases", &["a.yaml"], "a.yaml"),
@@ -94,6 +97,7 @@ async fn a_plugins_folder_is_found_from_inside_from_outside_and_from_its_cases()
         (".", &["gate/cases/a.yaml"], "gate/cases/a.yaml"),
     ] {
         let mut command = offline(&["plugin", "test", "-ojson"]);
+        command.env("PATH", tool.parent().unwrap());
         let ended = run(command.args(paths).current_dir(desk.0.path().join(folder))).await;
         assert_eq!(ended.exits(0).json()["cases"][0]["file"], file);
     }

@@ -14,7 +14,7 @@ use tokio::process::{Child, Command};
 use super::rig::{PASSWORD, USER, docker_config};
 use crate::support::shell::{Ended, offline, run};
 
-const FETCH_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/registry.sh");
+const FETCH_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/debian-program.sh");
 /// [`PASSWORD`], in bcrypt at its lowest cost.
 const PASSWORD_HASH: &str = "$2b$04$ohxV7nGZjM9.YhGDZ53sa.NVJZMOFUtGRcIvZaZLTz8yX5eEkPCN2";
 
@@ -45,7 +45,8 @@ impl Registry {
         ] {
             fs::write(dir.path().join(name), text).unwrap();
         }
-        let program = run(&mut Command::new(FETCH_SCRIPT)).await.exits(0).out;
+        let program =
+            run(Command::new(FETCH_SCRIPT).args(["docker-registry"; 2])).await.exits(0).out;
         let log = File::create(dir.path().join("log")).unwrap();
         let mut command = Command::new(program.trim());
         command.args(["serve", "registry.yaml"]).current_dir(&dir).kill_on_drop(true);

@@ -13,7 +13,7 @@ objects:
 http:
   - endpoint: elasticsearch
     path: /_cluster/health
-    json: {status: green, relocating_shards: 0, initializing_shards: 0, unassigned_shards: 0}
+    json: {cluster_name: logs, status: green, relocating_shards: 0, initializing_shards: 0, unassigned_shards: 0}
 expect:
   verdict: pass
 ---
@@ -28,7 +28,7 @@ objects:
 http:
   - endpoint: elasticsearch
     path: /_cluster/health
-    json: {status: yellow, relocating_shards: 0, initializing_shards: 1, unassigned_shards: 3}
+    json: {cluster_name: logs, status: yellow, relocating_shards: 0, initializing_shards: 1, unassigned_shards: 3}
 expect:
   verdict: wait
   retryAfter: 15s
@@ -45,7 +45,7 @@ objects:
 http:
   - endpoint: elasticsearch
     path: /_cluster/health
-    json: {status: green, relocating_shards: 2, initializing_shards: 0, unassigned_shards: 0}
+    json: {cluster_name: logs, status: green, relocating_shards: 2, initializing_shards: 0, unassigned_shards: 0}
 expect:
   verdict: wait
   messageContains: 2 relocating
@@ -61,7 +61,7 @@ objects:
 http:
   - endpoint: elasticsearch
     path: /_cluster/health
-    json: {status: red, relocating_shards: 0, initializing_shards: 0, unassigned_shards: 5}
+    json: {cluster_name: logs, status: red, relocating_shards: 0, initializing_shards: 0, unassigned_shards: 5}
 expect:
   verdict: fail
   messageContains: red
@@ -128,3 +128,18 @@ objects:
 expect:
   verdict: wait
   messageContains: worker-2
+---
+name: one cluster's health does not vouch for another's member
+grants: {http: [{name: elasticsearch, url: "https://search.example.com:9200"}]}
+objects:
+  - apiVersion: v1
+    kind: Pod
+    metadata:
+      name: metrics-es-data-0
+      labels: {elasticsearch.k8s.elastic.co/cluster-name: metrics}
+http:
+  - endpoint: elasticsearch
+    json: {cluster_name: logs, status: green}
+expect:
+  verdict: error
+  messageContains: set `cluster`

@@ -58,8 +58,6 @@ pub struct Manifest {
     pub language: Language,
     pub name: String,
     pub section: Section,
-    /// Folders that it is built from, which may lie outside the project.
-    pub libraries: Vec<PathBuf>,
 }
 
 /// The `haulout` section. A Rust project finds its SDK, and so its WIT, through Cargo.
@@ -119,13 +117,7 @@ impl Manifest {
             name.starts_with(|first: char| first.is_ascii_alphanumeric()),
             "the package's `name` must begin with a letter or a digit"
         );
-        let libraries = match language {
-            Language::Rust => path_dependencies(&document),
-            Language::Python | Language::JavaScript => {
-                vec![section.wit.clone(), section.sdk.clone()]
-            }
-        };
-        Ok(Some(Self { language, name: name.into(), section, libraries }))
+        Ok(Some(Self { language, name: name.into(), section }))
     }
 }
 
@@ -133,9 +125,4 @@ impl Manifest {
 fn plugin_name(package: &str) -> &str {
     let name = package.rsplit_once('/').map_or(package, |(_, name)| name);
     name.strip_prefix("haulout-plugin-").unwrap_or(name)
-}
-
-fn path_dependencies(cargo_toml: &Value) -> Vec<PathBuf> {
-    let dependencies = cargo_toml["dependencies"].as_object().into_iter().flatten();
-    dependencies.filter_map(|(_, dependency)| Some(dependency["path"].as_str()?.into())).collect()
 }

@@ -6,11 +6,10 @@ mod python;
 mod sources;
 mod tool;
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
-use std::{fs, io};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use self::manifest::Manifest;
 pub use self::manifest::{KINDS, Language};
@@ -27,21 +26,28 @@ pub struct Project {
 }
 
 impl Project {
-    /// The project in `start_dir`, or in the nearest folder above it that has one.
-    pub fn find(start_dir: impl AsRef<Path>) -> Result<Self> {
-        let start = start_dir.as_ref();
+    /// The project in `start`, or in the nearest folder above it that has one.
+    pub fn find(start: impl AsRef<Path>) -> Result<Self> {
+        let start = start.as_ref();
+        Self::around(start)?.with_context(|| {
+            format!(
+                "{} is not in a plugin's folder: no Cargo.toml, pyproject.toml or package.json \
+                 there or above has a `haulout` section; start one with `haulout plugin new NAME`",
+                start.canonicalize().as_deref().unwrap_or(start).display()
+            )
+        })
+    }
+
+    /// Likewise, where there need not be one. A faulty manifest is still an error.
+    pub fn around(start: &Path) -> Result<Option<Self>> {
         let start =
             start.canonicalize().with_context(|| format!("cannot read {}", start.display()))?;
         for dir in start.ancestors().filter(|dir| dir.is_dir()) {
             if let Some(manifest) = Manifest::read(dir)? {
-                return Ok(Self { dir: dir.into(), manifest });
+                return Ok(Some(Self { dir: dir.into(), manifest }));
             }
         }
-        bail!(
-            "{} is not in a plugin's folder: no Cargo.toml, pyproject.toml or package.json there \
-             or above has a `haulout` section; start one with `haulout plugin new NAME`",
-            start.display()
-        )
+        Ok(None)
     }
 
     /// The folder of its manifest, as an absolute path.
@@ -72,29 +78,35 @@ impl Project {
     /// Builds the component. Tools print to standard error, and are fetched on first use.
     pub fn build(&self) -> Result<()> {
         eprintln!("Building {}", self.name());
-        let started = SystemTime::now();
+        // Taken first, so that an edit made meanwhile counts as a change.
+        let sources = self.fingerprint();
         let component = match self.manifest.language {
             Language::Rust => crate::build(&self.dir)?,
             Language::Python => python::build(self)?,
             Language::JavaScript => javascript::build(self)?,
         };
-        // Dated from the start, so that an edit made meanwhile counts as newer. Cargo's is no edit.
-        let locked = sources::last_change(&self.dir.join("Cargo.lock"));
-        let date = locked.map_or(started, |locked| locked.max(started));
-        crate::install(&component, &self.output(), date)
+        crate::install(&component, &self.output())?;
+        crate::install(sources.unwrap_or_default().as_bytes(), &self.stamp())
     }
 
-    /// Whether the component exists, and no source has changed since it was built.
+    /// Whether the component is known to be of the present sources. For Rust only cargo can tell.
     pub fn is_fresh(&self) -> bool {
-        let compare = || -> io::Result<bool> {
-            let built = fs::metadata(self.output())?.modified()?;
-            let mut changed = sources::last_change(&self.dir)?;
-            for library in &self.manifest.libraries {
-                changed = changed.max(sources::last_change(&self.dir.join(library))?);
-            }
-            Ok(changed <= built)
-        };
-        compare().unwrap_or(false)
+        let stamp = fs::read_to_string(self.stamp()).ok();
+        self.output().is_file() && stamp.is_some() && stamp == self.fingerprint()
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        if matches!(self.manifest.language, Language::Rust) {
+            return None;
+        }
+        let section = &self.manifest.section;
+        let shared = [&section.wit, &section.sdk].map(|folder| self.dir.join(folder));
+        sources::fingerprint(shared.into_iter().chain([self.dir.clone()])).ok()
+    }
+
+    /// Hidden, as the operator passes over such files in its plugin folder.
+    fn stamp(&self) -> PathBuf {
+        self.dir.join(OUTPUT_DIR).join(format!(".{}.sources", self.name()))
     }
 
     fn world(&self) -> String {

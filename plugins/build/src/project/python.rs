@@ -23,7 +23,7 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
         programs: &[(PROGRAM, VERSION)],
         fetch,
         fetched,
-        install_command: format!("python3 -m pip install {PROGRAM}=={VERSION}"),
+        install_command: format!("pipx install {PROGRAM}=={VERSION}"),
     };
     let scratch = tempfile::tempdir()?;
     let component = scratch.path().join("component.wasm");

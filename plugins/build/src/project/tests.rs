@@ -62,13 +62,21 @@ fn only_a_change_to_a_source_makes_the_output_stale() {
         ("wit/a.wit", true),
         ("sdk/a.py", true),
     ] {
-        let built = SystemTime::now();
-        crate::install(b"", &project.output(), built).unwrap();
-        assert!(project.is_fresh());
-        // File times are coarser than the clock.
-        while !sources::last_change(&dir.path().join(path)).is_ok_and(|changed| changed > built) {
-            write(&dir, path, "changed");
-        }
+        pretend_to_build(&project);
+        write(&dir, path, "changed");
         assert_eq!(project.is_fresh(), !is_source, "{path}");
     }
+    let in_project = |path| project.dir().join(path);
+    pretend_to_build(&project);
+    fs::rename(in_project("rules"), in_project("old")).unwrap();
+    assert!(!project.is_fresh());
+    pretend_to_build(&project);
+    fs::remove_file(in_project("plugin.py")).unwrap();
+    assert!(!project.is_fresh());
+}
+
+fn pretend_to_build(project: &Project) {
+    crate::install(b"", &project.output()).unwrap();
+    crate::install(project.fingerprint().unwrap().as_bytes(), &project.stamp()).unwrap();
+    assert!(project.is_fresh());
 }

@@ -41,10 +41,9 @@ def adopt(module: ModuleType) -> None:
     pyproject = Path(inspect.getfile(module)).with_name("pyproject.toml")
     manifest = tomllib.loads(pyproject.read_bytes().decode().removeprefix("\ufeff"))
     project, declared = manifest["project"], manifest["tool"]["haulout"]["kind"]
-    if getattr(plugin, "kind", None) != declared:
+    if getattr(plugin, "_kind", None) != declared:
         raise TypeError(f"{plugin.__name__} is not of the kind in pyproject.toml, {declared}")
-    if missing := ", ".join(sorted(plugin.__abstractmethods__)):
-        raise TypeError(f"{plugin.__name__} must define {missing}")
+    plugin._check_definition()
     settings = shape_of(plugin)
     descriptor = wit.Descriptor(
         name=project["name"].removeprefix("haulout-plugin-"),

@@ -15,7 +15,7 @@ const WIDGETS = new kubernetes.Resource("example.com/v1", "widgets");
 /** @type {(value: unknown) => sdk.Ruling} */
 const report = (value) => Ruling.skip(JSON.stringify(value));
 
-export default sdk.defineAnnotationPolicy({
+const policy = sdk.defineAnnotationPolicy({
   needs: [Need.list(WIDGETS), Need.http("api"), Need.files("data"), Need.log()],
   settings: {
     .../** @type {{}} */ (sample.settings),
@@ -62,6 +62,7 @@ export default sdk.defineAnnotationPolicy({
             (each) => each.metadata.name,
           ),
         ),
+      count: () => report(Reflect.get(kubernetes.CONFIG_MAPS.list(), "length")),
       unknown: () => report([...WIDGETS.list()]),
       post() {
         const reply = http.send("POST", "api", "/echo", {
@@ -86,3 +87,6 @@ export default sdk.defineAnnotationPolicy({
     return acts[request.reason]();
   },
 });
+
+// Its methods are inherited, as those of a class are.
+export default sdk.defineAnnotationPolicy(Object.create(policy));

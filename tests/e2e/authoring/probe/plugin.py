@@ -89,6 +89,7 @@ class Probe(Policy):  # type: ignore[misc]
                     for each in kubernetes.CONFIG_MAPS.list(labels="pick", page_size=1)
                 ]
             ),
+            "count": lambda: report(len(kubernetes.CONFIG_MAPS.list())),  # type: ignore[arg-type]
             "unknown": lambda: report(list(WIDGETS.list())),
             "post": post,
             "files": lambda: report(

@@ -129,3 +129,8 @@ name: an exception is an error with its message, and no crash
 reason: bug
 subject: {metadata: {name: web}}
 expect: {verdict: error, fault: error, messageContains: [Error, the bug]}
+---
+name: a list that has not been read does not seem empty
+reason: count
+subject: {metadata: {name: web}}
+expect: {verdict: error, messageContains: TypeError}

@@ -8,7 +8,7 @@ expect: {verdict: wait, retryAfter: 1m30s, findings: [{check: "", verdict: wait,
 ---
 name: the plugin's own error
 settings: {act: error, message: no idea}
-expect: {verdict: error, fault: error, message: no idea}
+expect: {verdict: error, message: no idea}
 ---
 name: settings are validated by the plugin
 settings: {actt: pass}

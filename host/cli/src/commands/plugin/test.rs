@@ -101,6 +101,12 @@ impl Plugin {
     fn among(targets: &[PathBuf]) -> anyhow::Result<(Self, Vec<PathBuf>)> {
         let (plugin, places) = match targets {
             [first, rest @ ..] if !first.is_dir() && !is_case_file(first) => {
+                let is_bundled = first.to_string_lossy().starts_with("builtin:");
+                ensure!(
+                    is_bundled || first.exists(),
+                    "cannot read {}: there is no such file or folder",
+                    first.display()
+                );
                 (Self::Component(first.to_string_lossy().into()), rest)
             }
             [first, rest @ ..] if let Some(project) = project_at(first)? => {
@@ -138,13 +144,15 @@ impl Plugin {
 /// The project whose own folder `path` is.
 fn project_at(path: &Path) -> anyhow::Result<Option<Project>> {
     let path = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(Project::find(&path).ok().filter(|project| project.dir() == path))
+    Ok(Project::around(&path)?.filter(|project| project.dir() == path))
 }
 
-/// The project that we are in, or else the one that the cases are in.
+/// The project that the cases are in, or else the one that we are in.
 fn project_around(cases: Option<&PathBuf>) -> anyhow::Result<Project> {
-    let found = Project::find(".").or_else(|error| cases.map_or(Err(error), Project::find));
-    found.map_err(|error| anyhow!("{error:#}; or name a .wasm file before the cases"))
+    if let Some(project) = cases.map_or(Ok(None), |cases| Project::around(cases))? {
+        return Ok(project);
+    }
+    Project::find(".").map_err(|error| anyhow!("{error:#}; or name a .wasm file before the cases"))
 }
 
 /// A path from the working directory, if it lies below that.
