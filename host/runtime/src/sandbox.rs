@@ -119,7 +119,9 @@ impl Sandbox {
     async fn load(&self, artifact: &Artifact) -> Result<Compiled, LoadError> {
         let (inner, source) = (self.0.clone(), artifact.clone());
         let compile = move || {
-            let component = Component::from_binary(inner.linker.engine(), source.component())
+            let component = Component::from_binary(inner.linker.engine(), source.component());
+            return_freed_memory();
+            let component = component
                 .map_err(|error| LoadError::Invalid(excerpt(&error.root_cause().to_string())))?;
             Blueprint::link(&component, &inner.linker, inner.clock.clone())
         };
@@ -144,6 +146,22 @@ impl Entry {
 /// Makes a panic in the compiler a fault of the component that caused it.
 fn flatten<T>(joined: Result<Result<T, LoadError>, JoinError>) -> Result<T, LoadError> {
     joined.map_err(|error| LoadError::Invalid(excerpt(&error.to_string())))?
+}
+
+/// Compiling an interpreter takes hundreds of megabytes, which glibc would keep for ever. A pod that
+/// stays far above its request is the first to be evicted.
+fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        #[expect(
+            unsafe_code,
+            reason = "it takes no pointer, and any thread may call it at any time"
+        )]
+        unsafe extern "C" {
+            safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
 }
 
 fn open_cache(directory: &Path) -> anyhow::Result<Cache> {

@@ -10,7 +10,9 @@ use k8s_openapi::{
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{is_called, outside, refuses_a_missing_node, registered, start, unused_address};
+use super::{
+    installed, is_called, outside, refuses_a_missing_node, registered, start, unregistered,
+};
 use crate::support::{NAMESPACE, Operator, Site, steps::*};
 
 const SECRET: &str = "haulout-system/haulout-webhook";
@@ -25,8 +27,8 @@ async fn set_keyring(site: &Site, json: &str) {
 
 #[tokio::test]
 async fn no_call_is_lost_while_certificates_are_replaced() {
-    let site = Site::new(&["n1"]).await;
-    let operator = start(&site, unused_address(), &["--webhook-cert-lifetime=24s"]).await;
+    let (site, address) = installed(&["n1"]).await;
+    let operator = start(&site, address, &["--webhook-cert-lifetime=24s"]).await;
     let (mut served, mut bundles) = (BTreeSet::new(), BTreeSet::new());
     // The API server connects afresh for each new bundle, the third of which lacks the first.
     eventually("the first certificate to be retired", async || {
@@ -41,8 +43,7 @@ async fn no_call_is_lost_while_certificates_are_replaced() {
 
 #[tokio::test]
 async fn they_outlive_a_restart_and_are_made_anew_if_lost() {
-    let site = Site::new(&["n1"]).await;
-    let address = unused_address();
+    let (site, address) = unregistered().await;
     start(&site, address, &[]).await.end_with(Signal::TERM).await;
     let first = site.get::<Secret>(SECRET).await;
     let mut operator = start(&site, address, &[]).await;
@@ -74,8 +75,8 @@ async fn they_outlive_a_restart_and_are_made_anew_if_lost() {
 
 #[tokio::test]
 async fn those_in_a_folder_are_followed_and_a_bad_one_is_not() {
-    let site = Site::new(&["n1"]).await;
-    let (address, dir) = (unused_address(), site.dir().join("tls"));
+    let (site, address) = unregistered().await;
+    let dir = site.dir().join("tls");
     let flag = format!("--webhook-cert-dir={}", dir.display());
     let operator = Operator::spawn(outside(&site, address, &[&flag])).await;
     let readiness = async || operator.get("/readyz").await.1;

@@ -5,7 +5,7 @@ mod reviews;
 
 use std::net::{SocketAddr, TcpListener};
 
-use haulout_lab::eventually;
+use haulout_lab::{Identity, eventually};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -26,9 +26,26 @@ fn unused_address() -> SocketAddr {
         .unwrap()
 }
 
-/// An operator outside the cluster, with an admin's kubeconfig, as on a developer's machine.
+/// A site whose chart points the webhook at the address.
+async fn installed(nodes: &[&str]) -> (Site, SocketAddr) {
+    let address = unused_address();
+    let webhook = json!({"enabled": true, "url": format!("https://{address}")});
+    (Site::with_values(nodes, json!({"webhook": webhook})).await, address)
+}
+
+/// A site with no webhook, whose account may create what one needs, as a developer's own would.
+async fn unregistered() -> (Site, SocketAddr) {
+    let site = Site::new(&["n1"]).await;
+    let resources = "--resource=secrets,validatingwebhookconfigurations";
+    site.kubectl(&["create", "clusterrole", "own", resources, "--verb=list,watch,create,update"])
+        .await;
+    let account = "--serviceaccount=haulout-system:haulout";
+    site.kubectl(&["create", "clusterrolebinding", "own", "--clusterrole=own", account]).await;
+    (site, unused_address())
+}
+
 fn outside(site: &Site, address: SocketAddr, flags: &[&str]) -> Command {
-    let mut command = site.run_command(&site.kubeconfig());
+    let mut command = site.run_command(&site.kubeconfig_as(Identity::Operator));
     command.args([format!("--webhook-addr={address}"), format!("--webhook-url=https://{address}")]);
     command.args(flags);
     command

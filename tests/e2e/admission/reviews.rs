@@ -1,7 +1,7 @@
 //! What the webhook refuses, what it warns of, and what it stays out of.
 
 use haulout_api::maintenance::{NodeMaintenance, Phase};
-use haulout_lab::eventually;
+use haulout_lab::{eventually, until};
 use k8s_openapi::{
     ByteString,
     api::{admissionregistration::v1::ValidatingWebhookConfiguration, core::v1::Node},
@@ -10,17 +10,19 @@ use rustix::process::Signal;
 use serde_json::json;
 use tokio::net::TcpStream;
 
-use super::{apply, is_called, registered, start, unused_address};
+use super::{
+    apply, installed, is_called, outside, refuses_a_missing_node, registered, start, unregistered,
+};
 use crate::support::{
-    NAMESPACE, Site, chart,
+    NAMESPACE, Operator, chart,
     shell::{haulout, offline, run},
     steps::*,
 };
 
 #[tokio::test]
 async fn a_mistake_is_refused_with_its_fix_and_a_surprise_is_warned_of() {
-    let site = Site::new(&["worker-1", "worker-2"]).await;
-    let operator = start(&site, unused_address(), &[]).await;
+    let (site, address) = installed(&["worker-1", "worker-2"]).await;
+    let operator = start(&site, address, &[]).await;
     let trial = async |spec| apply(&site, "trial", spec, "server").await;
     let selecting = |app| json!({"nodeName": "worker-2", "drain": {"podSelector": {"matchLabels": {"app": app}}}});
 
@@ -53,11 +55,11 @@ async fn a_mistake_is_refused_with_its_fix_and_a_surprise_is_warned_of() {
 
 #[tokio::test]
 async fn a_node_that_the_cache_has_yet_to_see_is_not_refused() {
-    let site = Site::new(&["n1"]).await;
-    let (address, proxy) = (unused_address(), site.proxy_as(haulout_lab::Identity::Admin));
-    let mut command = super::outside(&site, address, &[]);
+    let (site, address) = installed(&["n1"]).await;
+    let proxy = site.proxy();
+    let mut command = outside(&site, address, &[]);
     command.env("KUBECONFIG", proxy.kubeconfig());
-    let _operator = crate::support::Operator::start(command).await;
+    let _operator = Operator::start(command).await;
     is_called(&site).await;
 
     proxy.freeze_watches("/nodes");
@@ -68,8 +70,7 @@ async fn a_node_that_the_cache_has_yet_to_see_is_not_refused() {
 
 #[tokio::test]
 async fn it_registers_what_the_chart_does_and_cleanup_removes_that() {
-    let site = Site::new(&["n1"]).await;
-    let address = unused_address();
+    let (site, address) = unregistered().await;
     let mut operator = start(&site, address, &[]).await;
     let own = registered(&site).await;
     site.delete::<ValidatingWebhookConfiguration>("haulout").await;
@@ -82,7 +83,7 @@ async fn it_registers_what_the_chart_does_and_cleanup_removes_that() {
     site.patch::<ValidatingWebhookConfiguration>("haulout", json!({"webhooks": [strict]})).await;
     operator.end_with(Signal::TERM).await;
     let is_strict = async || apply(&site, "a", json!({"nodeName": "n1"}), "server").await.code;
-    haulout_lab::until("the webhook to be required", is_strict, |code| *code == Some(1)).await;
+    until("the webhook to be required", is_strict, |code| *code == Some(1)).await;
     haulout(&site, "cleanup n1 --lift").await.exits(0);
     site.wait_until_gone::<NodeMaintenance>("n1").await;
 
@@ -103,8 +104,7 @@ async fn it_registers_what_the_chart_does_and_cleanup_removes_that() {
 
 #[tokio::test]
 async fn callers_that_are_silent_or_talk_nonsense_hold_nobody_up() {
-    let site = Site::new(&["n1"]).await;
-    let address = unused_address();
+    let (site, address) = installed(&["n1"]).await;
     let _operator = start(&site, address, &[]).await;
     let mut silent = Vec::new();
     for _ in 0..20 {
@@ -121,7 +121,7 @@ async fn callers_that_are_silent_or_talk_nonsense_hold_nobody_up() {
         assert_eq!(reply.status(), 400);
         assert_has(&reply.text().await.unwrap(), &["expected an AdmissionReview"]);
     }
-    assert!(super::refuses_a_missing_node(&site).await);
+    assert!(refuses_a_missing_node(&site).await);
 }
 
 #[tokio::test]

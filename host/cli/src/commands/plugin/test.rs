@@ -237,7 +237,7 @@ fn print_details(file: &str, outcome: &Outcome) -> io::Result<()> {
 }
 
 fn milliseconds(time: Duration) -> String {
-    format!("{:.1} ms", time.as_secs_f64() * 1000.0)
+    format!("{:.2} ms", time.as_secs_f64() * 1000.0)
 }
 
 #[expect(clippy::cast_precision_loss, reason = "only one decimal is shown")]
