@@ -3,7 +3,7 @@
 //! The record lives in an annotation and changes in the same update as the cordon, so the two never
 //! disagree. What the record marks as ours goes with the last hold that wants it. The rest stays.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use haulout_api::{config::Marks, names::HOLDS_ANNOTATION};
 use jiff::Timestamp;
@@ -21,6 +21,12 @@ pub struct Owner {
     pub kind: String,
     pub name: String,
     pub uid: Uid,
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
 }
 
 /// One workflow's wish that a node be out of service.

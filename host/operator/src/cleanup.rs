@@ -8,7 +8,6 @@ use haulout_core::{
     cluster::Node,
     holds::{Holds, Owner},
     maintenance::Request,
-    slots::Ledger,
     traces::{Trace, Traces},
 };
 use kube::{
@@ -34,17 +33,17 @@ pub async fn survey(direct: &Direct) -> Result<Traces, ApiError> {
     let (nodes, slots) = tokio::try_join!(direct.nodes(), direct.slots())?;
     // An unreadable ledger holds no node, and goes with the namespace.
     let ledger = slots.and_then(|slots| slots.value.0.clone().ok());
-    Ok(Traces::find(&nodes, &requests, &ledger.unwrap_or_else(Ledger::default)))
+    Ok(Traces::find(&nodes, &requests, &ledger.unwrap_or_default()))
 }
 
-/// Deletes a request, unless another has taken its name.
+/// Deletes a request, if it is still there. Another that has taken its name is a conflict.
 pub async fn withdraw(direct: &Direct, owner: &Owner) -> Result<(), ApiError> {
     let requests: Api<NodeMaintenance> = Api::all(direct.client.clone());
     let only_this = Preconditions { uid: Some(owner.uid.clone()), resource_version: None };
     let params = DeleteParams::default().preconditions(only_this);
     match api::call(requests.delete(&owner.name, &params)).await {
-        Err(error) if !error.is_stale() => Err(error),
-        _ => Ok(()),
+        Ok(_) | Err(ApiError::NotFound(_)) => Ok(()),
+        Err(error) => Err(error),
     }
 }
 
@@ -56,7 +55,10 @@ pub async fn lift(direct: &Direct, trace: &Trace) -> Result<(), ApiError> {
         namespace: direct.namespace.as_str().into(),
         fence: Fence::open(),
     };
-    withdraw(direct, &trace.owner).await?;
+    match withdraw(direct, &trace.owner).await {
+        Ok(()) | Err(ApiError::Conflict(_)) => {}
+        Err(error) => return Err(error),
+    }
     for _ in 1..TRIES {
         match let_go(direct, &writer, trace).await {
             Err(error) if error.is_stale() => {}

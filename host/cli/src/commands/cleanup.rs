@@ -98,13 +98,9 @@ async fn survey(direct: &Direct, nodes: &[String]) -> anyhow::Result<Traces> {
 async fn lift(direct: &Direct, on_one_node: &[&Trace]) -> anyhow::Result<()> {
     for trace in on_one_node {
         cleanup::lift(direct, trace).await.with_context(|| {
-            format!(
-                "cannot lift {} from node {}; it is safe to try again",
-                owner(trace),
-                trace.node
-            )
+            format!("cannot lift {} from node {}; it is safe to try again", trace.owner, trace.node)
         })?;
-        output::untrusted(0, format_args!("{} lifted", owner(trace)))?;
+        output::untrusted(0, format_args!("{} lifted", trace.owner))?;
     }
     if let Some(held) = on_one_node.iter().find(|trace| trace.hold)
         && let Some(node) = direct.get::<Node>(&held.node).await?
@@ -128,8 +124,7 @@ fn problems(traces: &Traces) -> Vec<String> {
             haulout_core::text::line(&format!(
                 "node {} is held by {}, a kind that this release does not know; use the release \
                  that the operator ran",
-                trace.node,
-                owner(trace)
+                trace.node, trace.owner
             ))
         });
     unreadable.chain(foreign).collect()
@@ -154,7 +149,7 @@ fn show(listing: &Listing) -> io::Result<()> {
                 (trace.slot, "slot"),
             ];
             let parts: Vec<_> = parts.iter().filter(|part| part.0).map(|part| part.1).collect();
-            [trace.node.clone(), owner(trace), parts.join(","), trace.reason.clone()]
+            [trace.node.clone(), trace.owner.to_string(), parts.join(","), trace.reason.clone()]
         };
         output::table(["NODE", "OWNER", "LEFT", "REASON"], listing.traces.iter().map(row))?;
     }
@@ -165,8 +160,4 @@ fn show(listing: &Listing) -> io::Result<()> {
     }
     listing.problems.iter().for_each(output::warning);
     output::line("Nothing was changed. With no operator running, --lift removes all this.")
-}
-
-fn owner(trace: &Trace) -> String {
-    format!("{}/{}", trace.owner.kind, trace.owner.name)
 }

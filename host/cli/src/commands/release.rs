@@ -2,12 +2,9 @@
 
 use anyhow::ensure;
 use haulout_api::maintenance::{NodeMaintenance, Phase};
-use haulout_core::{cluster::Node, holds::Holds, text};
-use haulout_operator::api::{self, ApiError};
-use kube::{
-    Api, ResourceExt,
-    api::{DeleteParams, Preconditions},
-};
+use haulout_core::{cluster::Node, holds::Holds, maintenance::Request, text};
+use haulout_operator::cleanup;
+use kube::ResourceExt;
 
 use super::follow::{self, Wait};
 use crate::{
@@ -49,17 +46,8 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         let named = args.name.map(|name| format!(" named {name}")).unwrap_or_default();
         output::line(format_args!("node {node} has no request{named}"))?;
     }
-    let api: Api<NodeMaintenance> = Api::all(direct.client.clone());
     for request in &requests {
-        let only_this = Preconditions { uid: request.uid(), resource_version: None };
-        match api::call(
-            api.delete(&request.name_any(), &DeleteParams::default().preconditions(only_this)),
-        )
-        .await
-        {
-            Ok(_) | Err(ApiError::NotFound(_)) => {}
-            Err(error) => return Err(error.into()),
-        }
+        cleanup::withdraw(&direct, &Request::of(request).owner).await?;
         output::line(format_args!("nodemaintenance/{} deleted", request.name_any()))?;
     }
     if requests.iter().any(|request| !request.finalizers().is_empty())
@@ -101,10 +89,6 @@ pub fn condition(node: &Node) -> String {
     match holds.as_ref().map_or(&[][..], Holds::all) {
         _ if !node.unschedulable => "is back in service".into(),
         [] => "stays cordoned: the cordon is not ours, so lift it with `kubectl uncordon`".into(),
-        holds => {
-            let owners =
-                holds.iter().map(|hold| format!("{}/{}", hold.owner.kind, hold.owner.name));
-            format!("stays cordoned for {}", text::list(owners))
-        }
+        holds => format!("stays cordoned for {}", text::list(holds.iter().map(|it| &it.owner))),
     }
 }
