@@ -3,7 +3,7 @@
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 GUESTS := -p haulout-sdk -p 'haulout-plugin-*' -p 'test-*probe' -p change-freeze -p tickets
 
-.PHONY: build dist image demo lab test bench lint generate check-generated
+.PHONY: build dist image demo lab test bench lint generate check-generated check-package
 
 # target/release/haulout, with the lab beside it.
 build:
@@ -16,6 +16,10 @@ dist:
 # That binary's image: `make image IMAGE=registry.example.com/haulout:0.1.0`.
 image:
 	scripts/package.sh image $(IMAGE)
+
+# Builds both, and runs them. It needs buildah and a release build, so `test` leaves it out.
+check-package:
+	scripts/check-package.sh
 
 # A drain from start to finish, on a throwaway cluster.
 demo: build
