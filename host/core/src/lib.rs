@@ -21,6 +21,7 @@ pub mod maintenance;
 pub mod plugin;
 pub mod preflight;
 pub mod slots;
+pub mod storage;
 pub mod text;
 pub mod traces;
 mod versioned;

@@ -26,6 +26,8 @@ pub struct Question {
 pub struct Answer<T> {
     /// The plugin's name.
     pub plugin: String,
+    /// Whether it is a backend's driver, whose findings go by their own names.
+    pub is_backend: bool,
     /// Whether the reply counts.
     pub mode: Mode,
     /// What it means if there is none.

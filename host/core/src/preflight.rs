@@ -12,7 +12,7 @@ use crate::{
     Effect, Plan,
     effect::after,
     plugin::{Answer, Question, Silence},
-    text,
+    storage, text,
 };
 
 /// The name under which the host's own rules for pods appear among the checks.
@@ -55,6 +55,8 @@ pub struct Run {
     pub answers: Vec<Answer<Vec<Finding>>>,
     /// Whether any of them looked at the other departing nodes.
     pub saw_departing: bool,
+    /// The readings of the backends that the node may belong to, as the checks saw them.
+    pub storage: Vec<Arc<storage::Reading>>,
     /// How long it took.
     pub took: Duration,
     /// When it ended.
@@ -208,6 +210,7 @@ impl Run {
             let row = |check: &str, objection, message: &str| Row {
                 name: match check {
                     "" => answer.plugin.clone(),
+                    check if answer.is_backend => text::clip(check, 63),
                     check => format!("{}/{}", answer.plugin, text::clip(check, 63)),
                 },
                 objection,

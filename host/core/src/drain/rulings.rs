@@ -33,6 +33,8 @@ pub struct Ruling {
     pub waives_unmanaged: bool,
     /// It may go although its emptyDir data will be lost.
     pub waives_empty_dir: bool,
+    /// It is a storage driver's own, and so leaves last and on the driver's terms.
+    pub serves_storage: bool,
     /// When the policy wants to be asked again.
     pub retry_after: Option<Duration>,
 }
@@ -147,6 +149,7 @@ impl Ruling {
         self.order = self.order.max(other.order);
         self.waives_unmanaged |= other.waives_unmanaged;
         self.waives_empty_dir |= other.waives_empty_dir;
+        self.serves_storage |= other.serves_storage;
     }
 }
 

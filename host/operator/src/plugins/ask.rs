@@ -58,7 +58,8 @@ impl PluginSet {
             all.target_objects |= reads.target_objects;
         }
         let (saw_departing, took) = (all.departing_nodes, began.elapsed());
-        (Run { question, answers, saw_departing, took, finished_at: Timestamp::now() }, all)
+        let (storage, finished_at) = (Vec::new(), Timestamp::now());
+        (Run { question, answers, saw_departing, storage, took, finished_at }, all)
     }
 
     /// Asks every annotation policy that applies, all at once.
@@ -141,7 +142,7 @@ impl Entry {
             State::Loading | State::Inactive(_) => (Err(Silence::Loading), Reads::default()),
         };
         let (mode, on_error, unwatchable) = (self.spec.mode, self.spec.on_error, reads.unwatchable);
-        (Answer { plugin, mode, on_error, outcome, unwatchable }, reads)
+        (Answer { plugin, is_backend: false, mode, on_error, outcome, unwatchable }, reads)
     }
 }
 
@@ -268,6 +269,7 @@ fn ruling(ruling: wit::Ruling) -> Ruling {
         order: ruling.order,
         waives_unmanaged: ruling.waivers.contains(wit::Waivers::UNMANAGED),
         waives_empty_dir: ruling.waivers.contains(wit::Waivers::EMPTY_DIR),
+        serves_storage: false,
         retry_after,
     }
 }

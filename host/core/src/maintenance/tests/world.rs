@@ -25,7 +25,7 @@ pub struct World {
 
 pub fn answer<T>(outcome: Result<T, Silence>) -> Answer<T> {
     let (mode, on_error) = (Mode::Enforce, OnError::Block);
-    Answer { plugin: "gate".into(), mode, on_error, outcome, unwatchable: false }
+    Answer { plugin: "gate".into(), is_backend: false, mode, on_error, outcome, unwatchable: false }
 }
 
 pub fn says(verdict: Verdict) -> Answer<Vec<Finding>> {
@@ -109,6 +109,7 @@ impl World {
                     question,
                     answers,
                     saw_departing: true,
+                    storage: Vec::new(),
                     took,
                     finished_at,
                 });

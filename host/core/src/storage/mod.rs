@@ -1,0 +1,62 @@
+//! Storage systems, in terms that belong to no vendor.
+//!
+//! These mirror `wit/backend.wit` and `wit/driver.wit`, which document each field.
+
+mod call;
+mod inventory;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+pub use call::{
+    Ability, Assessment, Call, Evacuation, Failure, FailureKind, Order, Progress, State, Subject,
+    Wish,
+};
+use haulout_api::labels::Selector;
+pub use inventory::{Inventory, Member, MemberState, Pool, Replica, Volume, VolumeKind, Voter};
+use jiff::Timestamp;
+
+use crate::{cluster::Node, plugin::Silence};
+
+/// An entry under `backends`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Backend {
+    /// Its name.
+    pub name: String,
+    /// The nodes that may belong to it.
+    pub node_selector: Selector,
+    /// Whether we may change it, as opposed to only reading and counting.
+    pub manage: bool,
+    /// How many nodes may be down at once, if the configuration says.
+    pub tolerance: Option<u32>,
+    /// What its driver is like, or why that is not known.
+    pub driver: Result<Profile, Silence>,
+}
+
+impl Backend {
+    /// Whether a node may belong to it.
+    pub fn covers(&self, node: &Node) -> bool {
+        self.node_selector.matches(&node.labels)
+    }
+}
+
+/// What a driver can do, and how its nodes must be treated.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Profile {
+    /// The optional interfaces that it exports.
+    pub abilities: BTreeSet<Ability>,
+    /// Whether its storage can start on a cordoned node.
+    pub starts_under_cordon: bool,
+}
+
+/// One reading of a backend.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reading {
+    /// The backend's name.
+    pub backend: String,
+    /// What was read.
+    pub outcome: Result<Arc<Inventory>, Failure>,
+    /// Nothing in it is older than this.
+    pub began_at: Timestamp,
+    /// When it ended.
+    pub finished_at: Timestamp,
+}
