@@ -14,7 +14,8 @@ use crate::{AnnotationPolicy, Context, Finding, Plugin, Preflight, Request, Resu
 #[macro_export]
 macro_rules! export_preflight {
     ($plugin:ty) => {
-        $crate::export_plugin!($plugin: Preflight, check::export_check);
+        $crate::export_plugin!($plugin, driver: false);
+        $crate::export_interface!($plugin: Preflight);
     };
 }
 
@@ -24,30 +25,49 @@ macro_rules! export_preflight {
 #[macro_export]
 macro_rules! export_annotation_policy {
     ($plugin:ty) => {
-        $crate::export_plugin!($plugin: AnnotationPolicy, policy::export_review);
+        $crate::export_plugin!($plugin, driver: false);
+        $crate::export_interface!($plugin: AnnotationPolicy);
     };
 }
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! export_plugin {
-    ($plugin:ty: $kind:ident, $world:ident::$export:ident) => {
-        const _: () = {
-            impl $crate::export::Package for $plugin {
-                const NAME: &str = env!("CARGO_PKG_NAME");
-                const VERSION: &str = env!("CARGO_PKG_VERSION");
-                const DESCRIPTION: &str = env!("CARGO_PKG_DESCRIPTION");
-            }
+    ($plugin:ty, driver: $is_driver:literal) => {
+        impl $crate::export::Package for $plugin {
+            const NAME: &str = env!("CARGO_PKG_NAME");
+            const VERSION: &str = env!("CARGO_PKG_VERSION");
+            const DESCRIPTION: &str = env!("CARGO_PKG_DESCRIPTION");
+            const IS_DRIVER: bool = $is_driver;
+        }
 
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            type Exported = $crate::export::Component<$plugin>;
+            $crate::bindings::base::export_lifecycle!(Exported with_types_in $crate::bindings::base);
+        };
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_interface {
+    ($plugin:ty: driver::$name:ident) => {
+        $crate::export_interface!($plugin: $crate::driver::$name, $name);
+    };
+    ($plugin:ty: $name:ident) => {
+        $crate::export_interface!($plugin: $crate::$name, $name);
+    };
+    ($plugin:ty: $bound:path, $world:ident) => {
+        const _: () = {
             // Natively nothing is exported, and this keeps the plugin from being dead code.
-            const fn is_plugin<P: $crate::$kind>() {}
-            is_plugin::<$plugin>();
+            const fn implements<P: $bound>() {}
+            implements::<$plugin>();
 
             #[cfg(target_arch = "wasm32")]
             const _: () = {
                 type Exported = $crate::export::Component<$plugin>;
-                $crate::bindings::base::export_lifecycle!(Exported with_types_in $crate::bindings::base);
-                $crate::bindings::$world::$export!(Exported with_types_in $crate::bindings::$world);
+                $crate::bindings::$world::export!(Exported with_types_in $crate::bindings::$world);
             };
         };
     };
@@ -58,6 +78,7 @@ pub trait Package {
     const NAME: &str;
     const VERSION: &str;
     const DESCRIPTION: &str;
+    const IS_DRIVER: bool;
 }
 
 /// Implements the WIT exports for the plugin `P`.
@@ -68,13 +89,15 @@ thread_local! {
     static CONFIGURED: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
 }
 
+pub(crate) fn configured<P: Plugin, T>(call: impl FnOnce(&P) -> T) -> Result<T> {
+    CONFIGURED.with_borrow(|plugin| {
+        let plugin = plugin.as_ref().and_then(|plugin| plugin.downcast_ref());
+        plugin.map(call).context("the plugin was asked before it was configured")
+    })
+}
+
 fn ask<P: Plugin, T>(question: impl FnOnce(&P) -> Result<T>) -> Result<T, String> {
-    CONFIGURED
-        .with_borrow(|plugin| {
-            let plugin = plugin.as_ref().and_then(|plugin| plugin.downcast_ref());
-            question(plugin.context("the plugin was asked before it was configured")?)
-        })
-        .map_err(|error| format!("{error:#}"))
+    configured(question).flatten().map_err(|error| format!("{error:#}"))
 }
 
 impl<P: Plugin + Package> lifecycle::Guest for Component<P> {
@@ -89,7 +112,8 @@ impl<P: Plugin + Package> lifecycle::Guest for Component<P> {
     }
 
     fn configure(settings: String) -> Result<(), lifecycle::SettingsError> {
-        CONFIGURED.set(Some(Box::new(settings::parse::<P>(&settings)?)));
+        let parse = if P::IS_DRIVER { settings::parse_driver::<P> } else { settings::parse::<P> };
+        CONFIGURED.set(Some(Box::new(parse(&settings)?)));
         Ok(())
     }
 }
@@ -122,6 +146,7 @@ mod tests {
         const NAME: &str = "haulout-plugin-limit";
         const VERSION: &str = "1.2.3";
         const DESCRIPTION: &str = "";
+        const IS_DRIVER: bool = false;
     }
 
     #[test]

@@ -1,12 +1,14 @@
 //! Calls HTTP endpoints, granted by name. The host knows the address and adds credentials and TLS.
 
+use std::fmt;
+
 use anyhow::anyhow;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::bindings::wit::http::Error;
 pub use crate::bindings::wit::http::{Method, Request, Response};
-use crate::{Context, Result, ensure, imports, text};
+use crate::{Context, Result, imports, text};
 
 /// Starts a GET of `path` below the endpoint's URL. An empty path means the URL itself.
 pub fn get(endpoint: &str, path: &str) -> Request {
@@ -55,14 +57,36 @@ impl Request {
         })
     }
 
-    /// Sends the request and decodes a JSON reply. A status other than 200 is an error.
+    /// Sends the request and decodes a JSON reply. A status other than 200 is a [`BadStatus`].
     pub fn fetch<T: DeserializeOwned>(&self) -> Result<T> {
         let (endpoint, response) = (&self.endpoint, self.send()?);
-        let status = response.status;
-        ensure!(status == 200, "endpoint `{endpoint}` answered {status}: {}", response.excerpt());
+        if response.status != 200 {
+            let (endpoint, status, excerpt) =
+                (endpoint.clone(), response.status, response.excerpt());
+            return Err(BadStatus { endpoint, status, excerpt }.into());
+        }
         response.json().with_context(|| format!("endpoint `{endpoint}` gave an unexpected reply"))
     }
 }
+
+/// A status that [`Request::fetch`] did not expect. Get it with `error.downcast_ref::<BadStatus>()`.
+#[derive(Debug)]
+pub struct BadStatus {
+    /// The name of the grant.
+    pub endpoint: String,
+    /// Such as 404.
+    pub status: u16,
+    /// The start of the body.
+    pub excerpt: String,
+}
+
+impl fmt::Display for BadStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "endpoint `{}` answered {}: {}", self.endpoint, self.status, self.excerpt)
+    }
+}
+
+impl std::error::Error for BadStatus {}
 
 impl Response {
     /// The value of a header, whatever the case of its name.

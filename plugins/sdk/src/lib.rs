@@ -1,7 +1,7 @@
 //! Write Haulout plugins in Rust.
 //!
 //! A plugin is a struct whose fields are its settings. Implement [`Plugin`] and either
-//! [`Preflight`] or [`AnnotationPolicy`] for it, and export it.
+//! [`Preflight`], [`AnnotationPolicy`] or the traits of a [`driver`] for it, and export it.
 //!
 //! ```
 //! use haulout_sdk::{Answer, Plugin, Preflight, Request, Result, target};
@@ -33,8 +33,10 @@
 //! ```
 
 pub mod annotation;
+pub mod backend;
 #[doc(hidden)]
 pub mod bindings;
+pub mod driver;
 #[doc(hidden)]
 pub mod export;
 pub mod files;
@@ -45,6 +47,7 @@ mod plugin;
 mod preflight;
 pub mod selector;
 mod settings;
+pub mod storage;
 pub mod target;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;

@@ -35,6 +35,21 @@ impl Need {
         Self::kubernetes(resource, "list")
     }
 
+    /// Creating objects. Only for a driver.
+    pub fn create(resource: Resource) -> Self {
+        Self::kubernetes(resource, "create")
+    }
+
+    /// Patching objects. Only for a driver.
+    pub fn patch(resource: Resource) -> Self {
+        Self::kubernetes(resource, "patch")
+    }
+
+    /// Deleting objects. Only for a driver.
+    pub fn delete(resource: Resource) -> Self {
+        Self::kubernetes(resource, "delete")
+    }
+
     /// Calling the HTTP endpoint of this name.
     pub fn http(endpoint: &str) -> Self {
         Self::Http(endpoint.into())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub use crate::bindings::preflight::{Finding, Verdict};
+pub use crate::bindings::wit::types::{Finding, Verdict};
 use crate::types::millis;
 use crate::{Plugin, Request, Result};
 

@@ -21,8 +21,27 @@ impl SettingsError {
 }
 
 pub(crate) fn parse<P: Plugin>(json: &str) -> Result<P, SettingsError> {
-    let settings: Value = serde_json::from_str(json)
-        .map_err(|error| SettingsError::new(&[], format!("not JSON: {error}")))?;
+    build(decode(json)?)
+}
+
+/// The host adds `storageCluster` to a driver's settings, whether or not the driver wants it.
+pub(crate) fn parse_driver<P: Plugin>(json: &str) -> Result<P, SettingsError> {
+    const KEY: &str = "storageCluster";
+    let mut settings = decode(json)?;
+    if let Some(settings) = settings.as_object_mut()
+        && !known_keys(&forms(&[&schema::<P>()])).contains(&KEY)
+    {
+        settings.remove(KEY);
+    }
+    build(settings)
+}
+
+fn decode(json: &str) -> Result<Value, SettingsError> {
+    serde_json::from_str(json)
+        .map_err(|error| SettingsError::new(&[], format!("not JSON: {error}")))
+}
+
+fn build<P: Plugin>(settings: Value) -> Result<P, SettingsError> {
     // First, so that a misspelt key is not reported as a missing one.
     refuse_unknown_keys(&settings, &[&schema::<P>()])?;
     let plugin: P = serde_path_to_error::deserialize(settings).map_err(|error| SettingsError {

@@ -2,27 +2,35 @@
 
 use std::cell::RefCell;
 
-use super::{Host, Trace};
+use super::Host;
 use crate::Need;
+use crate::bindings::lifecycle::KubernetesNeed;
+use crate::bindings::wit::kubernetes::Collection;
+use crate::kubernetes::group_of;
 
 thread_local! {
     static SERVING: RefCell<Option<Host>> = const { RefCell::new(None) };
 }
 
-pub(super) fn serve<T>(host: Host, call: impl FnOnce() -> T) -> (T, Trace) {
-    SERVING.set(Some(host));
-    (call(), SERVING.take().map(|host| host.trace).unwrap_or_default())
+/// Runs `call` with `host` serving, and leaves in `host` what the call did.
+pub(super) fn serve<T>(host: &mut Host, call: impl FnOnce() -> T) -> T {
+    SERVING.set(Some(host.clone()));
+    let answer = call();
+    if let Some(served) = SERVING.take() {
+        *host = served;
+    }
+    answer
 }
 
 #[expect(clippy::expect_used, reason = "a mistake in a test, which should fail it")]
-fn with_host<T>(import: impl FnOnce(&mut Host) -> T) -> T {
+pub(super) fn with_host<T>(import: impl FnOnce(&mut Host) -> T) -> T {
     SERVING.with_borrow_mut(|host| {
         import(host.as_mut().expect("outside WebAssembly, run the plugin through `testing::Host`"))
     })
 }
 
 impl Host {
-    fn require(&mut self, need: Need) {
+    fn require(&mut self, need: Need) -> bool {
         let covers = |grant: &Need| match (grant, &need) {
             (Need::Kubernetes(grant), Need::Kubernetes(need)) => {
                 (&grant.api_group, &grant.resource) == (&need.api_group, &need.resource)
@@ -30,9 +38,19 @@ impl Host {
             }
             _ => *grant == need,
         };
-        if !self.grants.iter().any(covers) {
+        let granted = self.grants.iter().chain(&self.declared).any(covers);
+        if !granted {
             self.trace.denied.get_or_insert(need);
         }
+        granted
+    }
+
+    pub(super) fn require_verb(&mut self, verb: &str, collection: &Collection) -> bool {
+        self.require(Need::Kubernetes(KubernetesNeed {
+            api_group: group_of(&collection.api_version).into(),
+            resource: collection.resource.clone(),
+            verbs: vec![verb.into()],
+        }))
     }
 
     fn read_api(&mut self, verb: &str, resource: &str) -> Result<(), String> {
@@ -82,10 +100,8 @@ pub mod target {
 }
 
 pub mod kubernetes {
-    use super::{Host, Need, with_host};
-    use crate::bindings::lifecycle::KubernetesNeed;
+    use super::{Host, with_host};
     use crate::bindings::wit::kubernetes::{Collection, Error, Page, Query};
-    use crate::kubernetes::group_of;
     use crate::testing::{Object, query};
 
     const LARGEST_PAGE: u32 = 500;
@@ -112,19 +128,27 @@ pub mod kubernetes {
     fn read<'a>(
         host: &'a mut Host,
         verb: &str,
-        Collection { api_version, resource, namespace }: &'a Collection,
+        collection: &'a Collection,
     ) -> Result<impl Iterator<Item = &'a Object>, Error> {
-        host.require(Need::Kubernetes(KubernetesNeed {
-            api_group: group_of(api_version).into(),
-            resource: resource.clone(),
-            verbs: vec![verb.into()],
-        }));
-        host.read_api(verb, resource).map_err(Error::Failed)?;
-        Ok(host.objects.iter().filter(move |object| {
-            object.resource.api_version == api_version
-                && object.resource.plural == resource
-                && namespace.as_ref().is_none_or(|namespace| namespace == object.key().0)
-        }))
+        host.require_verb(verb, collection);
+        host.read_api(verb, &collection.resource).map_err(Error::Failed)?;
+        Ok(host.objects.iter().filter(move |object| object.is_in(collection)))
+    }
+}
+
+pub mod kubernetes_write {
+    pub use crate::testing::writes::{create, delete, patch};
+}
+
+pub mod storage {
+    use super::{Need, with_host};
+    use crate::storage::View;
+
+    pub fn read() -> Result<Vec<View>, String> {
+        with_host(|host| {
+            host.require(Need::Storage);
+            host.storage_outage.clone().map_or_else(|| Ok(host.views.clone()), Err)
+        })
     }
 }
 
@@ -136,9 +160,15 @@ pub mod http {
         with_host(|host| {
             host.require(Need::http(&request.endpoint));
             host.trace.requests.push(request.clone());
-            let reply =
-                host.replies.get(&(request.endpoint.clone(), request.path.clone())).cloned();
-            reply.ok_or_else(|| Error::NotSent(format!("no reply is set for `{}`", request.path)))
+            let reply = host.replies.get(&(request.endpoint.clone(), request.path.clone()));
+            match (reply, host.servers.get(&request.endpoint)) {
+                (Some(reply), _) => Ok(reply.clone()),
+                (None, Some(server)) => server.0.borrow_mut()(request)
+                    .ok_or_else(|| Error::NoReply("it was lost".into())),
+                (None, None) => {
+                    Err(Error::NotSent(format!("no reply is set for `{}`", request.path)))
+                }
+            }
         })
     }
 }

@@ -3,9 +3,11 @@
 //! It grants what [`Plugin::needs`] declares. Anything else makes the call an error, as it does
 //! under the real host. It sets no limits on time or memory.
 
+mod driver;
 pub(crate) mod imports;
 mod object;
 mod query;
+mod writes;
 
 use std::collections::BTreeMap;
 
@@ -13,9 +15,13 @@ use anyhow::anyhow;
 use serde_json::Value;
 pub use serde_json::json;
 
+use self::driver::Server;
+pub use self::driver::{configure_driver, response, subject, task};
 pub use self::object::{Object, node, object, pod};
+pub use self::writes::Write;
 use crate::annotation::{self, Claim, Ruling, Subject};
 use crate::log::Level;
+use crate::storage::View;
 use crate::{
     AnnotationPolicy, Answer, Need, Plugin, Preflight, Request, Result, SettingsError, Workflow,
     http, settings,
@@ -36,13 +42,21 @@ pub struct Host {
     claims: Vec<Claim>,
     departing: Vec<String>,
     objects: Vec<Object>,
+    /// The latest `resourceVersion`.
+    version: u64,
     outage: Option<String>,
+    loses_write_replies: bool,
+    views: Vec<View>,
+    storage_outage: Option<String>,
+    servers: BTreeMap<String, Server>,
     replies: BTreeMap<(String, String), http::Response>,
     files: BTreeMap<(String, String), Vec<u8>>,
     workflow: Workflow,
     reason: String,
     now: u64,
     grants: Vec<Need>,
+    /// The needs of the plugin that is being served.
+    declared: Vec<Need>,
     trace: Trace,
 }
 
@@ -50,6 +64,7 @@ pub struct Host {
 #[derive(Debug, Clone, Default)]
 struct Trace {
     reads: Vec<String>,
+    writes: Vec<Write>,
     requests: Vec<http::Request>,
     logs: Vec<(Level, String)>,
     denied: Option<Need>,
@@ -64,13 +79,19 @@ impl Host {
             residents: Vec::new(),
             claims: Vec::new(),
             departing: Vec::new(),
+            version: 1,
             outage: None,
+            loses_write_replies: false,
+            views: Vec::new(),
+            storage_outage: None,
+            servers: BTreeMap::new(),
             replies: BTreeMap::new(),
             files: BTreeMap::new(),
             workflow: Workflow::NodeMaintenance,
             reason: String::new(),
             now: 0,
             grants: Vec::new(),
+            declared: Vec::new(),
             trace: Trace::default(),
         }
     }
@@ -115,18 +136,27 @@ impl Host {
         self
     }
 
-    /// Makes every read from the API server fail.
+    /// Makes every call to the API server fail.
     pub fn api_outage(mut self, cause: &str) -> Self {
         self.outage = Some(cause.into());
         self
     }
 
+    /// Adds a storage backend that has a member on the node.
+    pub fn storage(mut self, view: View) -> Self {
+        self.views.push(view);
+        self
+    }
+
+    /// Makes the node's storage unreadable.
+    pub fn storage_outage(mut self, cause: &str) -> Self {
+        self.storage_outage = Some(cause.into());
+        self
+    }
+
     /// Sets the reply to requests for a path. A path without one cannot be reached.
-    #[expect(clippy::needless_pass_by_value, reason = "callers pass a `json!` literal")]
     pub fn reply(mut self, endpoint: &str, path: &str, status: u16, body: impl ToString) -> Self {
-        let response =
-            http::Response { status, headers: Vec::new(), body: body.to_string().into() };
-        self.replies.insert((endpoint.into(), path.into()), response);
+        self.replies.insert((endpoint.into(), path.into()), response(status, body));
         self
     }
 
@@ -196,16 +226,21 @@ impl Host {
         let plugin: P = configure(settings).map_err(|SettingsError { path, message }| {
             anyhow!("invalid settings at `{}`: {message}", path.join("."))
         })?;
-        let (workflow, reason, now) = (self.workflow, self.reason.clone(), self.now);
-        let request = Request { workflow, reason, node: self.node.to_node(), now };
+        let request = self.request();
+        self.serving::<P, _>(|| question(&plugin, &request))?
+    }
 
-        let mut serving = Self { trace: Trace::default(), ..self.clone() };
-        serving.grants.extend(P::needs());
-        let answer;
-        (answer, self.trace) = imports::serve(serving, || question(&plugin, &request));
+    fn request(&self) -> Request {
+        let (workflow, reason, now) = (self.workflow, self.reason.clone(), self.now);
+        Request { workflow, reason, node: self.node.to_node(), now }
+    }
+
+    fn serving<P: Plugin, T>(&mut self, call: impl FnOnce() -> T) -> Result<T> {
+        (self.trace, self.declared) = (Trace::default(), P::needs());
+        let answer = imports::serve(self, call);
         match &self.trace.denied {
             Some(need) => Err(anyhow!("the plugin used {need:?}, which `needs` does not declare")),
-            None => answer,
+            None => Ok(answer),
         }
     }
 }

@@ -3,13 +3,15 @@
 use serde_json::{Value, json};
 
 use crate::annotation::Claim;
+use crate::bindings::wit::kubernetes::Collection;
 use crate::kubernetes::{NODES, PODS, Resource};
 use crate::{Controller, Node, Pod, PodPhase, Taint};
 
 /// An object with only a name. Give it a [`namespace`](Object::namespace) if it needs one.
 pub fn object(resource: Resource, name: &str) -> Object {
-    let metadata = json!({"name": name, "uid": format!("uid-{name}")});
-    Object { resource, json: json!({"apiVersion": resource.api_version, "metadata": metadata}) }
+    let metadata = json!({"name": name, "uid": format!("uid-{name}"), "resourceVersion": "1"});
+    let json = json!({"apiVersion": resource.api_version, "metadata": metadata});
+    Object { api_version: resource.api_version.into(), resource: resource.plural.into(), json }
 }
 
 /// A Ready node without labels.
@@ -27,7 +29,8 @@ pub fn pod(namespace: &str, name: &str) -> Object {
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Object {
-    pub(super) resource: Resource,
+    pub(super) api_version: String,
+    pub(super) resource: String,
     pub(super) json: Value,
 }
 
@@ -105,6 +108,14 @@ impl Object {
     pub(super) fn key(&self) -> (&str, &str) {
         let field = |name| self.json["metadata"][name].as_str().unwrap_or_default();
         (field("namespace"), field("name"))
+    }
+
+    pub(super) fn is_in(
+        &self,
+        Collection { api_version, resource, namespace }: &Collection,
+    ) -> bool {
+        (&self.api_version, &self.resource) == (api_version, resource)
+            && namespace.as_ref().is_none_or(|namespace| namespace == self.key().0)
     }
 
     pub(super) fn to_node(&self) -> Node {

@@ -1,4 +1,5 @@
 //! Reads from the Kubernetes API, into small structs that name only the fields you want.
+//! A driver may also write.
 //!
 //! ```
 //! use haulout_sdk::kubernetes::{Metadata, PODS};
@@ -14,6 +15,8 @@
 //! }
 //! ```
 
+mod write;
+
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::{fmt, vec};
@@ -21,11 +24,14 @@ use std::{fmt, vec};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use self::write::{Conflict, NotFound, Refused};
 use crate::bindings::wit::kubernetes as wit;
 use crate::{Context, Error, Result, imports};
 
 /// ConfigMaps.
 pub const CONFIG_MAPS: Resource = Resource::new("v1", "configmaps");
+/// Jobs.
+pub const JOBS: Resource = Resource::new("batch/v1", "jobs");
 /// Nodes.
 pub const NODES: Resource = Resource::new("v1", "nodes");
 /// PersistentVolumeClaims.
@@ -76,7 +82,7 @@ impl Resource {
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Objects {
-    collection: wit::Collection,
+    pub(crate) collection: wit::Collection,
     query: wit::Query,
 }
 
@@ -176,6 +182,8 @@ pub struct Metadata {
     pub namespace: String,
     /// Tells it from an earlier object of the same name.
     pub uid: String,
+    /// Changes with every write. In a patch it is a precondition.
+    pub resource_version: String,
     /// Counts the changes to its spec.
     pub generation: i64,
     /// Its labels.
