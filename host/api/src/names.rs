@@ -4,6 +4,8 @@
 pub const DEFAULT_NAMESPACE: &str = "haulout-system";
 /// The field manager of our writes, and the reporter of our Events.
 pub const MANAGER: &str = "haulout";
+/// The field manager of the writes that drivers make.
+pub const DRIVER_MANAGER: &str = "haulout-driver";
 /// The Lease that the leading operator holds.
 pub const LEASE: &str = "haulout";
 /// The ConfigMap that users edit.
@@ -28,3 +30,8 @@ pub const HOLDS_ANNOTATION: &str = "haulout.dev/holds";
 pub const SECRET_URL_ANNOTATION: &str = "haulout.dev/url";
 /// Keeps a request in place until its node has been released.
 pub const FINALIZER: &str = "haulout.dev/release";
+
+/// Whether an API group, or the prefix of a label, is Haulout's.
+pub fn is_our_domain(domain: &str) -> bool {
+    domain.strip_suffix("haulout.dev").is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}

@@ -20,7 +20,7 @@ pub(crate) struct Vocabulary {
 
 pub(crate) fn vocabulary(kind: Kind) -> Vocabulary {
     match kind {
-        Kind::Preflight => Vocabulary {
+        Kind::Preflight | Kind::Driver => Vocabulary {
             verdicts: &["pass", "wait", "fail"],
             keys: &["retryAfter", "findings"],
             finding_keys: &["check", "verdict", "message", "messageContains", "retryAfter"],
@@ -38,7 +38,9 @@ pub(crate) fn vocabulary(kind: Kind) -> Vocabulary {
 pub(crate) async fn ask(plugin: &Plugin, question: &Question) -> Call<Answer> {
     let Question { request, target, subjects } = question;
     match plugin.compiled().kind() {
-        Kind::Preflight => in_words(plugin.check(request, target.clone()).await, findings),
+        Kind::Preflight | Kind::Driver => {
+            in_words(plugin.check(request, target.clone()).await, findings)
+        }
         Kind::Annotation => {
             let call = plugin.review(request, subjects, target.clone()).await;
             in_words(call, |mut rulings| rulings.pop().map(ruling).unwrap_or_default())

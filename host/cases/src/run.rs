@@ -101,10 +101,16 @@ impl Candidate {
     fn setup(&self, Case { entry, .. }: &Case) -> Setup {
         let mut grants = entry.grants.clone();
         if matches!(self.origin, Source::Builtin(_)) {
-            grants.kubernetes.extend(self.compiled.needed_reads());
+            self.compiled.grant_needs(&mut grants);
         }
         let settings = Value::Object(entry.settings.clone().unwrap_or_default()).to_string();
-        Setup { name: entry.name.clone(), settings, limits: entry.limits(), grants }
+        Setup {
+            name: entry.name.clone(),
+            settings,
+            limits: entry.limits(),
+            grants,
+            read_only: false,
+        }
     }
 }
 

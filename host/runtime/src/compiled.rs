@@ -5,8 +5,10 @@ use std::{fmt, sync::Arc};
 use haulout_api::config::{Grants, KubernetesGrant, Limits, Verb};
 
 use crate::{
-    ConfigureError, Kind, LoadError, Options, Plugin, Script, Stage, capability::Access,
-    instance::Blueprint, wit,
+    Ability, ConfigureError, Kind, LoadError, Options, Plugin, Stage, Tap,
+    capability::{Access, Rig},
+    instance::Blueprint,
+    wit,
 };
 
 /// A plugin's entry in the configuration, as far as the sandbox is concerned.
@@ -20,6 +22,8 @@ pub struct Setup {
     pub limits: Limits,
     /// What it may reach.
     pub grants: Grants,
+    /// Whether a driver is refused every task, and so every write to the Kubernetes API.
+    pub read_only: bool,
 }
 
 /// Native code, from which any number of plugins can be configured.
@@ -48,6 +52,11 @@ impl Compiled {
         self.0.blueprint.kind()
     }
 
+    /// The optional interfaces that it exports, if it is a driver.
+    pub fn abilities(&self) -> &[Ability] {
+        self.0.blueprint.abilities()
+    }
+
     /// The SHA-256 of the component, in lowercase hex.
     pub fn digest(&self) -> &str {
         &self.0.digest
@@ -58,18 +67,23 @@ impl Compiled {
         &self.0.descriptor
     }
 
-    /// The reads that it says it needs, as grants. Only a bundled plugin is taken at its word.
-    pub fn needed_reads(&self) -> impl Iterator<Item = KubernetesGrant> {
-        self.descriptor().needs.iter().filter_map(|need| {
-            let wit::Need::Kubernetes(need) = need else { return None };
-            let verbs = [Verb::Get, Verb::List].into_iter();
-            Some(KubernetesGrant {
-                api_groups: vec![need.api_group.clone()],
-                resources: vec![need.resource.clone()],
-                verbs: verbs.filter(|verb| need.verbs.contains(&verb.to_string())).collect(),
-                namespaces: None,
-            })
-        })
+    /// Adds to `grants` what it says it needs of the cluster and of storage. Only a bundled plugin
+    /// is taken at its word.
+    pub fn grant_needs(&self, grants: &mut Grants) {
+        for need in &self.descriptor().needs {
+            match need {
+                wit::Need::Kubernetes(need) => grants.kubernetes.push(KubernetesGrant {
+                    api_groups: vec![need.api_group.clone()],
+                    resources: vec![need.resource.clone()],
+                    verbs: (Verb::ALL.into_iter())
+                        .filter(|verb| need.verbs.contains(&verb.to_string()))
+                        .collect(),
+                    namespaces: None,
+                }),
+                wit::Need::Storage => grants.storage = true,
+                wit::Need::Log | wit::Need::Http(_) | wit::Need::Files(_) => {}
+            }
+        }
     }
 
     /// The names of what it imports, and of what it exports.
@@ -87,24 +101,31 @@ impl Compiled {
         self.start(setup, self.0.options.clone(), None).await
     }
 
+    /// Like [`Self::configure`], with a tap on all that the plugin sends.
+    pub async fn tapped(&self, setup: Setup, tap: Arc<dyn Tap>) -> Result<Plugin, ConfigureError> {
+        self.start(setup, self.0.options.clone(), Some(Rig::Tap(tap))).await
+    }
+
     /// Like [`Self::configure`], for a plugin that reaches the stage and nothing else.
     pub async fn rehearse(&self, setup: Setup, stage: Stage) -> Result<Plugin, ConfigureError> {
         let Stage { cluster, files_dir, script } = stage;
         let (cluster, files_dir) = (Some(cluster), Some(files_dir));
         let options = Options { files_dir, cluster, ..Options::default() };
-        self.start(setup, Arc::new(options), Some(script)).await
+        self.start(setup, Arc::new(options), Some(Rig::Script(script))).await
     }
 
     async fn start(
         &self,
-        Setup { name, settings, limits, grants }: Setup,
+        setup: Setup,
         options: Arc<Options>,
-        script: Option<Arc<dyn Script>>,
+        rig: Option<Rig>,
     ) -> Result<Plugin, ConfigureError> {
-        let access = Arc::new(Access::new(name, limits, grants, options, script)?);
+        let settings = setup.settings.clone();
+        let access = Arc::new(Access::new(self.kind(), setup, options, rig)?);
         let first = self.blueprint().start(access.clone(), &settings).await?;
-        let first = first.map_err(ConfigureError::Settings)?;
-        Ok(Plugin::new(self.clone(), access, settings, first))
+        let mut first = first.map_err(ConfigureError::Settings)?;
+        let traits = first.traits().await?;
+        Ok(Plugin::new(self.clone(), access, settings, traits, first))
     }
 
     pub(crate) fn blueprint(&self) -> &Blueprint {

@@ -1,6 +1,6 @@
 //! Why a plugin cannot be put to work.
 
-use crate::{Fault, MAX_COMPONENT_BYTES, kind::WIT_VERSION, text::excerpt, wit};
+use crate::{Ability, Fault, MAX_COMPONENT_BYTES, kind::WIT_VERSION, text::excerpt, wit};
 
 /// Why some bytes are not a plugin. Messages give the cause and the fix; the caller names the file.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -40,16 +40,19 @@ pub enum LoadError {
     Invalid(String),
     /// It exports no interface that makes it a plugin.
     #[error(
-        "exports neither haulout:plugin/preflight nor haulout:plugin/annotation; build it for the \
-         world preflight-plugin or annotation-plugin"
+        "exports none of haulout:plugin/preflight, annotation and inventory; build it for the \
+         world preflight-plugin, annotation-plugin or driver-plugin"
     )]
     NoKind,
-    /// It exports more than one.
+    /// It exports these interfaces, which belong to different kinds.
+    #[error("exports both haulout:plugin/{0} and haulout:plugin/{1}; build one component for each")]
+    TwoKinds(&'static str, &'static str),
+    /// It exports an optional interface of a driver, and not the required one.
     #[error(
-        "exports both haulout:plugin/preflight and haulout:plugin/annotation; build one component \
-         for each"
+        "exports haulout:plugin/{0} without haulout:plugin/inventory, which every driver must \
+         have; include the world driver-plugin"
     )]
-    TwoKinds,
+    NoInventory(Ability),
     /// It uses this interface, from a version of the WIT package that the host does not speak.
     #[error(
         "was built for {0}, but this host speaks haulout:plugin@{WIT_VERSION}; build it against \

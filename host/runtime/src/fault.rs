@@ -6,7 +6,7 @@ use haulout_api::{
 };
 use wasmtime::{Trap, component::ResourceTableError};
 
-use crate::{Kind, text::excerpt};
+use crate::{Ability, Kind, text::excerpt};
 
 /// Why a call has no answer.
 ///
@@ -56,6 +56,26 @@ pub enum Fault {
         /// The entry for that list, as YAML.
         grant: String,
     },
+    /// It used the `storage` interface without its grant.
+    #[error("may not read the node's storage; to allow it, set grants.storage: true")]
+    NoStorageGrant,
+    /// It tried a write that no grant would allow.
+    #[error("may not {action}: {why}; remove that write from it")]
+    ForbiddenWrite {
+        /// What it tried.
+        action: String,
+        /// The rule that forbids it.
+        why: &'static str,
+    },
+    /// It was given a task, and is set up only to read.
+    #[error("may only read its backend; to let it act, set manage: true")]
+    ReadOnly,
+    /// It was asked for something that needs an interface which it does not export.
+    #[error("does not export haulout:plugin/{0}; use a driver that does")]
+    Unable(Ability),
+    /// It used this interface in a call that is about no node.
+    #[error("used `{0}` in a call that is about no node; a driver has it only in `checks`")]
+    NoNode(&'static str),
     /// It asked for a Secret or a subresource.
     #[error(
         "may not read {0:?}: no grant covers Secrets or subresources; remove that read from it"
@@ -118,12 +138,17 @@ impl Fault {
             Self::Stack => "stack",
             Self::Trap(_) => "trap",
             Self::NotGranted { .. }
+            | Self::NoStorageGrant
+            | Self::ForbiddenWrite { .. }
+            | Self::ReadOnly
             | Self::Ungrantable(_)
             | Self::Escape { .. }
             | Self::TooEarly(_) => "denied",
             Self::NoCluster | Self::NoFilesDir | Self::Directory { .. } => "unavailable",
             Self::Credential { .. } => "credential",
-            Self::Contract(_) | Self::WrongKind(_) => "contract",
+            Self::Contract(_) | Self::WrongKind(_) | Self::Unable(_) | Self::NoNode(_) => {
+                "contract"
+            }
         }
     }
 

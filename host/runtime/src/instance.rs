@@ -9,9 +9,9 @@ use wasmtime::{
 };
 
 use crate::{
-    Fault, Kind, LoadError,
+    Ability, Fault, Kind, LoadError,
     capability::{Access, Host},
-    kind,
+    driver, kind,
     limit::{self, Clock},
     text::excerpt,
     wit::{
@@ -29,17 +29,20 @@ pub(crate) struct Blueprint {
     pre: InstancePre<Host>,
     lifecycle: lifecycle::GuestIndices,
     questions: QuestionIndices,
+    abilities: Vec<Ability>,
     clock: Arc<Clock>,
 }
 
 enum QuestionIndices {
     Preflight(preflight::GuestIndices),
     Annotation(annotation::GuestIndices),
+    Driver(Box<driver::Indices>),
 }
 
 enum Questions {
     Preflight(preflight::Guest),
     Annotation(annotation::Guest),
+    Driver(Box<driver::Exports>),
 }
 
 impl Blueprint {
@@ -48,11 +51,11 @@ impl Blueprint {
         linker: &Linker<Host>,
         clock: Arc<Clock>,
     ) -> Result<Self, LoadError> {
-        let kind = Kind::of(component)?;
+        let (kind, abilities) = Kind::of(component)?;
         let pre = linker
             .instantiate_pre(component)
             .map_err(|error| kind::link_error(component, &error))?;
-        Self::find_exports(pre, kind, clock).map_err(|error| LoadError::mismatch(&error))
+        Self::find_exports(pre, kind, abilities, clock).map_err(|error| LoadError::mismatch(&error))
     }
 
     pub fn component(&self) -> &Component {
@@ -62,20 +65,33 @@ impl Blueprint {
     fn find_exports(
         pre: InstancePre<Host>,
         kind: Kind,
+        abilities: Vec<Ability>,
         clock: Arc<Clock>,
     ) -> wasmtime::Result<Self> {
         let questions = match kind {
             Kind::Preflight => QuestionIndices::Preflight(preflight::GuestIndices::new(&pre)?),
             Kind::Annotation => QuestionIndices::Annotation(annotation::GuestIndices::new(&pre)?),
+            Kind::Driver => QuestionIndices::Driver(driver::Indices::new(&pre, &abilities)?.into()),
         };
-        Ok(Self { lifecycle: lifecycle::GuestIndices::new(&pre)?, questions, pre, clock })
+        Ok(Self {
+            lifecycle: lifecycle::GuestIndices::new(&pre)?,
+            questions,
+            abilities,
+            pre,
+            clock,
+        })
     }
 
     pub fn kind(&self) -> Kind {
         match self.questions {
             QuestionIndices::Preflight(_) => Kind::Preflight,
             QuestionIndices::Annotation(_) => Kind::Annotation,
+            QuestionIndices::Driver(_) => Kind::Driver,
         }
+    }
+
+    pub fn abilities(&self) -> &[Ability] {
+        &self.abilities
     }
 
     /// Has a throwaway instance describe itself, which also proves the types of its exports.
@@ -132,6 +148,7 @@ impl Blueprint {
         let questions = match &self.questions {
             QuestionIndices::Preflight(at) => Questions::Preflight(at.load(store, instance)?),
             QuestionIndices::Annotation(at) => Questions::Annotation(at.load(store, instance)?),
+            QuestionIndices::Driver(at) => Questions::Driver(at.load(store, instance)?.into()),
         };
         Ok((lifecycle, questions))
     }
@@ -153,10 +170,9 @@ impl Instance {
         let Questions::Preflight(guest) = &self.questions else {
             return Err(Fault::WrongKind(Kind::Preflight));
         };
-        let time = begin_call(&mut self.store);
-        let call = guest.call_check(&mut self.store, request);
-        let outcome = self.clock.run(time, Fault::Timeout, call).await;
-        let findings = self.answer(outcome)?;
+        let entry = Entry { store: &mut self.store, clock: &self.clock };
+        let answer = entry.run(async |store| guest.call_check(store, request).await).await?;
+        let findings = answer.map_err(|error| Fault::Reported(excerpt(&error)))?;
         if findings.is_empty() {
             return Err(Fault::Contract("returned no finding, where one is the least".into()));
         }
@@ -171,23 +187,50 @@ impl Instance {
         let Questions::Annotation(guest) = &self.questions else {
             return Err(Fault::WrongKind(Kind::Annotation));
         };
-        let time = begin_call(&mut self.store);
-        let call = guest.call_review(&mut self.store, request, subjects);
-        let outcome = self.clock.run(time, Fault::Timeout, call).await;
-        let rulings = self.answer(outcome)?;
+        let entry = Entry { store: &mut self.store, clock: &self.clock };
+        let answer = entry.run(async |store| guest.call_review(store, request, subjects).await);
+        let rulings = answer.await?.map_err(|error| Fault::Reported(excerpt(&error)))?;
         check_rulings(subjects, &rulings).map_err(Fault::Contract)?;
         Ok(rulings)
     }
 
-    fn answer<T>(&self, outcome: wasmtime::Result<Result<T, String>>) -> Result<T, Fault> {
-        self.store.data().conclude(outcome)?.map_err(|error| Fault::Reported(excerpt(&error)))
+    /// A driver's functions, and the way in to one of them.
+    pub fn driver(&mut self) -> Result<(&driver::Exports, Entry<'_>), Fault> {
+        let Questions::Driver(exports) = &self.questions else {
+            return Err(Fault::WrongKind(Kind::Driver));
+        };
+        Ok((exports, Entry { store: &mut self.store, clock: &self.clock }))
+    }
+
+    /// Asks a driver how its backend must be treated. No other kind has traits.
+    pub async fn traits(&mut self) -> Result<Option<wit::Traits>, Fault> {
+        let Ok((guest, entry)) = self.driver() else { return Ok(None) };
+        let traits =
+            entry.run(async |store| guest.inventory.call_describe_backend(store).await).await?;
+        // Such a selector would exempt a whole namespace from every check.
+        if traits.pods.iter().any(|pods| pods.namespace.is_empty() || pods.labels.is_empty()) {
+            return Err(Fault::Contract("named its pods without a namespace or a label".into()));
+        }
+        Ok(Some(traits))
     }
 }
 
-/// Gives the guest a whole time slice, and returns how long the call may take.
-fn begin_call(store: &mut Store<Host>) -> Duration {
-    Clock::renew_slice(store);
-    store.data().limits().timeout
+/// The right to call one function of an instance, under its limits.
+pub(crate) struct Entry<'a> {
+    store: &'a mut Store<Host>,
+    clock: &'a Clock,
+}
+
+impl Entry<'_> {
+    pub async fn run<T>(
+        self,
+        call: impl AsyncFnOnce(&mut Store<Host>) -> wasmtime::Result<T>,
+    ) -> Result<T, Fault> {
+        Clock::renew_slice(self.store);
+        let time = self.store.data().limits().timeout;
+        let outcome = self.clock.run(time, Fault::Timeout, call(self.store)).await;
+        self.store.data().conclude(outcome)
+    }
 }
 
 fn check_rulings(subjects: &[wit::Subject], rulings: &[wit::Ruling]) -> Result<(), String> {

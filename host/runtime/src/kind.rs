@@ -4,12 +4,23 @@ use std::fmt;
 
 use wasmtime::component::Component;
 
-use crate::{LoadError, text::excerpt};
+use crate::{Ability, LoadError, text::excerpt};
 
 /// The version of the WIT package that this host speaks, with any patch number.
 pub(crate) const WIT_VERSION: &str = "0.1";
 
-const OUR_IMPORTS: [&str; 6] = ["types", "log", "target", "kubernetes", "http", "files"];
+const OUR_IMPORTS: [&str; 10] = [
+    "types",
+    "backend",
+    "driver",
+    "log",
+    "target",
+    "kubernetes",
+    "kubernetes-write",
+    "http",
+    "files",
+    "storage",
+];
 const WASI_PACKAGES: [&str; 6] =
     ["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:io", "wasi:random", "wasi:sockets"];
 
@@ -20,19 +31,23 @@ pub enum Kind {
     Preflight,
     /// What may a drain do with this pod or claim?
     Annotation,
+    /// What is in this storage system? Bring about this state in it.
+    Driver,
 }
 
 impl Kind {
-    const ALL: [Self; 2] = [Self::Preflight, Self::Annotation];
+    const ALL: [Self; 3] = [Self::Preflight, Self::Annotation, Self::Driver];
 
     fn interface(self) -> &'static str {
         match self {
             Self::Preflight => "preflight",
             Self::Annotation => "annotation",
+            Self::Driver => "inventory",
         }
     }
 
-    pub(crate) fn of(component: &Component) -> Result<Self, LoadError> {
+    /// The kind of a component and, if it is a driver, what it can do.
+    pub(crate) fn of(component: &Component) -> Result<(Self, Vec<Ability>), LoadError> {
         let (ty, engine) = (component.component_type(), component.engine());
         let exports = || ty.exports(engine).map(|(name, _)| name);
         let mut names = exports().chain(ty.imports(engine).map(|(name, _)| name));
@@ -40,21 +55,31 @@ impl Kind {
         {
             return Err(LoadError::Version(excerpt(name)));
         }
-        let mut kinds = Self::ALL.into_iter().filter(|kind| {
+        let has = |interface| {
             (exports().filter_map(Name::parse))
-                .any(|name| name.is_ours() && name.interface == kind.interface())
-        });
-        match (kinds.next(), kinds.next()) {
-            (Some(kind), None) => Ok(kind),
-            (Some(_), Some(_)) => Err(LoadError::TwoKinds),
-            (None, _) => Err(LoadError::NoKind),
+                .any(|name| name.is_ours() && name.interface == interface)
+        };
+        let mut kinds = Self::ALL.into_iter().filter(|kind| has(kind.interface()));
+        let abilities: Vec<_> = Ability::ALL.into_iter().filter(|a| has(a.interface())).collect();
+        match (kinds.next(), kinds.next(), abilities.first()) {
+            (Some(one), Some(other), _) => {
+                Err(LoadError::TwoKinds(one.interface(), other.interface()))
+            }
+            (Some(kind @ Self::Driver), None, _) | (Some(kind), None, None) => {
+                Ok((kind, abilities))
+            }
+            (Some(kind), None, Some(ability)) => {
+                Err(LoadError::TwoKinds(kind.interface(), ability.interface()))
+            }
+            (None, _, Some(&ability)) => Err(LoadError::NoInventory(ability)),
+            (None, _, None) => Err(LoadError::NoKind),
         }
     }
 }
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.interface())
+        f.pad(if *self == Self::Driver { "driver" } else { self.interface() })
     }
 }
 

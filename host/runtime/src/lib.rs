@@ -15,6 +15,7 @@
 mod artifact;
 mod capability;
 mod compiled;
+mod driver;
 mod error;
 mod fault;
 mod instance;
@@ -26,8 +27,11 @@ mod text;
 pub mod wit;
 
 pub use artifact::{Artifact, MAX_COMPONENT_BYTES};
-pub use capability::{Cluster, Collection, Reads, Script, Stage, Target};
+pub use capability::{
+    Cluster, Collection, Delivery, HttpFate, Reads, Script, Stage, Tap, Target, Write,
+};
 pub use compiled::{Compiled, Setup};
+pub use driver::{Ability, DriverCall, Goal};
 pub use error::{ConfigureError, LoadError};
 pub use fault::Fault;
 pub use kind::Kind;

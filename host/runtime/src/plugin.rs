@@ -9,7 +9,10 @@ use std::{
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{
-    Compiled, ConfigureError, Fault, Reads, Target, capability::Access, instance::Instance, wit,
+    Compiled, ConfigureError, Fault, Reads, Target,
+    capability::{Access, Scope},
+    instance::Instance,
+    wit,
 };
 
 /// How many calls one plugin runs at once, each on an instance of its own.
@@ -45,6 +48,7 @@ struct Pool {
     compiled: Compiled,
     access: Arc<Access>,
     settings: String,
+    traits: Option<wit::Traits>,
     turns: Semaphore,
     idle: Mutex<Vec<Instance>>,
 }
@@ -54,10 +58,11 @@ impl Plugin {
         compiled: Compiled,
         access: Arc<Access>,
         settings: String,
+        traits: Option<wit::Traits>,
         first: Instance,
     ) -> Self {
         let (turns, idle) = (Semaphore::new(MAX_CONCURRENT_CALLS), Mutex::new(vec![first]));
-        Self(Arc::new(Pool { compiled, access, settings, turns, idle }))
+        Self(Arc::new(Pool { compiled, access, settings, traits, turns, idle }))
     }
 
     /// The name that it was configured under.
@@ -70,20 +75,19 @@ impl Plugin {
         &self.0.compiled
     }
 
+    /// How its backend must be treated, if it is a driver.
+    pub fn traits(&self) -> Option<&wit::Traits> {
+        self.0.traits.as_ref()
+    }
+
     /// Asks a preflight plugin whether a node may go. An answer has at least one finding.
     pub async fn check(
         &self,
         request: &wit::Request,
         target: Arc<dyn Target>,
     ) -> Call<Vec<wit::Finding>> {
-        let turn = self.0.turn().await;
-        match turn.instance(request, target).await {
-            Ok(mut instance) => {
-                let result = instance.check(request).await;
-                turn.finish(instance, result)
-            }
-            Err(fault) => turn.report(Err(fault), Reads::default(), 0),
-        }
+        let scope = Scope::node(&request.node, target);
+        self.call(scope, async |instance| instance.check(request).await).await
     }
 
     /// Asks an annotation plugin what a drain may do. An answer has one ruling for each subject,
@@ -94,10 +98,20 @@ impl Plugin {
         subjects: &[wit::Subject],
         target: Arc<dyn Target>,
     ) -> Call<Vec<wit::Ruling>> {
+        let scope = Scope::node(&request.node, target);
+        self.call(scope, async |instance| instance.review(request, subjects).await).await
+    }
+
+    /// Waits for a turn, and lends an instance to `ask`.
+    pub(crate) async fn call<T>(
+        &self,
+        scope: Scope,
+        ask: impl AsyncFnOnce(&mut Instance) -> Result<T, Fault>,
+    ) -> Call<T> {
         let turn = self.0.turn().await;
-        match turn.instance(request, target).await {
+        match turn.instance(scope).await {
             Ok(mut instance) => {
-                let result = instance.review(request, subjects).await;
+                let result = ask(&mut instance).await;
                 turn.finish(instance, result)
             }
             Err(fault) => turn.report(Err(fault), Reads::default(), 0),
@@ -139,24 +153,20 @@ struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    async fn instance(
-        &self,
-        request: &wit::Request,
-        target: Arc<dyn Target>,
-    ) -> Result<Instance, Fault> {
+    async fn instance(&self, scope: Scope) -> Result<Instance, Fault> {
         let warm = self.pool.idle().pop();
         let mut instance = match warm {
             Some(instance) => instance,
             // Boxed, so that the warm path does not carry this large future.
             None => Box::pin(self.pool.start_instance()).await?,
         };
-        instance.host().open_question(&request.node, target);
+        instance.host().open(scope);
         Ok(instance)
     }
 
     /// The only way back into the pool, so an instance whose call was cancelled never returns.
     fn finish<T>(self, mut instance: Instance, result: Result<T, Fault>) -> Call<T> {
-        let reads = instance.host().close_question();
+        let reads = instance.host().close();
         let memory = instance.host().memory.used();
         if result.is_ok() && instance.host().memory.has_headroom() {
             let mut idle = self.pool.idle();

@@ -9,14 +9,25 @@ const EXCERPT_CHARS: usize = 1000;
 pub(crate) fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
-        // Line and paragraph separators, and the marks that reorder text.
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_disruptive(c) {
             line.extend(c.escape_default());
         } else {
             line.push(c);
         }
     }
     line
+}
+
+fn is_disruptive(c: char) -> bool {
+    // Line and paragraph separators, and the marks that reorder text.
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Makes `text` its own [`excerpt`], with no copy if it is that already.
+pub(crate) fn tidy(text: &mut String) {
+    if text.len() > EXCERPT_CHARS || text.contains(is_disruptive) {
+        *text = excerpt(text);
+    }
 }
 
 /// The start of `text`, on one line.

@@ -6,17 +6,22 @@ pub(crate) use bindings::{
 pub use bindings::{
     exports::haulout::plugin::{
         annotation::{Action, Claim, Delay, Refusal, Ruling, Subject, Waivers},
+        conversion::Assessment,
+        evacuation::{Order, Wish},
+        inventory::{PodSelector, Reading, Traits},
         lifecycle::{Descriptor, KubernetesNeed, Need, SettingsError},
-        preflight::{Finding, Verdict},
     },
     haulout::plugin::{
+        backend::{Cluster, Member, MemberState, Pool, Replica, Volume, VolumeKind, Voter},
+        driver::{Failure, FailureKind, Progress, State, Subject as DriverSubject, Task},
         http::{
             Error as HttpError, Method as HttpMethod, Request as HttpRequest,
             Response as HttpResponse,
         },
         log::Level as LogLevel,
+        storage::View,
         target::Resident,
-        types::{Controller, Node, Pod, PodPhase, Request, Taint, Workflow},
+        types::{Controller, Finding, Node, Pod, PodPhase, Request, Taint, Verdict, Workflow},
     },
 };
 
@@ -30,7 +35,8 @@ mod bindings {
             package haulout:runtime;
 
             world any-plugin {
-                include haulout:plugin/preflight-plugin@0.1.0;
+                include haulout:plugin/full-driver@0.1.0;
+                export haulout:plugin/preflight@0.1.0;
                 export haulout:plugin/annotation@0.1.0;
             }
         ",
@@ -39,6 +45,7 @@ mod bindings {
             "haulout:plugin/log.write": trappable,
             "haulout:plugin/target.pods": trappable,
             "haulout:plugin/target.departing-nodes": trappable,
+            "haulout:plugin/storage.read": trappable,
             default: async | trappable,
         },
         exports: { default: async },

@@ -4,7 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::{ByteSize, Duration};
+use super::validate::{At, Verdict};
+use crate::{
+    names::is_our_domain,
+    units::{ByteSize, Duration},
+};
 
 /// Bounds on a plugin. A call that passes one is ended, and its instance is discarded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,7 +62,9 @@ impl LimitSettings {
 pub struct Grants {
     /// Whether its log lines reach the operator's log.
     pub log: bool,
-    /// Reads from the Kubernetes API.
+    /// Whether it may read the backends of the node in question.
+    pub storage: bool,
+    /// Reads from the Kubernetes API, and a driver's writes.
     pub kubernetes: Vec<KubernetesGrant>,
     /// HTTP endpoints.
     pub http: Vec<HttpGrant>,
@@ -66,7 +72,27 @@ pub struct Grants {
     pub files: Vec<FilesGrant>,
 }
 
-/// Reads from the Kubernetes API, shaped like an RBAC rule. There are no wildcards.
+impl Grants {
+    /// Refuses what only a driver may have, with the path below `grants` of the first such grant.
+    pub fn forbid_those_of_drivers(&self) -> Verdict {
+        let root = At::default();
+        root.key("kubernetes").each(&self.kubernetes, |at, grant| {
+            at.key("verbs").each(&grant.verbs, |at, verb| {
+                let fix = "can be granted only to a driver, under backends; use get or list";
+                at.require(!verb.is_write(), format!("{verb} {fix}"))
+            })
+        })?;
+        root.key("http").each(&self.http, |at, grant| {
+            at.key("bearerSecret").key("namespace").require(
+                grant.bearer_secret.as_ref().is_none_or(|secret| secret.namespace.is_none()),
+                "only an entry under backends may name one; keep the Secret in the operator's \
+                 namespace, and remove this",
+            )
+        })
+    }
+}
+
+/// Access to the Kubernetes API, shaped like an RBAC rule. There are no wildcards.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct KubernetesGrant {
@@ -87,12 +113,46 @@ impl KubernetesGrant {
         resource.contains('/') || matches!((group, resource), ("", "secrets"))
     }
 
+    /// Why no grant can allow a write, if none can.
+    pub fn bars(verb: Verb, group: &str, resource: &str) -> Option<&'static str> {
+        match (group, resource) {
+            _ if !verb.is_write() => None,
+            _ if Self::is_forbidden(group, resource) => {
+                Some("no grant covers Secrets or subresources")
+            }
+            _ if is_our_domain(group) || group == "storagenode.io" => {
+                Some("no grant covers the resources that Haulout acts on")
+            }
+            ("", "nodes") if verb != Verb::Patch => Some("only a Node's labels may change"),
+            ("", "namespaces" | "serviceaccounts")
+            | (
+                "rbac.authorization.k8s.io"
+                | "admissionregistration.k8s.io"
+                | "apiextensions.k8s.io"
+                | "apiregistration.k8s.io"
+                | "certificates.k8s.io",
+                _,
+            ) => Some("no grant covers what defines the API or who may use it"),
+            _ => None,
+        }
+    }
+
+    /// What is wrong with the first write that it names and no grant can allow.
+    pub fn barred_write(&self) -> Option<String> {
+        self.kinds().find_map(|(group, resource)| {
+            self.verbs.iter().find_map(|&verb| {
+                let why = Self::bars(verb, group, resource)?;
+                Some(format!("{verb} {resource} cannot be granted: {why}; remove it"))
+            })
+        })
+    }
+
     /// Each API group and resource that it names.
     pub(super) fn kinds(&self) -> impl Iterator<Item = (&String, &String)> {
         self.api_groups.iter().flat_map(|group| self.resources.iter().map(move |r| (group, r)))
     }
 
-    /// Whether this grant covers a read. `namespace` is `None` for a cluster-wide one.
+    /// Whether this grant covers a request. `namespace` is `None` for a cluster-wide one.
     pub fn allows(&self, verb: Verb, group: &str, resource: &str, namespace: Option<&str>) -> bool {
         let in_scope = match (&self.namespaces, namespace) {
             (None, _) => true,
@@ -107,7 +167,7 @@ impl KubernetesGrant {
     }
 }
 
-/// A way of reading from the Kubernetes API.
+/// A way of using the Kubernetes API.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verb {
@@ -115,6 +175,22 @@ pub enum Verb {
     Get,
     /// Many objects.
     List,
+    /// Make an object.
+    Create,
+    /// Change one.
+    Patch,
+    /// Delete one.
+    Delete,
+}
+
+impl Verb {
+    /// Every verb.
+    pub const ALL: [Self; 5] = [Self::Get, Self::List, Self::Create, Self::Patch, Self::Delete];
+
+    /// Whether it changes anything, and so is for drivers only.
+    pub fn is_write(self) -> bool {
+        !matches!(self, Self::Get | Self::List)
+    }
 }
 
 impl fmt::Display for Verb {
@@ -122,6 +198,9 @@ impl fmt::Display for Verb {
         f.write_str(match self {
             Self::Get => "get",
             Self::List => "list",
+            Self::Create => "create",
+            Self::Patch => "patch",
+            Self::Delete => "delete",
         })
     }
 }
@@ -145,12 +224,15 @@ pub struct HttpGrant {
     pub redact: Vec<String>,
 }
 
-/// A key of a Secret in the operator's namespace.
+/// A key of a Secret.
 ///
 /// The Secret must list the URL in its [`crate::names::SECRET_URL_ANNOTATION`].
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SecretKey {
+    /// The Secret's namespace, if not the operator's. Only a backend may name one.
+    #[serde(default)]
+    pub namespace: Option<String>,
     /// The Secret's name.
     pub name: String,
     /// The key that holds the value.

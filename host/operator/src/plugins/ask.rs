@@ -161,6 +161,10 @@ impl Target for Asked {
     fn departing_nodes(&self) -> Vec<String> {
         self.0.departing.iter().cloned().collect()
     }
+
+    fn storage(&self) -> Result<Vec<wit::View>, String> {
+        Ok(Vec::new())
+    }
 }
 
 /// What a plugin is told of a node, as of now.

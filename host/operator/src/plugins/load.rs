@@ -102,9 +102,10 @@ impl Workshop {
         }
         let Recipe { name, settings, limits, mut grants, .. } = recipe.clone();
         if recipe.is_builtin {
-            grants.kubernetes.extend(compiled.needed_reads());
+            compiled.grant_needs(&mut grants);
         }
-        let plugin = compiled.configure(Setup { name, settings, limits, grants }).await?;
+        let plugin =
+            compiled.configure(Setup { name, settings, limits, grants, read_only: false }).await?;
         Ok(Loaded { plugin, version })
     }
 

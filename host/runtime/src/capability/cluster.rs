@@ -1,28 +1,32 @@
-//! Bounded reads from the API server, with objects kept as the JSON text that they came as.
+//! Bounded requests to the API server, with objects kept as the JSON text that they came as.
 
 use bytes::Bytes;
-use haulout_api::units::ByteSize;
-use http::StatusCode;
+use haulout_api::{config::Verb, units::ByteSize};
+use http::{Method, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use url::form_urlencoded;
 
 use crate::{
     Fault,
     text::{excerpt, with_causes},
-    wit::imports::kubernetes::{Page, Query},
+    wit::imports::{
+        kubernetes::{Page, Query},
+        kubernetes_write::Error as WriteError,
+    },
 };
 
 /// The most objects in one page.
 const PAGE_SIZE: u32 = 500;
+const JSON: &str = "application/json";
 
 /// The cluster that plugins read from, with the operator's own rights.
 #[derive(Clone)]
 pub struct Cluster {
     /// A client for the API server.
     pub client: kube::Client,
-    /// The operator's namespace, where the Secrets of HTTP grants are.
+    /// The operator's namespace, where the Secrets of HTTP grants are unless they name another.
     pub namespace: String,
 }
 
@@ -58,12 +62,7 @@ impl Cluster {
         name: &str,
         limit: ByteSize,
     ) -> Result<Option<String>, ReadError> {
-        if !is_object_name(name) {
-            return Err(ReadError::Failed(format!("{:?} is not an object's name", excerpt(name))));
-        }
-        let encoded =
-            percent_encoding::utf8_percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
-        let (status, body) = self.fetch(format!("{path}/{encoded}"), limit).await?;
+        let (status, body) = self.fetch(object_path(path, name)?, limit).await?;
         if status.is_success() {
             return Ok(Some(without_managed_fields(serde_json::from_slice(&body)?)?));
         }
@@ -108,13 +107,52 @@ impl Cluster {
         })
     }
 
+    /// Makes a write. The outer error is a reply that could not be read.
+    pub(super) async fn write(
+        &self,
+        verb: Verb,
+        uri: String,
+        body: &Value,
+        limit: ByteSize,
+    ) -> Result<Result<String, WriteError>, ReadError> {
+        let (method, format) = match verb {
+            Verb::Get | Verb::List => (Method::GET, JSON),
+            Verb::Create => (Method::POST, JSON),
+            Verb::Patch => (Method::PATCH, "application/merge-patch+json"),
+            Verb::Delete => (Method::DELETE, JSON),
+        };
+        let head = http::Request::builder().method(method).header(header::CONTENT_TYPE, format);
+        let (status, reply) = self.send(head.uri(uri), serde_json::to_vec(body)?, limit).await?;
+        if status.is_success() {
+            return Ok(Ok(without_managed_fields(serde_json::from_slice(&reply)?)?));
+        }
+        let refusal = Refusal::parse(&reply);
+        // The API server takes another UID in a patch for an attempt to change that field.
+        let is_namesake = refusal.details.causes.iter().any(|cause| cause.field == "metadata.uid");
+        Ok(Err(match status {
+            StatusCode::NOT_FOUND => WriteError::NotFound,
+            _ if status == StatusCode::CONFLICT || is_namesake => WriteError::Conflict,
+            _ if status.is_client_error() => WriteError::Refused(refusal.explain(status)),
+            _ => WriteError::NoReply(refusal.explain(status)),
+        }))
+    }
+
     async fn fetch(&self, uri: String, limit: ByteSize) -> Result<(StatusCode, Bytes), ReadError> {
+        self.send(http::Request::get(uri), Vec::new(), limit).await
+    }
+
+    async fn send(
+        &self,
+        head: http::request::Builder,
+        body: Vec<u8>,
+        limit: ByteSize,
+    ) -> Result<(StatusCode, Bytes), ReadError> {
         let no_answer = |error: &(dyn std::error::Error + 'static)| {
             ReadError::Failed(format!("the API server did not answer: {}", with_causes(error)))
         };
-        let request = http::Request::get(uri)
-            .header(http::header::ACCEPT, "application/json")
-            .body(kube::client::Body::empty())
+        let request = head
+            .header(header::ACCEPT, JSON)
+            .body(body.into())
             .map_err(|error| ReadError::Failed(format!("the request is malformed: {error}")))?;
         let response = self.client.send(request).await.map_err(|error| no_answer(&error))?;
         let status = response.status();
@@ -124,6 +162,15 @@ impl Cluster {
             Err(error) => Err(no_answer(&*error)),
         }
     }
+}
+
+/// The path of the object called `name` in the collection at `path`.
+pub(super) fn object_path(path: &str, name: &str) -> Result<String, ReadError> {
+    if !is_object_name(name) {
+        return Err(ReadError::Failed(format!("{:?} is not an object's name", excerpt(name))));
+    }
+    let encoded = percent_encoding::utf8_percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
+    Ok(format!("{path}/{encoded}"))
 }
 
 /// Whether `name` can only ever be one segment of a path.
@@ -180,6 +227,13 @@ struct Refusal {
 #[serde(default)]
 struct Details {
     name: String,
+    causes: Vec<Cause>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    field: String,
 }
 
 impl Refusal {
@@ -188,13 +242,19 @@ impl Refusal {
     }
 
     fn into_error(self, status: StatusCode) -> ReadError {
-        let message = excerpt(&self.message);
         match status {
             StatusCode::NOT_FOUND => ReadError::UnknownResource,
-            StatusCode::FORBIDDEN => ReadError::Failed(format!(
+            _ => ReadError::Failed(self.explain(status)),
+        }
+    }
+
+    fn explain(&self, status: StatusCode) -> String {
+        let message = excerpt(&self.message);
+        match status {
+            StatusCode::FORBIDDEN => format!(
                 "{message}; a grant cannot exceed the operator's own rights, so add this to its role"
-            )),
-            _ => ReadError::Failed(format!("the API server answered {status}: {message}")),
+            ),
+            _ => format!("the API server answered {status}: {message}"),
         }
     }
 }

@@ -51,7 +51,7 @@ impl Host {
         path: String,
         read: fn(&Dir, &Path, usize) -> io::Result<T>,
     ) -> wasmtime::Result<Result<T, Error>> {
-        self.question("files")?;
+        self.scope("files")?;
         let grant = self.access.directories.iter().find(|grant| grant.name == name);
         let granted = grant.ok_or_else(|| not_granted(&name))?.path.clone();
         if !descends(&path) {

@@ -27,6 +27,9 @@ pub(super) fn validate(grant: KubernetesGrant) -> Result<KubernetesGrant, BadGra
         };
         return Err(BadGrant::new("resources", format!("{resource:?} {problem}")));
     }
+    if let Some(message) = grant.barred_write() {
+        return Err(BadGrant::new("verbs", message));
+    }
     if let Some(namespace) = grant.namespaces.iter().flatten().find(|name| !is_name(name)) {
         let message =
             format!("{namespace:?} is not a namespace; name each one, or omit the list for all");
@@ -68,19 +71,23 @@ impl Host {
         verb: Verb,
         collection: kubernetes::Collection,
     ) -> Result<Result<String, ReadError>, Fault> {
-        self.question("kubernetes")?;
-        let kubernetes::Collection { api_version, resource, namespace } = collection;
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        if is_ungrantable(group, &resource) {
-            return Err(Fault::Ungrantable(excerpt(&resource)));
-        }
-        let allows =
-            |grant: &KubernetesGrant| grant.allows(verb, group, &resource, namespace.as_deref());
-        if !self.access.kubernetes.iter().any(allows) {
-            return Err(not_granted(verb, group, &resource, namespace.as_deref()));
-        }
-        let collection = Collection { api_version, resource, namespace };
+        self.scope("kubernetes")?;
+        let collection = Collection::from(collection);
+        self.require_grant(verb, &collection)?;
         Ok(path_of(&collection).inspect(|_| self.reads.record(collection)))
+    }
+
+    pub(super) fn require_grant(&self, verb: Verb, collection: &Collection) -> Result<(), Fault> {
+        let (group, resource) = (collection.group(), &collection.resource);
+        let namespace = collection.namespace.as_deref();
+        if is_ungrantable(group, resource) {
+            return Err(Fault::Ungrantable(excerpt(resource)));
+        }
+        if self.access.kubernetes.iter().any(|grant| grant.allows(verb, group, resource, namespace))
+        {
+            return Ok(());
+        }
+        Err(not_granted(verb, group, resource, namespace))
     }
 }
 
@@ -114,7 +121,7 @@ fn not_granted(verb: Verb, group: &str, resource: &str, namespace: Option<&str>)
 }
 
 /// Builds a path only from parts that cannot change its shape.
-fn path_of(collection: &Collection) -> Result<String, ReadError> {
+pub(super) fn path_of(collection: &Collection) -> Result<String, ReadError> {
     let Collection { api_version, resource, namespace } = collection;
     let mut parts = api_version.splitn(2, '/').chain(namespace.as_deref()).chain([&**resource]);
     if let Some(part) = parts.find(|part| !is_name(part)) {

@@ -114,7 +114,7 @@ impl Log {
     }
 
     fn emit(&self, level: Level, line: &str) {
-        if let Some(script) = &self.access.script {
+        if let Some(script) = self.access.script() {
             return script.log(level, one_line(line));
         }
         let plugin = self.access.name.as_str();

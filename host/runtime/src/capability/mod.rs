@@ -11,15 +11,19 @@ mod kubernetes;
 mod log;
 mod reads;
 mod stage;
+mod storage;
+mod tap;
 mod target;
 mod wasi;
+mod writes;
 
 use std::{collections::HashSet, mem, sync::Arc};
 
 pub use cluster::Cluster;
-use haulout_api::config::{FilesGrant, Grants, KubernetesGrant, Limits};
+use haulout_api::config::{FilesGrant, KubernetesGrant, Limits};
 pub use reads::{Collection, Reads};
 pub use stage::{Script, Stage};
+pub use tap::{Delivery, HttpFate, Tap, Write};
 pub use target::Target;
 use wasmtime::{
     Engine,
@@ -28,7 +32,7 @@ use wasmtime::{
 
 use self::{http::Endpoint, log::Log, target::Question, wasi::Wasi};
 use crate::{
-    ConfigureError, Fault, Options,
+    ConfigureError, Fault, Kind, Options, Setup,
     limit::Memory,
     wit::{self, AnyPlugin},
 };
@@ -45,33 +49,47 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
 pub(crate) struct Access {
     pub name: String,
     pub limits: Limits,
+    read_only: bool,
     log: log::Grant,
+    storage: bool,
     kubernetes: Vec<KubernetesGrant>,
     endpoints: Vec<Endpoint>,
     directories: Vec<FilesGrant>,
     options: Arc<Options>,
-    script: Option<Arc<dyn Script>>,
+    rig: Option<Rig>,
+}
+
+/// What a test has put between a plugin and the world.
+pub(crate) enum Rig {
+    Script(Arc<dyn Script>),
+    Tap(Arc<dyn Tap>),
 }
 
 impl Access {
     pub fn new(
-        name: String,
-        limits: Limits,
-        grants: Grants,
+        kind: Kind,
+        Setup { name, limits, grants, read_only, .. }: Setup,
         options: Arc<Options>,
-        script: Option<Arc<dyn Script>>,
+        rig: Option<Rig>,
     ) -> Result<Self, ConfigureError> {
         unique_names("http", grants.http.iter().map(|grant| &grant.name))?;
         unique_names("files", grants.files.iter().map(|grant| &grant.name))?;
+        if kind != Kind::Driver {
+            grants
+                .forbid_those_of_drivers()
+                .map_err(|(path, message)| ConfigureError::Grant { path, message })?;
+        }
         Ok(Self {
             name,
             limits,
+            read_only,
+            storage: grants.storage,
             log: if grants.log { log::Grant::Granted } else { log::Grant::withheld() },
             kubernetes: validate_each("kubernetes", grants.kubernetes, kubernetes::validate)?,
             endpoints: validate_each("http", grants.http, Endpoint::new)?,
             directories: validate_each("files", grants.files, files::validate)?,
             options,
-            script,
+            rig,
         })
     }
 
@@ -80,17 +98,27 @@ impl Access {
         Self {
             name: String::new(),
             limits: Limits::default(),
+            read_only: true,
+            storage: false,
             log: log::Grant::Ungrantable,
             kubernetes: Vec::new(),
             endpoints: Vec::new(),
             directories: Vec::new(),
             options: Arc::default(),
-            script: None,
+            rig: None,
         }
     }
 
     fn cluster(&self) -> Result<&Cluster, Fault> {
         self.options.cluster.as_ref().ok_or(Fault::NoCluster)
+    }
+
+    fn script(&self) -> Option<&dyn Script> {
+        if let Some(Rig::Script(script)) = &self.rig { Some(&**script) } else { None }
+    }
+
+    fn tap(&self) -> Option<&dyn Tap> {
+        if let Some(Rig::Tap(tap)) = &self.rig { Some(&**tap) } else { None }
     }
 }
 
@@ -135,6 +163,22 @@ fn unique_names<'a>(
     }
 }
 
+/// What a call is about, which decides the imports that it may use.
+pub(crate) enum Scope {
+    /// A question about a node.
+    Node(Question),
+    /// A driver's reading of its backend.
+    Backend,
+    /// A driver's task, which alone may write.
+    Task,
+}
+
+impl Scope {
+    pub fn node(node: &wit::Node, target: Arc<dyn Target>) -> Self {
+        Self::Node(Question::new(node, target))
+    }
+}
+
 /// The host's side of one instance.
 pub(crate) struct Host {
     pub memory: Memory,
@@ -142,7 +186,7 @@ pub(crate) struct Host {
     log: Arc<Log>,
     wasi: Wasi,
     /// Absent while the instance starts, describes itself or rests in the pool.
-    question: Option<Question>,
+    scope: Option<Scope>,
     reads: Reads,
 }
 
@@ -154,7 +198,7 @@ impl Host {
             wasi: Wasi::new(&log),
             access,
             log,
-            question: None,
+            scope: None,
             reads: Reads::default(),
         }
     }
@@ -163,12 +207,16 @@ impl Host {
         &self.access.limits
     }
 
-    pub fn open_question(&mut self, node: &wit::Node, target: Arc<dyn Target>) {
-        self.question = Some(Question::new(node, target));
+    pub fn is_read_only(&self) -> bool {
+        self.access.read_only
     }
 
-    pub fn close_question(&mut self) -> Reads {
-        self.question = None;
+    pub fn open(&mut self, scope: Scope) {
+        self.scope = Some(scope);
+    }
+
+    pub fn close(&mut self) -> Reads {
+        self.scope = None;
         mem::take(&mut self.reads)
     }
 
@@ -178,10 +226,20 @@ impl Host {
         outcome.map_err(|error| Fault::diagnose(&error, self.limits(), last_error))
     }
 
-    /// The question being answered, without which `interface` may not be used.
+    /// The call being answered, without which `interface` may not be used.
+    fn scope(&self, interface: &'static str) -> Result<&Scope, Fault> {
+        self.scope.as_ref().ok_or(Fault::TooEarly(interface))
+    }
+
+    /// The node in question, for an `interface` that needs one.
     fn question(&self, interface: &'static str) -> Result<&Question, Fault> {
-        self.question.as_ref().ok_or(Fault::TooEarly(interface))
+        match self.scope(interface)? {
+            Scope::Node(question) => Ok(question),
+            Scope::Backend | Scope::Task => Err(Fault::NoNode(interface)),
+        }
     }
 }
 
 impl wit::imports::types::Host for Host {}
+impl wit::imports::backend::Host for Host {}
+impl wit::imports::driver::Host for Host {}

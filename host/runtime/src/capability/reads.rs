@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::wit::imports::kubernetes;
+
 /// Each collection costs the operator a watch, so a plugin does not get to name any number.
 const MAX_COLLECTIONS: usize = 64;
 
@@ -14,8 +16,8 @@ pub struct Reads {
     pub departing_nodes: bool,
     /// Whether it read the whole Node or its whole Pods.
     pub target_objects: bool,
-    /// Whether it read something that no watch will report: HTTP, files, or more collections than
-    /// are recorded.
+    /// Whether it read something that no watch will report: HTTP, files, storage, or more
+    /// collections than are recorded.
     pub unwatchable: bool,
 }
 
@@ -28,6 +30,19 @@ pub struct Collection {
     pub resource: String,
     /// None for the whole cluster.
     pub namespace: Option<String>,
+}
+
+impl Collection {
+    pub(super) fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+}
+
+impl From<kubernetes::Collection> for Collection {
+    fn from(collection: kubernetes::Collection) -> Self {
+        let kubernetes::Collection { api_version, resource, namespace } = collection;
+        Self { api_version, resource, namespace }
+    }
 }
 
 impl Reads {

@@ -19,13 +19,16 @@ pub trait Target: Send + Sync {
 
     /// The names of the other nodes that have a slot.
     fn departing_nodes(&self) -> Vec<String>;
+
+    /// The backends that have a member on the node, or why that cannot be known.
+    fn storage(&self) -> Result<Vec<wit::View>, String>;
 }
 
 /// The node that a call is about.
-pub(super) struct Question {
+pub(crate) struct Question {
     name: String,
     uid: String,
-    target: Arc<dyn Target>,
+    pub(super) target: Arc<dyn Target>,
 }
 
 impl Question {

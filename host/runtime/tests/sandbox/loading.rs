@@ -137,7 +137,7 @@ async fn a_component_of_another_world_is_refused_with_the_reason() {
     assert_eq!(load(WRONG_WORLD, Options::default()).await.unwrap_err(), LoadError::NoKind);
     assert_eq!(
         refusal_of(&exporting(&["preflight@0.1.0", "annotation@0.1.0"])).await,
-        LoadError::TwoKinds
+        LoadError::TwoKinds("preflight", "annotation")
     );
     assert_eq!(
         refusal_of(&exporting(&["preflight@0.2.0"])).await,

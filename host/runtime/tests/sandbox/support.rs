@@ -51,6 +51,7 @@ impl Probe {
             settings: "{}".into(),
             limits,
             grants: Grants::default(),
+            read_only: false,
         };
         Self { compiled, setup }
     }
@@ -163,6 +164,10 @@ pub fn target() -> Arc<dyn Target> {
 
         fn departing_nodes(&self) -> Vec<String> {
             vec!["n2".into(), "n3".into()]
+        }
+
+        fn storage(&self) -> Result<Vec<wit::View>, String> {
+            Err("the backend fast cannot be read".into())
         }
     }
 

@@ -17,9 +17,12 @@ use serde::Deserialize;
 use crate::bindings::{
     exports::haulout::plugin::{
         lifecycle::{self, Descriptor, Need, SettingsError},
-        preflight::{self, Finding, Request, Verdict},
+        preflight::{self, Finding, Request},
     },
-    haulout::plugin::log::{self, Level},
+    haulout::plugin::{
+        log::{self, Level},
+        types::Verdict,
+    },
 };
 
 #[allow(unsafe_code, clippy::pedantic, reason = "generated")]

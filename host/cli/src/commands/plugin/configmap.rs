@@ -147,7 +147,8 @@ fn up_to_the_limit(reader: impl Read) -> io::Result<Vec<u8>> {
 /// What a check needs that only an entry can give it.
 async fn lack_without_entry(compiled: &Compiled) -> Option<&'static str> {
     let (limits, grants) = (Limits::default(), Grants { log: true, ..Grants::default() });
-    let setup = Setup { name: String::new(), settings: "{}".into(), limits, grants };
+    let setup =
+        Setup { name: String::new(), settings: "{}".into(), limits, grants, read_only: false };
     if compiled.configure(setup).await.is_err() {
         return Some("the settings that it needs");
     }

@@ -68,6 +68,7 @@ impl Inspection {
         let descriptor = compiled.descriptor();
         let needs = descriptor.needs.iter().map(|need| match need {
             Need::Log => "log".into(),
+            Need::Storage => "storage".into(),
             Need::Http(endpoint) => format!("http: {endpoint}"),
             Need::Files(directory) => format!("files: {directory}"),
             Need::Kubernetes(need) => {

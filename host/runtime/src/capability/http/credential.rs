@@ -22,8 +22,9 @@ pub(super) struct Credential {
 impl Credential {
     /// Reads the token afresh, so that a rotation or a revoked URL takes effect at once.
     pub async fn read(cluster: &Cluster, source: &SecretKey, url: &Url) -> Result<Self, Fault> {
-        let SecretKey { name, key } = source;
-        let secrets = Api::<Secret>::namespaced(cluster.client.clone(), &cluster.namespace);
+        let SecretKey { namespace, name, key } = source;
+        let namespace = namespace.as_ref().unwrap_or(&cluster.namespace);
+        let secrets = Api::<Secret>::namespaced(cluster.client.clone(), namespace);
         match secrets.get_opt(name).await {
             Ok(Some(secret)) => Self::from_secret(&secret, key, url),
             Ok(None) => Err("does not exist; create it".into()),
@@ -34,10 +35,7 @@ impl Credential {
                 with_causes(&error)
             )),
         }
-        .map_err(|problem| Fault::Credential {
-            secret: format!("{}/{name}", cluster.namespace),
-            problem,
-        })
+        .map_err(|problem| Fault::Credential { secret: format!("{namespace}/{name}"), problem })
     }
 
     fn from_secret(secret: &Secret, key: &str, url: &Url) -> Result<Self, String> {

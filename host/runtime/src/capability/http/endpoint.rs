@@ -27,8 +27,11 @@ impl Endpoint {
     pub fn new(grant: HttpGrant) -> Result<Self, BadGrant> {
         let HttpGrant { name, url, bearer_secret, ca_bundle, redact } = grant;
         let base = parse_base(&url).map_err(|message| BadGrant::new("url", message))?;
-        if bearer_secret.as_ref().is_some_and(|secret| !is_object_name(&secret.name)) {
-            let message = "give the name alone of a Secret in the operator's namespace";
+        let is_plain = |key: &SecretKey| {
+            is_object_name(&key.name) && key.namespace.as_deref().is_none_or(is_object_name)
+        };
+        if !bearer_secret.as_ref().is_none_or(is_plain) {
+            let message = "give the name alone of a Secret, and of its namespace";
             return Err(BadGrant::new("bearerSecret", message));
         }
         // Building this client is what validates the bundle. Any other waits for its first use.

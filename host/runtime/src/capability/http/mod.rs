@@ -10,7 +10,7 @@ use url::Url;
 
 use self::credential::Credential;
 pub(super) use self::endpoint::Endpoint;
-use super::{Access, Host};
+use super::{Access, Delivery, Host, HttpFate, tap};
 use crate::{
     Fault,
     text::{excerpt, with_causes},
@@ -62,7 +62,7 @@ impl From<Fault> for Failure {
 
 impl interface::Host for Host {
     async fn send(&mut self, request: Request) -> wasmtime::Result<Result<Response, Error>> {
-        self.question("http")?;
+        self.scope("http")?;
         let endpoint = (self.access.endpoints.iter())
             .find(|endpoint| endpoint.name == request.endpoint)
             .ok_or_else(|| not_granted(&request.endpoint))?;
@@ -82,9 +82,20 @@ async fn exchange(
 ) -> Result<Response, Failure> {
     let url = endpoint.url(&request.path, &request.query)?;
     let headers = request_headers(&request.headers).map_err(Error::NotSent)?;
-    let (mut reply, credential) = match &access.script {
-        Some(script) => (Reply::scripted(script.reply(&request)?, access.limits.memory)?, None),
-        None => deliver(access, endpoint, url, headers, request).await?,
+    let fate = match (access.script(), access.tap()) {
+        (Some(script), _) => HttpFate::Canned(script.reply(&request)),
+        (None, Some(tap)) => tap.http(&request),
+        (None, None) => HttpFate::Sent(Delivery::Whole),
+    };
+    let (mut reply, credential) = match fate {
+        HttpFate::Canned(reply) => (Reply::scripted(reply?, access.limits.memory)?, None),
+        HttpFate::Sent(delivery) => {
+            let reply = deliver(access, endpoint, url, headers, request).await?;
+            if delivery == Delivery::ReplyLost {
+                return Err(Error::NoReply(tap::LOST.into()).into());
+            }
+            reply
+        }
     };
     if credential.is_none() && endpoint.redact.is_empty() {
         return Ok(reply.into());

@@ -1,0 +1,90 @@
+//! The calls to a storage driver.
+//!
+//! A [`wit::Failure`] is an answer like any other: the driver worked, and its backend did not.
+
+mod ability;
+mod contract;
+mod exports;
+
+use std::sync::Arc;
+
+pub use ability::Ability;
+pub(crate) use exports::{Exports, Indices};
+
+use crate::{Call, Fault, Plugin, Target, capability::Scope, wit};
+
+/// The outcome of a call to a driver.
+pub type DriverCall<T> = Call<Result<T, wit::Failure>>;
+
+/// A state for a driver to bring about: a function of `wit/driver.wit` that takes a task, with its
+/// other arguments.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is named after its function, which the WIT documents")]
+pub enum Goal {
+    Stop(wit::DriverSubject),
+    Start(wit::DriverSubject),
+    Detach(wit::DriverSubject),
+    Allow(wit::DriverSubject),
+    Close(wit::DriverSubject),
+    Open(wit::DriverSubject),
+    Lower { subject: wit::DriverSubject, volumes: Vec<String> },
+    Raise { subject: wit::DriverSubject, volumes: Vec<String>, count: u32 },
+    Evacuate(wit::DriverSubject, wit::Order),
+    Remove(wit::DriverSubject),
+    Wipe(wit::DriverSubject),
+    ReleaseDrives(wit::DriverSubject),
+    Provision(wit::DriverSubject),
+    Prepare,
+    Finish { mixed: bool },
+}
+
+impl Plugin {
+    /// Has a driver read its backend. No two members of a reading share an id, nor two volumes.
+    pub async fn inventory(&self) -> DriverCall<wit::Reading> {
+        self.call(Scope::Backend, async |instance| {
+            let (guest, entry) = instance.driver()?;
+            let answer = entry.run(async |store| guest.inventory.call_read(store).await).await?;
+            contract::hold(answer, contract::reading)
+        })
+        .await
+    }
+
+    /// Asks a driver for its own preflight checks, of which there may be none.
+    pub async fn check_backend(
+        &self,
+        request: &wit::Request,
+        target: Arc<dyn Target>,
+    ) -> DriverCall<Vec<wit::Finding>> {
+        self.call(Scope::node(&request.node, target), async |instance| {
+            let (guest, entry) = instance.driver()?;
+            let checks = guest.checks()?;
+            let answer = entry.run(async |store| checks.call_check(store, request).await).await?;
+            contract::hold(answer, |findings| contract::findings(findings))
+        })
+        .await
+    }
+
+    /// Asks a driver what a conversion would meet.
+    pub async fn assess(&self) -> DriverCall<wit::Assessment> {
+        self.call(Scope::Backend, async |instance| {
+            let (guest, entry) = instance.driver()?;
+            let conversion = guest.conversion()?;
+            let answer = entry.run(async |store| conversion.call_assess(store).await).await?;
+            contract::hold(answer, contract::assessment)
+        })
+        .await
+    }
+
+    /// Has a driver take a step towards a goal. No other call may write to the Kubernetes API.
+    pub async fn act(&self, task: &wit::Task, goal: &Goal) -> DriverCall<wit::Progress> {
+        self.call(Scope::Task, async |instance| {
+            if instance.host().is_read_only() {
+                return Err(Fault::ReadOnly);
+            }
+            let (guest, entry) = instance.driver()?;
+            let answer = entry.run(async |store| guest.pursue(store, task, goal).await).await?;
+            contract::hold(answer, |progress| contract::progress(progress, goal))
+        })
+        .await
+    }
+}
