@@ -14,7 +14,13 @@ use haulout_core::{
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Metrics, api::ApiError, maintenance::observed, observe::Direct, plugins::PluginSet};
+use crate::{
+    Metrics,
+    api::ApiError,
+    maintenance::observed,
+    observe::Direct,
+    plugins::{Inventories, PluginSet},
+};
 
 /// What a drain would do now.
 #[derive(Debug, Serialize)]
@@ -74,7 +80,9 @@ pub async fn forecast(
                 memory.rulings.finished(&review, &answers, now);
             }
             Some(Effect::Check(question)) => {
-                memory.checks.finished(plugins.check(workflow, question, &metrics).await.0);
+                memory.checks.finished(
+                    plugins.check(workflow, question, &Inventories::default(), &metrics).await.0,
+                );
             }
             _ => {
                 let status = request.status.unwrap_or_default();

@@ -16,11 +16,11 @@ const FIX: &str = "is beyond the ceiling set at install time; remove it, or add 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ceiling {
-    /// Reads from the Kubernetes API.
+    /// Reads from the Kubernetes API, and drivers' writes.
     pub kubernetes: Vec<KubernetesGrant>,
     /// The URLs at or below which endpoints may lie, or `*`.
     pub http: Vec<String>,
-    /// The Secrets in the operator's namespace that entries may name.
+    /// The Secrets that entries may name: `NAME` in the operator's namespace, or `NAMESPACE/NAME`.
     pub secrets: Vec<String>,
 }
 
@@ -35,7 +35,7 @@ impl Ceiling {
     /// Refuses grants that exceed it, with the path below `grants` of the first that does.
     pub fn admit(&self, grants: &Grants) -> Verdict {
         let root = At::default();
-        root.key("kubernetes").each(&grants.kubernetes, |at, grant| self.admit_reads(at, grant))?;
+        root.key("kubernetes").each(&grants.kubernetes, |at, grant| self.admit_rule(at, grant))?;
         root.key("http").each(&grants.http, |at, grant| {
             let is_covered = Url::parse(&grant.url).is_ok_and(|url| {
                 self.http.iter().any(|top| top == ANY_URL || is_at_or_below(&url, top))
@@ -43,7 +43,7 @@ impl Ceiling {
             at.key("url").require(is_covered, format!("{} {FIX} grantCeiling.http", grant.url))?;
             let secret = grant.bearer_secret.as_ref();
             secret.map_or(Ok(()), |secret| {
-                self.admit_secret(&secret.name)
+                self.admit_secret(&secret.listed_name())
                     .or_else(|why| at.key("bearerSecret").require(false, why))
             })
         })
@@ -55,8 +55,8 @@ impl Ceiling {
         is_listed.then_some(()).ok_or_else(|| format!("Secret {name} {FIX} grantCeiling.secrets"))
     }
 
-    /// Each read may be covered by a different rule, as in RBAC.
-    fn admit_reads(&self, at: &At, grant: &KubernetesGrant) -> Verdict {
+    /// Each request may be covered by a different rule, as in RBAC.
+    fn admit_rule(&self, at: &At, grant: &KubernetesGrant) -> Verdict {
         let places: Vec<Option<&str>> = match &grant.namespaces {
             Some(names) => names.iter().map(|name| Some(name.as_str())).collect(),
             None => vec![None],
@@ -68,8 +68,8 @@ impl Ceiling {
                 if !self.kubernetes.iter().any(|rule| rule.allows(verb, group, resource, place)) {
                     let kind = format!("{resource}.{group}");
                     let place = place.map_or("across the cluster".into(), |n| format!("in {n}"));
-                    let read = format!("{verb} {} {place}", kind.trim_end_matches('.'));
-                    return at.require(false, format!("{read} {FIX} grantCeiling.kubernetes"));
+                    let asked = format!("{verb} {} {place}", kind.trim_end_matches('.'));
+                    return at.require(false, format!("{asked} {FIX} grantCeiling.kubernetes"));
                 }
             }
         }

@@ -177,8 +177,10 @@ fn without_bom(text: &str) -> &str {
 /// Commenting out all of a section leaves its key with no value, which is fine. Any other key
 /// without a value is refused, by path: an empty `namespaces:` must not come to mean "all".
 fn drop_empty_sections(tree: &mut Value, path: &mut Vec<String>) -> Result<(), Vec<String>> {
-    const SECTIONS: [&str; 8] =
-        ["plugins", "budgets", "drain", "cordon", "settings", "limits", "grants", "registry"];
+    const SECTIONS: [&str; 9] = [
+        "plugins", "backends", "budgets", "drain", "cordon", "settings", "limits", "grants",
+        "registry",
+    ];
     let children: Vec<(String, &mut Value)> = match tree {
         Value::Null => return Err(path.clone()),
         Value::Array(items) => {

@@ -1,5 +1,6 @@
 //! The operator's configuration: key `config.yaml` of the ConfigMap `haulout`.
 
+mod backend;
 mod ceiling;
 mod document;
 mod plugin;
@@ -9,6 +10,7 @@ mod validate;
 
 use serde::{Deserialize, Serialize};
 
+pub use backend::{BackendEntry, StorageCluster};
 pub use ceiling::{Ceiling, is_at_or_below, is_loopback};
 pub use document::{ConfigError, Document, nearest, suggest};
 pub use plugin::{DEFAULT_PLUGINS, Mode, OnError, PluginEntry, Source, Workflow};
@@ -29,6 +31,8 @@ use crate::{
 pub struct Config {
     /// Plugins to add, and changes to the default ones.
     pub plugins: Vec<PluginEntry>,
+    /// The storage systems that nodes belong to.
+    pub backends: Vec<BackendEntry>,
     /// Limits on how many nodes may be out of service.
     pub budgets: Vec<Budget>,
     /// How pods are evicted, unless a request says otherwise.

@@ -12,8 +12,9 @@ use crate::{
 };
 
 /// The bundled plugins that run without an entry, and the workflows that each runs for.
-pub const DEFAULT_PLUGINS: [(&str, &[Workflow]); 4] = [
+pub const DEFAULT_PLUGINS: [(&str, &[Workflow]); 5] = [
     ("control-plane", &Workflow::ALL),
+    ("storage", &Workflow::ALL),
     ("disruption-budgets", &[Workflow::NodeMaintenance, Workflow::NodeDrain]),
     ("capacity", &[Workflow::NodeMaintenance, Workflow::NodeDrain]),
     ("pod-annotations", &Workflow::ALL),

@@ -56,6 +56,12 @@ impl LimitSettings {
     }
 }
 
+impl From<Limits> for LimitSettings {
+    fn from(Limits { timeout, memory, output, log }: Limits) -> Self {
+        Self { timeout: Some(timeout), memory: Some(memory), output: Some(output), log: Some(log) }
+    }
+}
+
 /// What a plugin may reach beyond the node in question. The default is nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -237,6 +243,16 @@ pub struct SecretKey {
     pub name: String,
     /// The key that holds the value.
     pub key: String,
+}
+
+impl SecretKey {
+    /// The Secret as a ceiling lists it: `NAME`, or `NAMESPACE/NAME`.
+    pub fn listed_name(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{namespace}/{}", self.name),
+            None => self.name.clone(),
+        }
+    }
 }
 
 /// A directory that a plugin may read and knows only by name.

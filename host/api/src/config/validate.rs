@@ -5,8 +5,8 @@ use std::{fmt, path::Component};
 use url::Url;
 
 use super::{
-    Ceiling, Config, DEFAULT_PLUGINS, FilesGrant, HttpGrant, KubernetesGrant, Limits, Marks,
-    PluginEntry, RegistrySettings, Source, ceiling::ANY_URL, suggest,
+    BackendEntry, Ceiling, Config, DEFAULT_PLUGINS, FilesGrant, HttpGrant, KubernetesGrant, Limits,
+    Marks, PluginEntry, RegistrySettings, Source, ceiling::ANY_URL, suggest,
 };
 use crate::{
     drain::DrainSettings,
@@ -28,6 +28,11 @@ impl At {
 
     pub fn require(&self, holds: bool, otherwise: impl fmt::Display) -> Verdict {
         if holds { Ok(()) } else { Err((self.0.clone(), otherwise.to_string())) }
+    }
+
+    /// Places a verdict whose path begins here.
+    fn below(&self, verdict: Verdict) -> Verdict {
+        verdict.map_err(|(path, why)| ([self.0.clone(), path].concat(), why))
     }
 
     pub fn each<T>(&self, items: &[T], check: impl Fn(&Self, &T) -> Verdict) -> Verdict {
@@ -61,7 +66,19 @@ const NAME_RULE: &str = "is not valid: use up to 63 letters and digits, with - _
 
 pub(super) fn config(config: &Config) -> Verdict {
     let root = At::default();
-    root.key("plugins").each_named(&config.plugins, |entry| &entry.name, plugin)?;
+    root.key("plugins").each_named(
+        &config.plugins,
+        |entry| &entry.name,
+        |at, entry| {
+            plugin(at, entry)?;
+            at.key("grants").below(entry.grants.forbid_those_of_drivers())
+        },
+    )?;
+    root.key("backends").each_named(
+        &config.backends,
+        |entry| &entry.name,
+        |at, entry| backend(at, entry, &config.plugins),
+    )?;
     root.key("budgets").each_named(
         &config.budgets,
         |budget| &budget.name,
@@ -89,8 +106,34 @@ pub(super) fn ceiling(ceiling: &Ceiling) -> Verdict {
     root.key("http")
         .each(&ceiling.http, |at, url| if url == ANY_URL { Ok(()) } else { base_url(at, url) })?;
     root.key("secrets").each(&ceiling.secrets, |at, name| {
-        at.require(is_object_name(name), format!("{name:?} is not a Secret's name"))
+        let is_name = name.splitn(2, '/').all(is_object_name);
+        at.require(is_name, format!("{name:?} is not a Secret's name, or NAMESPACE/NAME"))
     })
+}
+
+fn backend(at: &At, entry: &BackendEntry, plugins: &[PluginEntry]) -> Verdict {
+    let BackendEntry { name, storage_cluster, tolerance, settings, .. } = entry;
+    let defaults = DEFAULT_PLUGINS.iter().map(|(name, _)| *name);
+    at.key("name").require(
+        defaults.chain(plugins.iter().map(|plugin| &*plugin.name)).all(|other| other != name),
+        format!("{name:?} is a plugin's name too, and logs and metrics go by it; choose another"),
+    )?;
+    at.key("tolerance").require(
+        *tolerance != Some(0),
+        "0 would let no node of it leave; use 1 or more, or remove it",
+    )?;
+    let key = BackendEntry::STORAGE_CLUSTER;
+    at.key("settings").key(key).require(
+        settings.as_ref().is_none_or(|settings| !settings.contains_key(key)),
+        "the host sets this; move it out of settings, beside source",
+    )?;
+    if let Some(cluster) = storage_cluster {
+        for (field, name) in [("namespace", &cluster.namespace), ("name", &cluster.name)] {
+            let why = format!("{name:?} is not valid: use lowercase letters, digits, - and .");
+            at.key(key).key(field).require(is_object_name(name), why)?;
+        }
+    }
+    plugin(at, &entry.driver())
 }
 
 fn plugin(at: &At, entry: &PluginEntry) -> Verdict {
@@ -164,13 +207,17 @@ fn kubernetes_grant(at: &At, grant: &KubernetesGrant) -> Verdict {
         .namespaces
         .as_ref()
         .map_or(Ok(()), |namespaces| names("namespaces", namespaces, false))?;
-    at.key("verbs").require(!grant.verbs.is_empty(), "name get, list or both")?;
+    at.key("verbs").require(
+        !grant.verbs.is_empty(),
+        "name get, list or both, and for a driver any of create, patch and delete",
+    )?;
     at.key("resources").each(&grant.resources, |at, resource| {
         at.require(
             !grant.api_groups.iter().any(|group| KubernetesGrant::is_forbidden(group, resource)),
             "plugins never see credentials; use an http grant's bearerSecret instead",
         )
-    })
+    })?;
+    grant.barred_write().map_or(Ok(()), |why| at.key("verbs").require(false, why))
 }
 
 fn base_url(at: &At, url: &str) -> Verdict {
@@ -190,7 +237,11 @@ fn http_grant(at: &At, grant: &HttpGrant) -> Verdict {
     grant.bearer_secret.as_ref().map_or(Ok(()), |secret| {
         at.key("bearerSecret").require(
             is_object_name(&secret.name) && !secret.key.is_empty(),
-            "name a Secret in the operator's namespace, and one of its keys",
+            "name a Secret, without its namespace, and one of its keys",
+        )?;
+        at.key("bearerSecret").key("namespace").require(
+            secret.namespace.as_deref().is_none_or(is_object_name),
+            "is not a namespace's name; correct it, or remove it for the operator's own",
         )
     })
 }

@@ -88,38 +88,37 @@ pub async fn execute(connection: &Connection, command: Command) -> anyhow::Resul
         return refuse(written.place(error));
     }
 
-    let (mut checked, mut unchecked, mut verdict) = (0, 0, Verdict::Yes);
+    let (mut checked, mut backends, mut unchecked, mut verdict) = (0, 0, 0, Verdict::Yes);
     for Entry { spec, state, .. } in &set.entries {
-        let name = &spec.name;
-        let registry = spec.entry.and_then(|index| set.config().plugins[index].registry.as_ref());
+        let title = spec.title();
         let out_of_reach = match &spec.source {
             Some(Source::File(_)) if paths.plugin_dir.is_none() => Some("pass --plugin-dir"),
             Some(Source::ConfigMap { name, .. }) if !cluster => {
                 sources.folders().iter().all(|map| map.name != *name).then_some("pass --cluster")
             }
             Some(Source::Oci(_)) if no_pull => Some("leave out --no-pull"),
-            Some(Source::Oci(_)) if !cluster => {
-                registry.is_some_and(|r| r.pull_secret.is_some()).then_some("pass --cluster")
-            }
+            Some(Source::Oci(_)) if !cluster => spec.has_pull_secret().then_some("pass --cluster"),
             _ => None,
         };
         match (state, out_of_reach) {
+            (State::Ready(_), _) if spec.backend.is_some() => backends += 1,
             (State::Ready(_), _) => checked += 1,
             (State::Broken(_), Some(fix)) => {
-                output::warning(format_args!(
-                    "plugin {name} and its settings were not checked; {fix}"
-                ));
+                output::warning(format_args!("{title} and its settings were not checked; {fix}"));
                 unchecked += 1;
             }
             (State::Broken(why), None) => {
-                output::error(format_args!("plugin {name} cannot load: {why}"));
+                output::error(format_args!("{title} cannot load: {why}"));
                 verdict = Verdict::No;
             }
             (State::Loading | State::Inactive(_), _) => {}
         }
     }
     if verdict == Verdict::Yes {
-        let plugins = text::count(checked, "plugin");
+        let mut plugins = text::count(checked, "plugin");
+        if !set.backends().is_empty() {
+            plugins = format!("{plugins}, {}", text::count(backends, "backend"));
+        }
         let caveat =
             if unchecked > 0 { format!(" ({unchecked} more not checked)") } else { String::new() };
         let budgets = text::count(set.config().budgets.len(), "budget");

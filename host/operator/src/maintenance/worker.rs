@@ -254,8 +254,14 @@ impl Worker {
                 self.memory.checks.began(&question, Timestamp::now());
                 self.start(async move {
                     let plugins = context.plugins.rescanned().await;
-                    let (run, reads) =
-                        plugins.check(Workflow::NodeMaintenance, question, &context.metrics).await;
+                    let (run, reads) = plugins
+                        .check(
+                            Workflow::NodeMaintenance,
+                            question,
+                            &context.plugins.inventories,
+                            &context.metrics,
+                        )
+                        .await;
                     Finished::Check(run, reads)
                 });
             }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use haulout_api::{
     config::{Mode, Workflow},
     labels::Labels,
@@ -21,37 +21,37 @@ use haulout_runtime::{Call, Fault, Kind, Plugin, Reads, Target, wit};
 use jiff::Timestamp;
 use tracing::{info, warn};
 
-use super::{Entry, PluginSet, State};
+use super::{Entry, Inventories, PluginSet, State, storage::Surroundings};
 use crate::Metrics;
 
 impl PluginSet {
-    /// Asks every check that applies, all at once. Returns what they read, too.
+    /// Reads the node's backends, and then asks their drivers and every check that applies, all at
+    /// once. Returns what they read, too.
     pub async fn check(
         &self,
         workflow: Workflow,
         question: Arc<Question>,
+        inventories: &Inventories,
         metrics: &Metrics,
     ) -> (Run, Reads) {
         let began = Instant::now();
+        let storage = self.read_backends(&question.node, inventories, metrics).await;
         let request = request(workflow, &question.node, &question.reason);
-        let target: Arc<dyn Target> = Arc::new(Asked(question.clone()));
+        let target: Arc<dyn Target> =
+            Arc::new(Surroundings::new(workflow, question.clone(), Some(storage.clone())));
         // A plugin of unknown kind may be a check, so it holds the node like one.
         let checks = (self.entries.iter())
             .filter(|entry| entry.kind.is_none_or(|kind| kind == Kind::Preflight))
             .filter(|entry| entry.applies(Kind::Preflight, workflow, &question.node));
         let calls = checks.map(|entry| {
-            let outcome = |findings: &[wit::Finding]| {
-                let any = |is: fn(&wit::Verdict) -> bool| findings.iter().any(|f| is(&f.verdict));
-                match (any(|v| *v == wit::Verdict::Fail), any(|v| *v != wit::Verdict::Pass)) {
-                    (true, _) => "fail",
-                    (false, true) => "wait",
-                    (false, false) => "pass",
-                }
-            };
-            entry.ask(|plugin| plugin.check(&request, target.clone()), outcome, finding, metrics)
+            let check = |plugin| Plugin::check(plugin, &request, target.clone());
+            entry.ask(check, verdict_label, finding, metrics)
         });
+        let backends =
+            storage.iter().map(|it| self.check_backend(it, &request, target.clone(), metrics));
+        let (checks, backends) = join(join_all(calls), join_all(backends)).await;
         let (mut answers, mut all) = (Vec::new(), Reads::default());
-        for (answer, reads) in join_all(calls).await {
+        for (answer, reads) in checks.into_iter().chain(backends) {
             answers.push(answer);
             all.collections.extend(reads.collections);
             all.departing_nodes |= reads.departing_nodes;
@@ -62,7 +62,7 @@ impl PluginSet {
         (Run { question, answers, saw_departing, storage, took, finished_at }, all)
     }
 
-    /// Asks every annotation policy that applies, all at once.
+    /// Asks every annotation policy that applies, all at once, and has backends mark their pods.
     ///
     /// A plugin of unknown kind may be a policy. Before a drain `is_under_way`, preflight holds the
     /// node for it; afterwards it must keep the pods in place here.
@@ -75,7 +75,10 @@ impl PluginSet {
     ) -> Vec<Answer<Vec<Ruling>>> {
         let request = request(workflow, &question.node, &question.reason);
         let subjects: Vec<_> = pods.iter().map(|p| wit::Subject::Pod(pod(p))).collect();
-        let target: Arc<dyn Target> = Arc::new(Asked(question.clone()));
+        let backends: Vec<_> = self.backends_of(&question.node).collect();
+        let readings = backends.is_empty().then(Vec::new);
+        let target: Arc<dyn Target> =
+            Arc::new(Surroundings::new(workflow, question.clone(), readings));
         let policies = (self.entries.iter())
             .filter(|entry| entry.kind.map_or(is_under_way, |kind| kind == Kind::Annotation))
             .filter(|entry| entry.applies(Kind::Annotation, workflow, &question.node));
@@ -87,7 +90,8 @@ impl PluginSet {
                 metrics,
             )
         });
-        let answers: Vec<_> = join_all(calls).await.into_iter().map(|(answer, _)| answer).collect();
+        let mut answers: Vec<_> =
+            join_all(calls).await.into_iter().map(|(answer, _)| answer).collect();
         for answer in answers.iter().filter(|answer| answer.mode == Mode::Monitor) {
             for (pod, ruling) in pods.iter().zip(answer.outcome.iter().flatten()) {
                 if *ruling != Ruling::default() {
@@ -101,6 +105,7 @@ impl PluginSet {
                 }
             }
         }
+        answers.extend(backends.iter().map(|backend| self.claim_pods(&backend.name, pods)));
         answers
     }
 }
@@ -146,7 +151,7 @@ impl Entry {
     }
 }
 
-/// The question, as the `target` import shows it.
+/// The question, as the `target` import shows it, for a node with no backend.
 pub struct Asked(pub Arc<Question>);
 
 impl Target for Asked {
@@ -234,7 +239,17 @@ pub fn millis(time: Timestamp) -> u64 {
     time.as_millisecond().try_into().unwrap_or(0)
 }
 
-fn finding(finding: wit::Finding) -> Finding {
+/// The worst of the findings, as a metric's label.
+pub(super) fn verdict_label(findings: &[wit::Finding]) -> &'static str {
+    let any = |is: fn(&wit::Verdict) -> bool| findings.iter().any(|f| is(&f.verdict));
+    match (any(|v| *v == wit::Verdict::Fail), any(|v| *v != wit::Verdict::Pass)) {
+        (true, _) => "fail",
+        (false, true) => "wait",
+        (false, false) => "pass",
+    }
+}
+
+pub(super) fn finding(finding: wit::Finding) -> Finding {
     let verdict = match finding.verdict {
         wit::Verdict::Pass => Verdict::Pass,
         wit::Verdict::Wait(retry_after) => Verdict::Wait(retry_after.map(Duration::from_millis)),

@@ -8,7 +8,9 @@ use std::{
 
 use tokio::sync::{Notify, watch};
 
-use super::{Loader, PluginSet, Sources, configuration, last_good, removals::Removals};
+use super::{
+    Inventories, Loader, PluginSet, Sources, configuration, last_good, removals::Removals,
+};
 use crate::{observe::Topic, run::Context};
 
 /// Listing a small directory costs less than being wrong about inotify on a network or mounted volume.
@@ -20,6 +22,8 @@ pub(crate) struct Live {
     /// The set, and when the scan that it reflects began.
     latest: watch::Sender<(Arc<PluginSet>, Option<Instant>)>,
     rescan: Notify,
+    /// The readings that their drivers have made.
+    pub inventories: Inventories,
 }
 
 impl Live {

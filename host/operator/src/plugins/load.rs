@@ -6,7 +6,11 @@ use haulout_core::text;
 use haulout_registry::certificates;
 use haulout_runtime::{ConfigureError, Fault, Kind, LoadError, Plugin, Sandbox, Setup};
 
-use super::{Policy, Registries, spec::Recipe, version::Version};
+use super::{
+    Policy, Registries,
+    spec::{Recipe, Role},
+    version::Version,
+};
 
 /// What every load works with.
 #[derive(Clone)]
@@ -97,20 +101,33 @@ impl Workshop {
             blocking(move || version.verify(&policy.signature_keys)).await?;
         }
         let compiled = self.sandbox.compile(artifact).await?;
-        if recipe.is_dropped && compiled.kind() != Kind::Preflight {
-            return Err(Failure::NeedsEntry(compiled.kind()));
-        }
+        admit_kind(recipe, compiled.kind())?;
         let Recipe { name, settings, limits, mut grants, .. } = recipe.clone();
         if recipe.is_builtin {
             compiled.grant_needs(&mut grants);
         }
-        let plugin =
-            compiled.configure(Setup { name, settings, limits, grants, read_only: false }).await?;
+        let read_only = recipe.role == Role::Driver { read_only: true };
+        let setup = Setup { name, settings, limits, grants, read_only };
+        let plugin = compiled.configure(setup).await?;
         Ok(Loaded { plugin, version })
     }
 
     fn wants_signature(&self, recipe: &Recipe) -> bool {
         !(self.policy.signature_keys.is_empty() || recipe.is_builtin || recipe.is_trial)
+    }
+}
+
+fn admit_kind(recipe: &Recipe, kind: Kind) -> Result<(), Failure> {
+    let misplaced = |why| Err(Failure::Rejected(vec!["source".into()], why));
+    match (recipe.role, kind) {
+        _ if recipe.is_dropped && kind != Kind::Preflight => Err(Failure::NeedsEntry(kind)),
+        (Role::Plugin, Kind::Driver) => {
+            misplaced("it is a storage driver; move the entry to backends".into())
+        }
+        (Role::Plugin, _) | (Role::Driver { .. }, Kind::Driver) => Ok(()),
+        (Role::Driver { .. }, _) => {
+            misplaced(format!("its kind is {kind}, not driver; move the entry to plugins"))
+        }
     }
 }
 

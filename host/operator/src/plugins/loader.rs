@@ -183,6 +183,7 @@ impl Loader {
             document,
             refusal,
             is_settled,
+            backends: entries.iter().filter_map(Entry::backend).collect(),
             entries,
             policy,
             defaults,
@@ -203,18 +204,17 @@ impl Loader {
 
     /// What is wrong with a plugin's entry, as far as can be told yet.
     fn objection(&self, spec: &Spec, document: &Document) -> Option<ConfigError> {
-        let entry = ["plugins".into(), spec.entry?.to_string()];
         let failure = self.outcome(spec).and_then(|outcome| outcome.failure.as_ref());
         let (path, message) = match (&spec.source, failure) {
             (Some(Source::Builtin(name)), _) if spec.recipe.origin.is_missing() => {
                 (vec!["source".into()], unknown_builtin(name, self.bundled))
             }
             (_, Some(Failure::Rejected(path, message))) if spec.mode != Mode::Disabled => {
-                (path.clone(), format!("plugin {}: {message}", spec.name))
+                (path.clone(), format!("{}: {message}", spec.title()))
             }
             _ => return None,
         };
-        Some(document.error_at(entry.into_iter().chain(path).collect(), message))
+        Some(document.error_at(spec.locate(path)?, message))
     }
 
     fn entry(&self, spec: Spec) -> Entry {
@@ -231,10 +231,10 @@ impl Loader {
     }
 
     fn previous(&self, spec: &Spec) -> Option<&Entry> {
-        self.set
-            .entries
-            .iter()
-            .find(|entry| entry.spec.name == spec.name && entry.spec.source == spec.source)
+        self.set.entries.iter().find(|Entry { spec: old, .. }| {
+            (&old.name, &old.source, old.recipe.role)
+                == (&spec.name, &spec.source, spec.recipe.role)
+        })
     }
 
     fn known_kind(&self, spec: &Spec) -> Option<Kind> {
@@ -242,6 +242,7 @@ impl Loader {
             Some(Outcome { serving: Some(loaded), .. }) => Some(loaded.plugin.compiled().kind()),
             Some(Outcome { failure: Some(Failure::NeedsEntry(kind)), .. }) => Some(*kind),
             _ if spec.recipe.is_dropped => Some(Kind::Preflight),
+            _ if spec.backend.is_some() => Some(Kind::Driver),
             _ => self.previous(spec)?.kind,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Document ─┐
-//!           ├─ resolve ─► Spec ─ Loader ─► PluginSet ─ check, review
+//!           ├─ resolve ─► Spec ─ Loader ─► PluginSet ─ check, review, inventory, act
 //! Sources ──┘
 //! ```
 //!
@@ -22,11 +22,13 @@ mod registries;
 mod removals;
 mod sources;
 mod spec;
+mod storage;
 mod version;
 
 use std::sync::Arc;
 
 use haulout_api::config::{Config, ConfigError, Document};
+use haulout_core::storage::Backend;
 use haulout_runtime::{Kind, Plugin};
 pub use inventory::{Inventory, Listing};
 pub(crate) use live::{Live, keep_loaded};
@@ -35,7 +37,8 @@ pub use policy::Policy;
 pub(crate) use publish::publish;
 pub use registries::Registries;
 pub use sources::{Sources, configuration, last_good, signature_names, unknown_builtin};
-pub use spec::Spec;
+pub use spec::{BackendTerms, Spec};
+pub use storage::{Driver, Inventories};
 
 /// The components embedded in the binary, by name.
 pub type Bundled = &'static [(&'static str, &'static [u8])];
@@ -55,6 +58,7 @@ pub struct PluginSet {
     pub entries: Vec<Entry>,
     /// The terms on which they were loaded.
     pub policy: Arc<Policy>,
+    backends: Vec<Backend>,
     defaults: Config,
 }
 

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use haulout_api::{
     config::{
-        Config, DEFAULT_PLUGINS, Grants, Limits, Mode, OnError, PluginEntry, RegistrySettings,
-        Source, Workflow,
+        BackendEntry, Config, DEFAULT_PLUGINS, Grants, Limits, Mode, OnError, PluginEntry,
+        RegistrySettings, Source, Workflow,
     },
     labels::{Labels, Selector},
 };
@@ -27,17 +27,39 @@ pub struct Spec {
     pub mode: Mode,
     /// What it means when it cannot answer.
     pub on_error: OnError,
-    /// Its index under `plugins`, if it has an entry.
+    /// Its index under `plugins` or `backends`, if it has an entry.
     pub entry: Option<usize>,
-    node_selector: Selector,
+    /// Present if that entry is under `backends`.
+    pub backend: Option<BackendTerms>,
+    pub(super) node_selector: Selector,
     workflows: Option<Vec<Workflow>>,
     pub(super) recipe: Recipe,
+}
+
+/// What a backend's entry says beyond what a plugin's does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct BackendTerms {
+    /// Whether we may change the backend.
+    pub manage: bool,
+    /// How many of its nodes may be down at once, if the entry says.
+    pub tolerance: Option<u32>,
+}
+
+/// What an entry wants of its component.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Any kind but a driver.
+    Plugin,
+    Driver {
+        read_only: bool,
+    },
 }
 
 /// Everything that goes into a loaded plugin. While it stays the same, so does the plugin.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Recipe {
     pub name: String,
+    pub role: Role,
     pub origin: Origin,
     /// What the versions that may stand in for each other share: a plugin's name, and its file, key
     /// or repository. `None` where none may, as a component that was removed is not wanted back.
@@ -63,6 +85,7 @@ impl Spec {
         Self {
             recipe: Recipe {
                 name: entry.name.clone(),
+                role: Role::Plugin,
                 origin,
                 lineage,
                 registry: entry.registry.clone().unwrap_or_default(),
@@ -79,9 +102,18 @@ impl Spec {
             mode: entry.mode,
             on_error: entry.on_error,
             entry: index,
+            backend: None,
             node_selector: entry.node_selector,
             workflows: entry.workflows,
         }
+    }
+
+    fn of_backend(entry: &BackendEntry, index: usize, origin: Origin) -> Self {
+        let BackendEntry { manage, tolerance, .. } = *entry;
+        let mut spec = Self::new(entry.driver(), Some(index), origin);
+        spec.backend = Some(BackendTerms { manage, tolerance });
+        spec.recipe.role = Role::Driver { read_only: !manage };
+        spec
     }
 
     /// Holds work, by name, for something that may hide plugins from us.
@@ -93,6 +125,26 @@ impl Spec {
     /// Whether it is the file given to [`super::Loader::with_trial`].
     pub fn is_trial(&self) -> bool {
         self.recipe.is_trial
+    }
+
+    /// What messages call it: `plugin NAME` or `backend NAME`.
+    pub fn title(&self) -> String {
+        format!("{} {}", if self.backend.is_some() { "backend" } else { "plugin" }, self.name)
+    }
+
+    /// Whether its source is pulled with a login.
+    pub fn has_pull_secret(&self) -> bool {
+        self.recipe.registry.pull_secret.is_some()
+    }
+
+    /// Where the configuration has what is at `path` below its entry, if it has an entry.
+    pub(super) fn locate(&self, mut path: Vec<String>) -> Option<Vec<String>> {
+        let section = if self.backend.is_some() { "backends" } else { "plugins" };
+        let moved = ["settings", BackendEntry::STORAGE_CLUSTER];
+        if self.backend.is_some() && path.get(..2).is_some_and(|start| start == moved) {
+            path.remove(0);
+        }
+        Some([vec![section.into(), self.entry?.to_string()], path].concat())
     }
 
     /// Whether it is to be asked, as a plugin of this kind, about a node in a workflow.
@@ -120,6 +172,9 @@ pub(super) fn resolve(config: &Config, sources: &Sources, bundled: Bundled) -> V
         entry.workflows =
             entry.workflows.or_else(|| default.map(|(_, workflows)| workflows.to_vec()));
         specs.push(Spec::new(entry, index, origin));
+    }
+    for (index, entry) in config.backends.iter().enumerate() {
+        specs.push(Spec::of_backend(entry, index, sources.origin(&entry.source, bundled)));
     }
     for source in sources.dropped() {
         if specs.iter().all(|spec| spec.source.as_ref() != Some(&source)) {

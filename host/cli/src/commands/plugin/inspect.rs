@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::{Context, anyhow};
-use haulout_runtime::{Artifact, Compiled, wit::Need};
+use haulout_runtime::{Artifact, Compiled, Kind, wit::Need};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -55,6 +55,9 @@ pub struct Inspection {
     digest: Option<String>,
     bytes: usize,
     needs: Vec<String>,
+    /// The optional interfaces that it exports, if it is a driver.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    abilities: Option<Vec<String>>,
     settings_schema: Option<Value>,
 }
 
@@ -86,6 +89,8 @@ impl Inspection {
             digest: None,
             bytes,
             needs: needs.collect(),
+            abilities: (compiled.kind() == Kind::Driver)
+                .then(|| compiled.abilities().iter().map(ToString::to_string).collect()),
             settings_schema: schema.context("the plugin's settings schema is not JSON")?,
         })
     }
@@ -102,6 +107,11 @@ impl Inspection {
             ("Needs:", &needs),
         ] {
             output::untrusted(0, format_args!("{label:13}{value}"))?;
+        }
+        if let Some(abilities) = &self.abilities {
+            let all =
+                if abilities.is_empty() { "inventory only".into() } else { abilities.join(", ") };
+            output::line(format_args!("{:13}{all}", "Abilities:"))?;
         }
         if let Some(digest) = &self.digest {
             output::line(format_args!("{:13}{digest}", "Digest:"))?;

@@ -1,0 +1,76 @@
+//! Shares each reading of a backend among all who can use it.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
+
+use haulout_core::storage::Reading;
+use jiff::Timestamp;
+
+use crate::{Metrics, plugins::PluginSet};
+
+/// The latest reading of each backend. One is under way at a time, however many wait.
+#[derive(Default)]
+pub struct Inventories {
+    /// By the revision of the set of plugins, and the backend's name.
+    desks: Mutex<BTreeMap<(u64, String), Arc<Desk>>>,
+}
+
+#[derive(Default)]
+struct Desk {
+    /// Held while reading. If the reader is cancelled, the next in line takes over.
+    turn: tokio::sync::Mutex<()>,
+    /// With when it began, by a clock that is never set back.
+    latest: Mutex<Option<(Arc<Reading>, Instant)>>,
+}
+
+impl Inventories {
+    /// A reading by this revision of the plugins that began at or after `since`, failed or not.
+    ///
+    /// If `since` is still to come, it is one that begins now.
+    pub async fn read(
+        &self,
+        plugins: &PluginSet,
+        backend: &str,
+        since: Timestamp,
+        metrics: &Metrics,
+    ) -> Arc<Reading> {
+        let desk = self.desk(plugins.revision, backend);
+        if let Some(reading) = desk.begun_since(since) {
+            return reading;
+        }
+        let _turn = desk.turn.lock().await;
+        if let Some(reading) = desk.begun_since(since) {
+            return reading;
+        }
+        let (began_at, began) = (Timestamp::now(), Instant::now());
+        let outcome = plugins.inventory(backend, metrics).await.map(Arc::new);
+        let (backend, finished_at) = (backend.into(), Timestamp::now());
+        let reading = Arc::new(Reading { backend, outcome, began_at, finished_at });
+        *lock(&desk.latest) = Some((reading.clone(), began));
+        reading
+    }
+
+    /// A mended configuration gets a desk of its own, and so does not queue behind a call that hangs.
+    fn desk(&self, revision: u64, backend: &str) -> Arc<Desk> {
+        let mut desks = lock(&self.desks);
+        desks.retain(|(theirs, _), _| *theirs >= revision);
+        desks.entry((revision, backend.into())).or_default().clone()
+    }
+}
+
+impl Desk {
+    fn begun_since(&self, since: Timestamp) -> Option<Arc<Reading>> {
+        let (reading, began) = lock(&self.latest).clone()?;
+        // Setting the clock back must not make an old reading pass for a new one.
+        let age = began.elapsed();
+        let by_age = Timestamp::now().checked_sub(age).ok()?;
+        (reading.began_at.min(by_age) >= since).then_some(reading)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
