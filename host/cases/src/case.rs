@@ -19,6 +19,7 @@ use crate::{
     question::{Occasion, Question},
     script::Canned,
     source::{self, Flaw, Source, each, require, typed},
+    storage,
 };
 
 /// A case that does not set the time must still give one answer every day.
@@ -59,6 +60,8 @@ struct Written {
     reason: String,
     now: Option<String>,
     departing_nodes: BTreeSet<String>,
+    storage: Vec<Value>,
+    storage_error: Option<String>,
     unknown_resources: Vec<String>,
     expect: Value,
     /// Never present, but known, so that a misspelling of it gets a suggestion.
@@ -149,12 +152,16 @@ impl Written {
             require(descends, path, "write a path below --files-dir, with no leading / and no ..")
                 .map_err(|flaw| flaw.below("files"))?;
         }
+        let advice = "an error comes in place of the backends; remove it, or `storage`";
+        require(self.storage_error.is_none() || self.storage.is_empty(), "storageError", advice)?;
+        let views = each("storage", self.storage, |tree| storage::view(tree, here))?;
         let occasion = Occasion {
             workflow: self.workflow.unwrap_or(Workflow::NodeMaintenance),
             reason: self.reason,
             now: time(self.now.as_deref().unwrap_or(DEFAULT_NOW))
                 .map_err(|flaw| flaw.below("now"))?,
             departing: self.departing_nodes,
+            storage: self.storage_error.map_or(Ok(views), Err),
         };
         Ok(World {
             question: Question::new(occasion, &node, subject.as_ref(), &cluster)?,
@@ -221,6 +228,16 @@ mod tests {
             "http: [{endpoint: a, json: 1, text: b}] => keep `json` or `text`",
             "http: [{endpoint: a, status: 500, error: noReply}] => in place of a reply",
             "http: [{endpoint: a, headers: {a b: c}}] => not a valid header",
+            "storage: [{name: a, members: []}] => storage[0].members: a check sees only the backends",
+            "storage: [{name: a, members: [{id: m, state: ofline}]}] => did you mean \"offline\"?",
+            "storage: [{name: a, members: [{id: m, state: }]}] => members[0].state: has no value",
+            "storage: [{name: a, members: [{id: m, state: faulty, healthy: true}]}] => only an online",
+            "storage: [{name: a, members: [{id: m}, {id: m}]}] => members[1].id: another member",
+            "storage: [{name: a, members: [{id: m, node: worker-1}], voters: [x]}] \
+             => voters[0]: no member has the id",
+            "storage: [{name: a, members: [{id: m, node: worker-1}], volumes: [{id: v, replicas: []}]}] \
+             => volumes[0].replicas: a check sees only the volumes",
+            "storageError: a\nstorage: [{}] => in place of the backends",
             "expect: => expect: say which `verdict` to expect: pass, wait, fail, error, refused",
             "expect: pass => expected a map",
             "expect: {messageContains: a} => say which `verdict`",

@@ -18,6 +18,7 @@ mod question;
 mod run;
 mod script;
 mod source;
+mod storage;
 
 pub use answer::Answer;
 pub use case::Case;

@@ -30,6 +30,7 @@ pub(crate) struct Occasion {
     pub reason: String,
     pub now: Timestamp,
     pub departing: BTreeSet<String>,
+    pub storage: Result<Vec<wit::View>, String>,
 }
 
 /// What a plugin is asked.
@@ -41,7 +42,7 @@ pub(crate) struct Question {
 
 impl Question {
     pub fn new(
-        Occasion { workflow, reason, now, departing }: Occasion,
+        Occasion { workflow, reason, now, departing, storage }: Occasion,
         node: &Value,
         subject: Option<&Value>,
         cluster: &Cluster,
@@ -55,7 +56,28 @@ impl Question {
             wit::Request { now: ask::millis(now), ..ask::request(workflow, &node, &reason) };
         let question = plugin::Question { node, pods, departing, reason, plugins: 0 };
         let subjects = Vec::from_iter(subject.map(to_subject).transpose()?);
-        Ok(Self { request, target: Arc::new(Asked(Arc::new(question))), subjects })
+        let target = Arc::new(Staged { asked: Asked(Arc::new(question)), storage });
+        Ok(Self { request, target, subjects })
+    }
+}
+
+/// The node as the operator would show it, with the case's own backends.
+struct Staged {
+    asked: Asked,
+    storage: Result<Vec<wit::View>, String>,
+}
+
+impl Target for Staged {
+    fn pods(&self) -> Vec<wit::Resident> {
+        self.asked.pods()
+    }
+
+    fn departing_nodes(&self) -> Vec<String> {
+        self.asked.departing_nodes()
+    }
+
+    fn storage(&self) -> Result<Vec<wit::View>, String> {
+        self.storage.clone()
     }
 }
 
