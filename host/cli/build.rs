@@ -2,13 +2,14 @@
 
 use std::{env, fs, path::Path};
 
-const BUNDLED: [&str; 7] = [
+const BUNDLED: [&str; 8] = [
     "capacity",
     "cel",
     "control-plane",
     "disruption-budgets",
     "pod-annotations",
     "prometheus",
+    "storage",
     "webhook",
 ];
 

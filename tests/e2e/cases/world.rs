@@ -27,6 +27,19 @@ async fn a_policys_whole_ruling_can_be_expected() {
 }
 
 #[tokio::test]
+async fn the_storage_check_passes_its_cases() {
+    let desk = Desk::with(
+        "cases/a.yaml",
+        include_bytes!("../../../plugins/preflight/storage/cases/health.yaml"),
+    );
+    desk.put(
+        "cases/b.yaml",
+        include_str!("../../../plugins/preflight/storage/cases/replicas.yaml"),
+    );
+    desk.haulout("plugin test builtin:storage").await.exits(0).prints(&[" passed, 0 failed"]);
+}
+
+#[tokio::test]
 async fn a_case_pasted_from_a_cluster_gets_the_answer_that_the_cluster_does() {
     let site = Site::new(&["n1", "n2"]).await;
     site.add_pod("web").on("n1").managed().await;

@@ -44,7 +44,7 @@ async fn every_state_is_reported_and_then_nothing_more_is_written() {
     assert_eq!(reached(&rig.status("n4").await), ["PreflightPassed"]);
     let preflight = drained.preflight.unwrap();
     assert_eq!(preflight.verdict, PreflightVerdict::Passed);
-    for check in ["evictable-pods", "control-plane", "disruption-budgets", "capacity"] {
+    for check in ["evictable-pods", "control-plane", "storage", "disruption-budgets", "capacity"] {
         assert!(preflight.checks.iter().any(|c| c.name == check && c.passed), "{preflight:?}");
     }
 
