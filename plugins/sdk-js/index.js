@@ -22,6 +22,7 @@ export * as log from "./log.js";
 export { Need } from "./plugin.js";
 export { Answer, definePreflight } from "./preflight.js";
 export { SettingsError, setting } from "./settings.js";
+export * as storage from "./storage.js";
 export * as target from "./target.js";
 export * as text from "./text.js";
 

@@ -24,6 +24,8 @@ export const Need = {
   http: (endpoint) => ({ tag: "http", val: endpoint }),
   /** @type {(directory: string) => Grant} Reading the directory of this name. */
   files: (directory) => ({ tag: "files", val: directory }),
+  /** @type {() => Grant} Reading the node's storage backends. */
+  storage: () => ({ tag: "storage" }),
   /** @type {() => Grant} Writing to the operator's log. */
   log: () => ({ tag: "log" }),
 };

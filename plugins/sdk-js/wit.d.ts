@@ -85,6 +85,58 @@ declare module "haulout:plugin/files@0.1.0" {
   export function list(directory: string, path: string): string[];
 }
 
+// `wit/backend.wit` says what each field means.
+declare module "haulout:plugin/storage@0.1.0" {
+  import type { Pairs } from "haulout:plugin/types@0.1.0";
+
+  export interface Member {
+    id: string;
+    node?: string;
+    state: "online" | "starting" | "stopping" | "offline" | "faulty";
+    healthy: boolean;
+    status: string;
+    pools: { size: bigint; used: bigint; room: bigint }[];
+    open: boolean;
+    maxReplicas?: number;
+    failureDomain?: string;
+    format?: string;
+    cloudDrives: boolean;
+    details: Pairs;
+  }
+
+  export interface Volume {
+    id: string;
+    name: string;
+    kind: "data" | "snapshot" | "system";
+    used: bigint;
+    replication: number;
+    replicas: { member: string; healthy: boolean }[];
+    survivesOutage: boolean;
+    attachedTo: string[];
+    persistentVolume?: string;
+    group?: string;
+    pinned?: string;
+  }
+
+  export interface Cluster {
+    problem?: string;
+    rebalancing: boolean;
+    tolerance?: number;
+    members: Member[];
+    voters: { member: string; healthy: boolean }[];
+    details: Pairs;
+  }
+
+  export interface View {
+    name: string;
+    cluster: Cluster;
+    volumes: Volume[];
+    evacuates: boolean;
+  }
+
+  export function read(): View[];
+}
+
 // The project being built, which `haulout plugin build` gives this name.
 
 declare module "haulout-project" {

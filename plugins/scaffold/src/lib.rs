@@ -1,12 +1,13 @@
 //! The folders that `haulout plugin new` makes.
 //!
 //! A folder is the sum of four layers of `templates/`: `any/any`, `any/LANGUAGE`, `KIND/any` and
-//! `KIND/LANGUAGE`. The build script adds the WIT and the SDKs to them. A file that ends in `.in`
-//! loses that ending, and has its `{{placeholders}}` filled in.
+//! `KIND/LANGUAGE`. The build script adds the WIT and the SDKs to them. A kind's own file replaces a
+//! shared one. A file that ends in `.in` loses that ending, and has its `{{placeholders}}` filled in.
 //!
 //! A new kind needs a folder there, with a `description`, and a place in
 //! [`KINDS`](haulout_guest_build::KINDS).
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 use std::{fs, iter};
@@ -18,16 +19,19 @@ use haulout_guest_build::Language;
 /// Each file's `KIND/LANGUAGE/PATH`, and its text.
 static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
+const NATIVE_TESTS: &str = "src/tests.rs";
+
 /// A plugin's folder, before it is written.
 pub struct Scaffold {
     language: Language,
-    files: Vec<(&'static str, String)>,
+    files: BTreeMap<&'static str, String>,
 }
 
 impl Scaffold {
     /// Refuses a name that would not serve in a configuration, or in the language's manifest.
     pub fn new(name: &str, kind: &str, language: Language) -> Result<Self> {
         check_name(name, language)?;
+        language.require_sdk_for(kind)?;
         let (_, description) = (FILES.iter())
             .find(|(path, _)| path.split_once('/') == Some((kind, "description")))
             .with_context(|| format!("there is no template for the kind {kind:?}"))?;
@@ -42,7 +46,9 @@ impl Scaffold {
         let fill = |text: &str| {
             placeholders.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to))
         };
-        let files = FILES.iter().filter_map(|&(path, text)| {
+        let (shared, own): (Vec<_>, Vec<_>) =
+            FILES.iter().partition(|(path, _)| path.starts_with("any/"));
+        let files = shared.into_iter().chain(own).filter_map(|&(path, text)| {
             let path = below(below(path, kind)?, language.name())?;
             Some(path.strip_suffix(".in").map_or((path, text.into()), |path| (path, fill(text))))
         });
@@ -52,6 +58,11 @@ impl Scaffold {
     /// The file that holds the plugin itself.
     pub fn source(&self) -> &'static str {
         source(self.language)
+    }
+
+    /// Where its tests are.
+    pub fn tests(&self) -> &'static str {
+        if self.files.contains_key(NATIVE_TESTS) { NATIVE_TESTS } else { "cases/" }
     }
 
     /// Makes the folder `dir`, which must not exist. After a failure it still does not.
@@ -119,6 +130,10 @@ mod tests {
     #[test]
     fn every_kind_and_language_makes_a_project_of_that_name_and_kind() {
         for (kind, language) in KINDS.into_iter().flat_map(|k| Language::ALL.map(|l| (k, l))) {
+            if language.require_sdk_for(kind).is_err() {
+                assert!(Scaffold::new("a", kind, language).is_err());
+                continue;
+            }
             let parent = tempfile::tempdir().unwrap();
             let dir = parent.path().join("plugin");
             let scaffold = Scaffold::new("9_Odd--name", kind, language).unwrap();
@@ -126,9 +141,10 @@ mod tests {
 
             let project = Project::find(dir.join("vendor/haulout-sdk")).unwrap();
             assert_eq!((project.name(), project.kind()), ("9_Odd--name", kind));
-            for path in [scaffold.source(), "cases", "wit/plugin.wit", ".gitignore"] {
+            for path in [scaffold.source(), scaffold.tests(), "wit/plugin.wit", ".gitignore"] {
                 assert!(dir.join(path).exists(), "{kind} in {language:?} lacks {path}");
             }
+            assert_eq!(scaffold.files["README.md"].contains("backends:"), kind == "driver");
             let mut own = scaffold.files.iter().filter(|(path, _)| !path.starts_with("vendor/"));
             assert_eq!(own.find(|(_, text)| text.contains("{{")), None);
         }

@@ -14,7 +14,7 @@ A plugin is a class whose fields are its settings. Derive it from `Preflight` or
 A component has no file system, so import modules at the top of the file and not in a function.
 """
 
-from . import files, http, kubernetes, log, target, text
+from . import files, http, kubernetes, log, storage, target, text
 from ._annotation import AnnotationPolicy, Ruling
 from ._errors import Error, SettingsError
 from ._plugin import Need, Plugin, export
@@ -45,6 +45,7 @@ __all__ = [
     "http",
     "kubernetes",
     "log",
+    "storage",
     "target",
     "text",
 ]

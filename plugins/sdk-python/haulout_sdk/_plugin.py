@@ -37,6 +37,11 @@ class Need:
         return cls(wit.Need_Files(directory))
 
     @classmethod
+    def storage(cls) -> Self:
+        """Reading the node's storage backends."""
+        return cls(wit.Need_Storage())
+
+    @classmethod
     def log(cls) -> Self:
         """Writing to the operator's log."""
         return cls(wit.Need_Log())

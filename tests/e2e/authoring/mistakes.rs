@@ -21,10 +21,12 @@ async fn a_bad_name_makes_nothing() {
     ] {
         new(parent.path(), &[name, "--lang=rust"]).await.exits(2).complains(&[advice]);
     }
-    new(parent.path(), &["a", "--kind=driver"])
+    new(parent.path(), &["a", "--kind=check"])
         .await
         .exits(2)
-        .complains(&["preflight, annotation"]);
+        .complains(&["preflight, annotation, driver"]);
+    let in_python = new(parent.path(), &["a", "--kind=driver", "--lang=python"]).await;
+    in_python.exits(2).complains(&["only the Rust SDK"]);
     new(parent.path(), &["a", "--lang=go"]).await.exits(2).complains(&["rust, python, js"]);
     assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 0);
 }
@@ -90,7 +92,7 @@ async fn what_a_tool_on_the_path_builds_must_be_a_plugin() {
         until [ "$1" = --output ]; do shift; done
         printf '\0asm\r\0\1\0' >"$2""#;
     let ended = build_with_only(&dir, &[("componentize-py", script)]).await;
-    ended.complains(&["dist/empty.wasm exports neither"]);
+    ended.complains(&["dist/empty.wasm exports none of"]);
 }
 
 #[tokio::test]

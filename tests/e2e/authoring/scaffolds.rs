@@ -75,6 +75,19 @@ async fn a_new_rust_policy_passes_its_cases_until_it_is_changed() {
     plugin(&dir, "build").await.exits(2).complains(&["kind annotation", "says preflight"]);
 }
 
+#[tokio::test]
+async fn a_new_driver_builds_and_is_not_run_on_cases() {
+    let (_parent, dir) = scaffold("array", "driver", "rust").await;
+    let built = plugin(&dir, "build").await.exits(0);
+    built.prints(&["dist/array.wasm (driver,", "haulout plugin conform"]);
+    assert!(!built.err.contains("warning"), "{}", built.err);
+    assert_eq!(inspect(&dir, "array").await["needs"], serde_json::json!(["http: api"]));
+
+    let advice = ["cargo test", "haulout plugin conform"];
+    plugin(&dir, "test").await.exits(2).complains(&advice);
+    run(plugin_command(&dir, "test").arg("dist/array.wasm")).await.exits(2).complains(&advice);
+}
+
 /// The probe hands the template's cases on to the template, so that one build serves both.
 async fn a_new_policy_and_its_sdk_pass_their_cases(lang: &str, extension: &str) {
     let (_parent, dir) = scaffold("probe", "annotation", lang).await;
@@ -84,9 +97,10 @@ async fn a_new_policy_and_its_sdk_pass_their_cases(lang: &str, extension: &str) 
     fs::copy(probe.join(&source), dir.join(&source)).unwrap();
     fs::copy(probe.join("sdk.yaml"), dir.join("cases/sdk.yaml")).unwrap();
 
-    plugin(&dir, "test").await.exits(0).prints(&["24 passed, 0 failed"]);
+    plugin(&dir, "test").await.exits(0).prints(&["26 passed, 0 failed"]);
     let described = inspect(&dir, "probe").await;
-    let needs = ["kubernetes: list widgets.example.com", "http: api", "files: data", "log"];
+    let needs =
+        ["kubernetes: list widgets.example.com", "http: api", "files: data", "storage", "log"];
     assert_eq!(described["needs"], serde_json::json!(needs));
     let mode = &described["settingsSchema"]["properties"]["mode"];
     assert_eq!([&mode["default"], &mode["description"]], ["safe", "How to go about it."]);

@@ -89,7 +89,7 @@ async fn what_cannot_work_is_refused_and_nothing_is_printed() {
     for (file, complaints) in [
         ("huge.wasm", &["too large for a ConfigMap", "haulout plugin push", "volume"][..]),
         ("module.wasm", &["module.wasm is a core WebAssembly module"]),
-        ("stranger.wasm", &["stranger.wasm exports neither"]),
+        ("stranger.wasm", &["stranger.wasm exports none of"]),
         ("absent.wasm", &["absent.wasm cannot be read"]),
         ("haulout.wasm", &["would be overwritten", "--name"]),
     ] {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 /// The kinds of plugin. Each has the WIT world `KIND-plugin`.
-pub const KINDS: [&str; 2] = ["preflight", "annotation"];
+pub const KINDS: [&str; 3] = ["preflight", "annotation", "driver"];
 
 /// A language that plugins can be built from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,6 +41,16 @@ impl Language {
             Self::Python => "pyproject.toml",
             Self::JavaScript => "package.json",
         }
+    }
+
+    /// Refuses a kind of plugin that this language's SDK does not cover.
+    pub fn require_sdk_for(self, kind: &str) -> Result<()> {
+        ensure!(
+            kind != "driver" || self == Self::Rust,
+            "only the Rust SDK covers drivers; write it in Rust, or build a component of the world \
+             `driver-plugin` with your language's own tools"
+        );
+        Ok(())
     }
 
     /// JSON pointers to the package's name and to our section.
@@ -107,10 +117,11 @@ impl Manifest {
         let section = Section::deserialize(section).context("in the `haulout` section")?;
         ensure!(
             KINDS.contains(&section.kind.as_str()),
-            "{:?} is not a kind of plugin; use {}",
+            "{:?} is not a kind of plugin; use one of {}",
             section.kind,
-            KINDS.join(" or ")
+            KINDS.join(", ")
         );
+        language.require_sdk_for(&section.kind)?;
         let package = document.pointer(name).and_then(Value::as_str);
         let name = plugin_name(package.context("the package has no `name`; give it one")?);
         ensure!(

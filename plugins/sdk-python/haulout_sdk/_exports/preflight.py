@@ -1,7 +1,6 @@
 """Implements the `preflight` export."""
 
 from wit_world import exports
-from wit_world.exports import preflight as wit
 from wit_world.imports import types
 
 from .. import _preflight
@@ -10,18 +9,18 @@ from . import ask, returned
 
 
 class Preflight(exports.Preflight):
-    def check(self, request: types.Request) -> list[wit.Finding]:
-        def check(plugin: _preflight.Preflight) -> list[wit.Finding]:
+    def check(self, request: types.Request) -> list[types.Finding]:
+        def check(plugin: _preflight.Preflight) -> list[types.Finding]:
             answer = returned(plugin.check(from_wit_request(request)), _preflight.Answer, "check")
             return [_to_wit(finding) for finding in answer.findings]
 
         return ask(_preflight.Preflight, check)  # type: ignore[type-abstract]
 
 
-def _to_wit(finding: _preflight.Finding) -> wit.Finding:
-    verdicts: dict[str, wit.Verdict] = {
-        "pass": wit.Verdict_Pass(),
-        "wait": wit.Verdict_Wait(to_millis(finding.retry_after)),
-        "fail": wit.Verdict_Fail(),
+def _to_wit(finding: _preflight.Finding) -> types.Finding:
+    verdicts: dict[str, types.Verdict] = {
+        "pass": types.Verdict_Pass(),
+        "wait": types.Verdict_Wait(to_millis(finding.retry_after)),
+        "fail": types.Verdict_Fail(),
     }
-    return wit.Finding(finding.check, verdicts[finding.verdict], finding.message)
+    return types.Finding(finding.check, verdicts[finding.verdict], finding.message)

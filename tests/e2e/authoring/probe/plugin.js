@@ -9,14 +9,14 @@ import * as sdk from "haulout-sdk";
 // @ts-expect-error The test puts it there.
 import sample from "./sample.js";
 
-const { Answer, Need, Ruling, files, http, kubernetes, log, setting, target, text } = sdk;
+const { Answer, Need, Ruling, files, http, kubernetes, log, setting, storage, target, text } = sdk;
 const WIDGETS = new kubernetes.Resource("example.com/v1", "widgets");
 
 /** @type {(value: unknown) => sdk.Ruling} */
 const report = (value) => Ruling.skip(JSON.stringify(value));
 
 const policy = sdk.defineAnnotationPolicy({
-  needs: [Need.list(WIDGETS), Need.http("api"), Need.files("data"), Need.log()],
+  needs: [Need.list(WIDGETS), Need.http("api"), Need.files("data"), Need.storage(), Need.log()],
   settings: {
     .../** @type {{}} */ (sample.settings),
     mode: setting.oneOf(["fast", "safe"], { description: "How to go about it.", default: "safe" }),
@@ -73,6 +73,15 @@ const policy = sdk.defineAnnotationPolicy({
       },
       files: () =>
         report([files.names("data"), files.readText("data", "a"), files.read("data", "none")]),
+      storage() {
+        const [{ name, cluster, volumes }] = storage.read();
+        const [[member], [volume]] = [cluster.members, volumes];
+        return report([
+          ...[name, cluster.details.version, cluster.voters[0].healthy],
+          ...[member.state, Number(member.pools[0].room), member.details.rack],
+          ...[volume.kind, volume.replicas[0].member, volume.survivesOutage],
+        ]);
+      },
       answers: () =>
         report(
           [[], [Answer.pass("a").named("x"), Answer.fail("b")]]

@@ -23,6 +23,7 @@ from haulout_sdk import (
     http,
     kubernetes,
     log,
+    storage,
     target,
     text,
 )
@@ -40,7 +41,7 @@ class Window:
 
 @export
 class Probe(Policy):  # type: ignore[misc]
-    needs = (Need.list(WIDGETS), Need.http("api"), Need.files("data"), Need.log())
+    needs = (Need.list(WIDGETS), Need.http("api"), Need.files("data"), Need.storage(), Need.log())
 
     mode: Annotated[Literal["fast", "safe"], "How to go about it."] = "safe"
     note: str | None = None
@@ -95,6 +96,7 @@ class Probe(Policy):  # type: ignore[misc]
             "files": lambda: report(
                 [files.names("data"), files.read_text("data", "a"), files.read("data", "none")]
             ),
+            "storage": backend,
             "answers": lambda: report(
                 [
                     [finding.check, finding.message]
@@ -111,6 +113,18 @@ class Probe(Policy):  # type: ignore[misc]
 def post() -> Ruling:
     reply = http.send("POST", "api", "/echo", query={"q": "a b"}, json={"word": "x"})
     return report([reply.status, reply.headers["x-trace"], reply.json()])
+
+
+def backend() -> Ruling:
+    (view,) = storage.read()
+    cluster, member, volume = view.cluster, view.cluster.members[0], view.volumes[0]
+    return report(
+        [
+            *[view.name, cluster.details["version"], cluster.voters[0].healthy],
+            *[member.state, member.pools[0].room, member.details["rack"]],
+            *[volume.kind, volume.replicas[0].member, volume.survives_outage],
+        ]
+    )
 
 
 def report(value: object) -> Ruling:

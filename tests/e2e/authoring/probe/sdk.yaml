@@ -134,3 +134,22 @@ name: a list that has not been read does not seem empty
 reason: count
 subject: {metadata: {name: web}}
 expect: {verdict: error, messageContains: TypeError}
+---
+name: storage is read
+reason: storage
+grants: {storage: true}
+storage:
+  - name: fast
+    details: {version: "3"}
+    members: [{id: m1, node: worker-1, state: offline, pools: [{size: 2Ki, used: 1Ki}], details: {rack: a}}]
+    voters: [m1]
+    volumes: [{id: db, kind: snapshot, replicas: [m1], survivesOutage: true}]
+subject: {metadata: {name: web}}
+expect: {verdict: skip, message: '["fast","3",false,"offline",1024,"a","snapshot","m1",true]'}
+---
+name: storage that cannot be read is an error
+reason: storage
+grants: {storage: true}
+storageError: no reply
+subject: {metadata: {name: web}}
+expect: {verdict: error, fault: error, message: "cannot read the node's storage: no reply"}

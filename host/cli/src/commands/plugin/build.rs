@@ -34,8 +34,11 @@ pub async fn execute(args: Args) -> anyhow::Result<Verdict> {
 
     let (name, kib) = (project.name(), artifact.len().div_ceil(1024));
     output::line(format_args!("Built {file} ({kind}, {kib} KiB). Next:\n"))?;
-    output::line("  haulout plugin test")?;
-    output::line(format_args!("  haulout plan NODE --plugin {file}"))?;
+    if kind == Kind::Driver {
+        output::line("  cargo test\n  haulout plugin conform --help")?;
+    } else {
+        output::line(format_args!("  haulout plugin test\n  haulout plan NODE --plugin {file}"))?;
+    }
     output::line(format_args!(
         "  haulout plugin push {file} oci://REGISTRY/{}:TAG",
         name.to_lowercase()

@@ -5,6 +5,7 @@ use std::path::Path;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use haulout_api::config::DEFAULT_PLUGINS;
 use haulout_guest_build::{KINDS, Language};
+use haulout_runtime::Kind;
 use haulout_scaffold::Scaffold;
 
 use crate::{Verdict, output};
@@ -13,7 +14,7 @@ use crate::{Verdict, output};
 pub struct Args {
     /// The name of the plugin, and of its folder
     name: String,
-    /// What it rules on: a preflight check on the node, an annotation policy on each pod
+    /// A preflight check on the node, an annotation policy on each pod, or a storage driver (Rust only)
     #[arg(long, default_value = "preflight", value_parser = KINDS)]
     kind: String,
     /// The language to write it in
@@ -35,10 +36,12 @@ pub fn execute(Args { name, kind, lang }: Args) -> anyhow::Result<Verdict> {
             "a default plugin is called {name} too: yours runs only with an entry, in its place"
         ));
     }
+    let test = if kind == Kind::Driver.to_string() { "cargo test" } else { "haulout plugin test" };
     output::line(format_args!(
-        "Created {name}/. The plugin is {}, and its tests are in cases/. Next:\n\n  \
-         cd {name}\n  haulout plugin build\n  haulout plugin test",
-        scaffold.source()
+        "Created {name}/. The plugin is {}, and its tests are in {}. Next:\n\n  \
+         cd {name}\n  haulout plugin build\n  {test}",
+        scaffold.source(),
+        scaffold.tests()
     ))?;
     Ok(Verdict::Yes)
 }

@@ -13,6 +13,7 @@ use haulout_api::config::Document;
 use haulout_cases::{Candidate, Case, Outcome};
 use haulout_core::text;
 use haulout_guest_build::Project;
+use haulout_runtime::Kind;
 use serde::Serialize;
 
 use super::component;
@@ -25,6 +26,8 @@ use crate::{
 const CASES_DIR: &str = "cases";
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const DETAIL_INDENT: usize = 6;
+const NOT_FOR_DRIVERS: &str = "a case is one question, and a driver's work takes many; run its own \
+    tests with `cargo test`, and check it against a backend with `haulout plugin conform`";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,6 +63,7 @@ struct Row {
 
 pub async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let (plugin, places) = Plugin::among(&args.targets)?;
+    let candidate = plugin.load(&args.paths).await?;
     let mut files = Vec::new();
     for place in &places {
         find_cases(place, &mut files)?;
@@ -67,7 +71,6 @@ pub async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let places = text::list(places.iter().map(|place| place.display()));
     ensure!(!files.is_empty(), "there are no cases in {places}; write one in a .yaml file there");
 
-    let candidate = plugin.load(&args.paths).await?;
     let mut cases = Vec::new();
     for file in &files {
         let found = read_cases(&candidate, file).with_context(|| file.display().to_string())?;
@@ -126,6 +129,7 @@ impl Plugin {
         let component = match self {
             Self::Component(component) => component,
             Self::Project(project) => {
+                ensure!(project.kind() != Kind::Driver.to_string(), NOT_FOR_DRIVERS);
                 if !project.is_fresh() {
                     project.build()?;
                 }
@@ -134,6 +138,7 @@ impl Plugin {
         };
         let artifact = component::read(&component, paths)?;
         let compiled = component::compile(&component, &artifact, paths).await?;
+        ensure!(compiled.kind() != Kind::Driver, NOT_FOR_DRIVERS);
         Ok(match component.strip_prefix("builtin:") {
             Some(name) => Candidate::bundled(compiled, name),
             None => Candidate::new(compiled),
