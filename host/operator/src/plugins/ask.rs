@@ -58,7 +58,7 @@ impl PluginSet {
             all.target_objects |= reads.target_objects;
         }
         let (saw_departing, took) = (all.departing_nodes, began.elapsed());
-        let (storage, finished_at) = (Vec::new(), Timestamp::now());
+        let finished_at = Timestamp::now();
         (Run { question, answers, saw_departing, storage, took, finished_at }, all)
     }
 
