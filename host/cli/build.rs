@@ -2,12 +2,13 @@
 
 use std::{env, fs, path::Path};
 
-const BUNDLED: [&str; 8] = [
+const BUNDLED: [&str; 9] = [
     "capacity",
     "cel",
     "control-plane",
     "disruption-budgets",
     "pod-annotations",
+    "portworx",
     "prometheus",
     "storage",
     "webhook",

@@ -1,0 +1,141 @@
+//! Moves a node's replicas away by changing HA levels.
+//!
+//! Portworx's own pool drain cannot be given a source over REST. A move instead adds a replica and
+//! drops the node's. Before either, the volume is labelled with its own level, so that any later call
+//! can finish the move from what the volume shows.
+
+mod mover;
+mod step;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use haulout_sdk::driver::{
+    Evacuation, Failure, Order, Outcome, Progress, State, Subject, Task, Wish,
+};
+use haulout_sdk::text;
+
+use self::mover::{Mover, Start};
+use self::step::is_in_flight;
+use crate::api::volume::Volume;
+use crate::round::{IDLE, MAX_VOLUMES, Round};
+use crate::survey::Survey;
+use crate::targets::Targets;
+use crate::{Portworx, Result};
+
+impl Evacuation for Portworx {
+    fn evacuate(&self, task: &Task, subject: &Subject, order: &Order) -> Outcome {
+        let (survey, source) = (self.survey()?, subject.member.as_str());
+        let member = survey.roster.member(subject)?;
+        survey.require_rights()?;
+
+        let is_ours = |volume: &Volume| volume.intent().is_some_and(|it| it.source == source);
+        let concerned = survey.volumes.iter().filter(|it| it.is_on(source) || is_ours(it));
+        let (snapshots, mut data): (Vec<_>, Vec<_>) =
+            concerned.partition(|volume| survey.is_snapshot(volume));
+        // The largest are the hardest to place. One that was labelled and did not begin may have been
+        // refused, and must not keep the rest waiting.
+        data.sort_by_cached_key(|volume| {
+            let is_begun = is_in_flight(volume, source) || !volume.is_on(source);
+            (!is_begun, is_ours(volume), u64::MAX - volume.usage)
+        });
+
+        // Portworx frees a dropped replica's space later, and until then the pool looks suspect.
+        let is_empty = data.is_empty() && snapshots.is_empty();
+        if order.wish == Wish::Run && is_empty && survey.may_hide_data(member) {
+            let doubt = survey.doubt().unwrap_or_default();
+            return Ok(Progress::working(doubt).with_retry_after(IDLE));
+        }
+
+        let objection = match order.wish {
+            Wish::Run => permit(&survey, subject, order, &snapshots, &data).err(),
+            Wish::Pause | Wish::Cancel => None,
+        };
+        let start = if order.wish != Wish::Run || objection.is_some() {
+            Start::None
+        } else if task.cursor.is_none() && !data.iter().any(|volume| is_ours(volume)) {
+            Start::LabelsOnly
+        } else {
+            Start::Moves
+        };
+        let mut mover = Mover {
+            roster: &survey.roster,
+            source,
+            order,
+            start,
+            targets: Targets::new(&survey.roster),
+            promised: BTreeMap::new(),
+            round: Round::default(),
+            entrusted: recall(task, &data),
+        };
+        let mut in_flight = 0;
+        for volume in &data {
+            let may_go = in_flight < self.max_moves || is_ours(volume) && start == Start::None;
+            if !mover.round.is_full() && (may_go || is_in_flight(volume, source)) {
+                in_flight += usize::from(mover.advance(volume)?);
+            }
+        }
+
+        let Mover { mut round, entrusted, .. } = mover;
+        if let Some(objection) = objection {
+            round.meet(objection);
+        } else if order.wish == Wish::Run && data.is_empty() {
+            // Last, so that an evacuation that fails or is cancelled has cost no snapshot.
+            for snapshot in snapshots.iter().take(MAX_VOLUMES) {
+                round.wrote(snapshot, snapshot.delete())?;
+            }
+        }
+
+        let doing = match start {
+            Start::None => "finishing the moves that have begun".into(),
+            _ => format!("moving replicas off {}", subject.node),
+        };
+        let mut progress = match (round.outcome(&doing), order.wish) {
+            (Some(outcome), _) => outcome?,
+            (None, Wish::Cancel) => Progress::cancelled("every volume is at its own HA level"),
+            (None, Wish::Pause) => Progress::paused("no move is in flight"),
+            (None, Wish::Run) if data.is_empty() => return Ok(Progress::done()),
+            (None, Wish::Run) => Progress::working(doing),
+        };
+        if start == Start::LabelsOnly {
+            progress.state = State::Queued;
+        }
+        Ok(progress.with_cursor(remember(&entrusted)))
+    }
+}
+
+/// Fails if the node cannot be emptied, which is better known before any data has moved.
+fn permit(
+    survey: &Survey,
+    subject: &Subject,
+    order: &Order,
+    snapshots: &[&Volume],
+    data: &[&Volume],
+) -> Result<()> {
+    survey.require_all()?;
+    let node = &subject.node;
+    if !snapshots.is_empty() && !order.delete_snapshots {
+        let names = text::list(snapshots.iter().map(|snapshot| snapshot.name()));
+        return Err(Failure::refused(format!(
+            "snapshots cannot be moved, and {node} has a replica of {names}; delete them, or \
+             agree to their loss"
+        )));
+    }
+    match data.iter().find_map(|volume| Some((volume.name(), survey.pin(volume)?))) {
+        Some((name, pin)) => {
+            Err(Failure::refused(format!("volume {name} cannot leave {node}: {pin}")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The cursor holds [`Mover::entrusted`]. Its loss costs one more copy of such a volume.
+fn recall(task: &Task, data: &[&Volume]) -> BTreeSet<String> {
+    let cursor = task.cursor.as_deref().unwrap_or_default();
+    let mut ids: BTreeSet<String> = serde_json::from_str(cursor).unwrap_or_default();
+    ids.retain(|id| data.iter().any(|volume| volume.id == *id));
+    ids
+}
+
+fn remember(entrusted: &BTreeSet<String>) -> String {
+    entrusted.iter().take(MAX_VOLUMES).cloned().collect::<serde_json::Value>().to_string()
+}
