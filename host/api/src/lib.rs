@@ -5,6 +5,7 @@ pub mod drain;
 pub mod labels;
 pub mod maintenance;
 pub mod names;
+pub mod node_drain;
 pub mod status;
 pub mod units;
 
@@ -13,5 +14,5 @@ use kube::CustomResourceExt;
 
 /// Every CRD that Haulout defines.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![maintenance::NodeMaintenance::crd()]
+    vec![maintenance::NodeMaintenance::crd(), node_drain::NodeDrain::crd()]
 }

@@ -26,6 +26,8 @@ pub const WEBHOOK_SECRET: &str = "haulout-webhook";
 pub const PLUGIN_LABEL: &str = "haulout.dev/plugin";
 /// The Node annotation that records who holds the node.
 pub const HOLDS_ANNOTATION: &str = "haulout.dev/holds";
+/// The taint, with the effect `NoSchedule`, on a node whose storage is half rebuilt.
+pub const UNFIT_TAINT: &str = "haulout.dev/unfit";
 /// The Secret annotation that lists, separated by commas or spaces, the URLs it may be sent to.
 pub const SECRET_URL_ANNOTATION: &str = "haulout.dev/url";
 /// Keeps a request in place until its node has been released.

@@ -85,7 +85,7 @@ impl Connection {
 /// Explains a failed call on NodeMaintenances in which only a missing CRD gives a 404.
 pub fn explain_for_requests(error: ApiError) -> anyhow::Error {
     match error {
-        ApiError::NotFound(_) => anyhow!(api::CRD_MISSING),
+        ApiError::NotFound(_) => anyhow!(api::crd_missing("NodeMaintenance")),
         other => other.into(),
     }
 }

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use crate::{
     cluster::{Node, Uid},
     slots::Ledger,
-    text,
+    storage, text,
 };
 
 /// The `kind` of a blocker that names a budget.
@@ -27,13 +27,41 @@ pub struct Arrival {
     pub sequence: i64,
 }
 
+/// Work that waits for nothing but slots, or has yet to be checked.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Waiter {
+    /// Its place in the queue.
+    pub arrival: Arrival,
+    /// The nodes that it wants, all at once.
+    pub nodes: Vec<String>,
+    /// The storage budgets that it says are full.
+    pub awaits_storage: Vec<String>,
+}
+
+impl Waiter {
+    /// A waiter, unless something other than a budget is among its `blockers`.
+    pub fn unless_blocked(
+        arrival: Arrival,
+        nodes: Vec<String>,
+        blockers: &[Blocker],
+    ) -> Option<Self> {
+        let budgets = blockers.iter().map(|blocker| blocker.name.clone());
+        let awaits_storage = budgets.filter(|name| storage::backend_of(name).is_some()).collect();
+        (blockers.iter().all(|blocker| blocker.kind == BLOCKER_KIND)).then_some(Self {
+            arrival,
+            nodes,
+            awaits_storage,
+        })
+    }
+}
+
 /// All the nodes, and the work that competes for slots.
 #[derive(Debug, Clone, Default)]
 pub struct Fleet {
     /// Every node, by name.
     pub nodes: BTreeMap<String, Arc<Node>>,
-    /// The nodes wanted by work that waits for nothing but a slot, or has yet to be checked.
-    pub waiters: BTreeSet<(Arrival, String)>,
+    /// The queue.
+    pub waiters: BTreeSet<Waiter>,
     /// The nodes that work says it holds. They count even if the ledger has been lost.
     pub held: BTreeSet<Uid>,
 }
@@ -54,34 +82,65 @@ pub fn counts_outages(budgets: &[Budget], node: &Node) -> bool {
     budgets.iter().any(|b| b.max_unavailable.is_some() && b.node_selector.matches(&node.labels))
 }
 
-/// The budgets that keep `node` from a slot now. None do if it may take one.
+/// The budgets that bear on some nodes.
+#[derive(Debug)]
+pub struct Limits<'a> {
+    /// Those in the configuration.
+    pub configured: &'a [Budget],
+    /// Those of the backends that the nodes may belong to.
+    pub storage: Vec<storage::Budget<'a>>,
+}
+
+/// The budgets that keep `nodes` from their slots now. None do if they may all take one.
 ///
 /// Earlier waiters are served first, on paper. One that does not fit takes nothing, so a later
 /// one is stopped only by a budget that is full for it too.
 pub fn obstacles(
-    budgets: &[Budget],
+    Limits { configured, mut storage }: Limits,
     fleet: &Fleet,
     ledger: &Ledger,
-    node: &Node,
+    nodes: &[&Node],
     arrival: Arrival,
 ) -> Vec<Blocker> {
-    let budgets = in_force(budgets);
-    let mut usage: Vec<Usage> = budgets.iter().map(|b| Usage::of(b, fleet, ledger)).collect();
-    let has_slot = |node: &Node| {
+    let has_slot = |node: &&Node| {
         fleet.held.contains(&node.uid) || ledger.slots.iter().any(|slot| slot.uid == node.uid)
     };
-    if has_slot(node) {
+    if nodes.iter().all(has_slot) {
         return Vec::new();
     }
-    let earlier = fleet.waiters.iter().take_while(|(theirs, _)| *theirs < arrival);
-    for waiter in earlier.filter_map(|(_, name)| fleet.nodes.get(name)) {
-        if usage.iter().all(|usage| usage.shortage(waiter).is_none()) {
-            for usage in &mut usage {
-                usage.reserve(waiter);
-            }
+    let budgets = in_force(configured);
+    let mut usage: Vec<Usage> = budgets.iter().map(|b| Usage::of(b, fleet, ledger)).collect();
+    for waiter in fleet.waiters.iter().take_while(|waiter| waiter.arrival < arrival) {
+        let theirs = waiter.nodes.iter().filter_map(|name| fleet.nodes.get(name));
+        let theirs: Vec<&Node> = theirs.map(|node| &**node).collect();
+        // Of a backend that we have not read, the waiter's own word is all there is.
+        let does_fit = usage.iter().all(|usage| usage.shortage(&theirs).is_none())
+            && waiter.awaits_storage.iter().all(|name| storage.iter().any(|it| it.name == *name))
+            && storage.iter().all(|budget| budget.shortage(&theirs).is_none());
+        for node in theirs.into_iter().filter(|_| does_fit) {
+            usage.iter_mut().for_each(|usage| usage.reserve(node));
+            storage.iter_mut().for_each(|budget| budget.reserve(node));
         }
     }
-    usage.iter().filter_map(|usage| Some(usage.explain(usage.shortage(node)?))).collect()
+    let full = usage.iter().filter_map(|usage| Some(usage.explain(usage.shortage(nodes)?)));
+    full.chain(storage.iter().filter_map(|budget| budget.shortage(nodes))).collect()
+}
+
+/// A budget that could never admit all of `nodes` at once, and the most of them that it could.
+pub fn overflow(limits: &Limits, fleet: &Fleet, nodes: &[&Node]) -> Option<(String, usize)> {
+    let budgets = in_force(limits.configured);
+    let configured = budgets.iter().map(|budget| {
+        let covers = |node: &Node| budget.node_selector.matches(&node.labels);
+        let covered = fleet.nodes.values().filter(|node| covers(node)).count();
+        let most = budget.max_parallel.of(covered);
+        let most = budget.max_unavailable.map_or(most, |share| share.of(covered).min(most));
+        (&budget.name, most, nodes.iter().filter(|node| covers(node)).count())
+    });
+    let storage = limits.storage.iter().map(|budget| {
+        (&budget.name, budget.tolerance, nodes.iter().filter(|node| budget.covers(node)).count())
+    });
+    let (name, most, _) = configured.chain(storage).find(|(_, most, wanted)| wanted > most)?;
+    Some((name.clone(), most))
 }
 
 /// How much of one budget is in use.
@@ -128,16 +187,18 @@ impl<'a> Usage<'a> {
         }
     }
 
-    fn shortage(&self, node: &Node) -> Option<Shortage> {
-        if !self.budget.node_selector.matches(&node.labels) || self.parallel.contains(&node.uid) {
-            return None;
-        }
+    fn shortage(&self, nodes: &[&Node]) -> Option<Shortage> {
+        let added = nodes.iter().filter(|node| {
+            self.budget.node_selector.matches(&node.labels) && !self.parallel.contains(&node.uid)
+        });
+        let exceeds = |in_use: usize, added: usize, limit| added > 0 && in_use + added > limit;
         let max_parallel = self.budget.max_parallel.of(self.covered);
-        if self.parallel.len() >= max_parallel {
+        if exceeds(self.parallel.len(), added.clone().count(), max_parallel) {
             return Some(Shortage::Parallel(max_parallel));
         }
         let max_unavailable = self.budget.max_unavailable?.of(self.covered);
-        (!node.is_unavailable() && self.unavailable.len() >= max_unavailable)
+        let available = added.filter(|node| !node.is_unavailable()).count();
+        exceeds(self.unavailable.len(), available, max_unavailable)
             .then_some(Shortage::Unavailable(max_unavailable))
     }
 
@@ -183,7 +244,9 @@ mod tests {
             let labels = fixtures::labels(&[("pool", &name[..1])]);
             (name.to_string(), Arc::new(Node { labels, ..fixtures::node(name) }))
         };
-        let waiters = (0..).zip(queue).map(|(place, name)| (arrival(place), name.to_string()));
+        let waiters = (0..).zip(queue).filter_map(|(place, name)| {
+            Waiter::unless_blocked(arrival(place), vec![name.to_string()], &[])
+        });
         Fleet {
             nodes: nodes.iter().map(node).collect(),
             waiters: waiters.collect(),
@@ -204,8 +267,9 @@ mod tests {
 
     fn waits_for(yaml: &str, fleet: &Fleet, ledger: &Ledger, name: &str) -> Vec<String> {
         let place =
-            fleet.waiters.iter().find(|(_, node)| node == name).map_or(arrival(99), |w| w.0);
-        let found = obstacles(&config(yaml).budgets, fleet, ledger, &fleet.nodes[name], place);
+            fleet.waiters.iter().find(|w| w.nodes == [name]).map_or(arrival(99), |w| w.arrival);
+        let limits = Limits { configured: &config(yaml).budgets, storage: Vec::new() };
+        let found = obstacles(limits, fleet, ledger, &[&fleet.nodes[name]], place);
         found.into_iter().map(|blocker| format!("{} {}", blocker.name, blocker.reason)).collect()
     }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use crate::{drain, holds::NodeEdit, plugin::Question, slots::Ledger};
+use crate::{drain, holds::NodeEdit, plugin::Question, slots::Ledger, storage};
 
 /// An action to perform once the step's status has been stored.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,7 +17,7 @@ pub enum Effect {
     Unprotect,
     /// Replace the ledger, unless it has changed since it was observed.
     WriteSlots(Ledger),
-    /// Update the node, unless it has changed since it was observed.
+    /// Update a node, unless it has changed since it was observed.
     WriteNode(NodeEdit),
     /// Ask the preflight checks.
     Check(Arc<Question>),
@@ -25,6 +25,10 @@ pub enum Effect {
     Review(drain::Review),
     /// Remove a pod, with its UID as a precondition.
     Remove(drain::Removal),
+    /// Read the backend of this name. A reading that began at or after this time will do.
+    Inventory(String, Timestamp),
+    /// Call a storage driver.
+    Drive(storage::Call),
 }
 
 /// How much of an observation came from the API server rather than from a cache.

@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use haulout_api::{config::Marks, names::HOLDS_ANNOTATION};
+use haulout_api::{config::Marks, names::HOLDS_ANNOTATION, status::ObjectMeta};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,20 @@ pub struct Owner {
     pub kind: String,
     pub name: String,
     pub uid: Uid,
+}
+
+impl Owner {
+    /// The owner that a resource is. One in a namespace has the name `NAMESPACE/NAME`.
+    pub fn of(kind: &str, meta: &ObjectMeta) -> Self {
+        let parts: Vec<&str> =
+            meta.namespace.iter().chain(&meta.name).map(String::as_str).collect();
+        Self { kind: kind.into(), name: parts.join("/"), uid: meta.uid.clone().unwrap_or_default() }
+    }
+
+    /// Its namespace, which is empty if it has none, and its name there.
+    pub fn address(&self) -> (&str, &str) {
+        self.name.split_once('/').unwrap_or(("", &self.name))
+    }
 }
 
 impl fmt::Display for Owner {
@@ -65,6 +79,8 @@ struct Applied {
 /// One update of a node. Whatever is `None` or absent stays as it is.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct NodeEdit {
+    /// The node's name.
+    pub node: String,
     /// The new value of the holds annotation, or `None` to remove it.
     pub record: Option<String>,
     /// The new `spec.unschedulable`.
@@ -108,7 +124,8 @@ impl<'a> Holds<'a> {
         self.all().iter().find(|hold| hold.owner == *owner)
     }
 
-    /// Adds a hold, and whatever it asks for that the node lacks. Nothing is overwritten.
+    /// Adds or replaces an owner's hold, with whatever it asks for that the node lacks. Nothing
+    /// of anyone else's is overwritten.
     pub fn place(&self, hold: Hold) -> NodeEdit {
         let (node, mut record, mut edit) = (self.node, self.record.clone(), NodeEdit::default());
         if hold.cordon && !node.unschedulable {
@@ -130,14 +147,18 @@ impl<'a> Holds<'a> {
         }
         record.holds.retain(|other| other.owner != hold.owner);
         record.holds.push(hold);
-        NodeEdit { record: Some(versioned::encode(&record)), ..edit }
+        self.without_unwanted(record, edit)
     }
 
     /// Removes an owner's hold, and whatever of ours no other hold asks for.
     pub fn lift(&self, owner: &Owner) -> NodeEdit {
-        let (mut record, mut edit) = (self.record.clone(), NodeEdit::default());
+        let mut record = self.record.clone();
+        record.holds.retain(|hold| hold.owner != *owner);
+        self.without_unwanted(record, NodeEdit::default())
+    }
+
+    fn without_unwanted(&self, mut record: Record, mut edit: NodeEdit) -> NodeEdit {
         let Record { holds, ours } = &mut record;
-        holds.retain(|hold| hold.owner != *owner);
         if ours.cordon && !holds.iter().any(|hold| hold.cordon && !hold.overridden) {
             ours.cordon = false;
             edit.unschedulable = Some(false);
@@ -151,8 +172,9 @@ impl<'a> Holds<'a> {
         }
         let unwanted = (ours.marks.labels)
             .extract_if(.., |key, _| !wanted().any(|marks| marks.labels.contains_key(key)));
-        edit.labels = unwanted.map(|(key, _)| (key, None)).collect();
-        NodeEdit { record: (!record.holds.is_empty()).then(|| versioned::encode(&record)), ..edit }
+        edit.labels.extend(unwanted.map(|(key, _)| (key, None)));
+        let record = (!record.holds.is_empty()).then(|| versioned::encode(&record));
+        NodeEdit { node: self.node.name.clone(), record, ..edit }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Haulout's decisions, as pure functions: no I/O, no clock, no client.
 //!
 //! A workflow is a function from its stored status, what was observed and the time, to the next
-//! status and a list of [`Effect`]s. [`maintenance::step`] is one. It is built from mechanisms that
-//! every workflow shares:
+//! status and a list of [`Effect`]s. [`maintenance::step`] and [`node_drain::step`] are two. They
+//! are built, through [`work`], from mechanisms that every workflow shares:
 //!
 //! | Module | Decides |
 //! |---|---|
@@ -10,6 +10,7 @@
 //! | [`budgets`], [`slots`] | whose turn it is, and who is out |
 //! | [`holds`] | which cordon, taints and labels a node carries, and which are ours to lift |
 //! | [`drain`] | which pods leave, in what order, and when to try |
+//! | [`storage`] | how many of a backend's nodes may be down, and whether data has somewhere to go |
 
 pub mod budgets;
 pub mod cluster;
@@ -18,6 +19,7 @@ mod effect;
 pub mod holds;
 pub mod keyring;
 pub mod maintenance;
+pub mod node_drain;
 pub mod plugin;
 pub mod preflight;
 pub mod slots;
@@ -25,6 +27,7 @@ pub mod storage;
 pub mod text;
 pub mod traces;
 mod versioned;
+pub mod work;
 
 #[cfg(test)]
 mod fixtures;

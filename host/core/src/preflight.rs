@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use haulout_api::{
     config::Mode,
-    status::{Blocker, CheckStatus, PreflightStatus, PreflightVerdict, Time},
+    status::{Blocker, CheckStatus, MicroTime, PreflightStatus, PreflightVerdict, Time},
 };
 use jiff::Timestamp;
 
@@ -18,6 +18,8 @@ use crate::{
 /// The name under which the host's own rules for pods appear among the checks.
 pub const PODS_CHECK: &str = "evictable-pods";
 
+/// The reason given for a check that answers `fail`.
+pub(crate) const CHECK_FAILED: &str = "CheckFailed";
 /// A pass is acted on only this soon after its last check has answered.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 
@@ -127,13 +129,14 @@ impl Checks {
         &self,
         question: &Question,
         has_slot: bool,
+        slack: Duration,
         plan: &mut Plan,
         now: Timestamp,
     ) -> bool {
         let fresh = self.last.as_ref().is_some_and(|run| {
             let saw_all = question.departing.is_subset(&run.question.departing);
             self.covers(run, question)
-                && run.is_fresh(now)
+                && now < after(run.finished_at, FRESH_FOR + slack)
                 && (has_slot || saw_all || !run.saw_departing)
         });
         if !fresh {
@@ -149,7 +152,8 @@ impl Checks {
     }
 
     fn ask(&self, question: &Question, plan: &mut Plan) {
-        if !self.asking && !plan.effects.iter().any(|effect| matches!(effect, Effect::Check(_))) {
+        let is_asked = |effect: &Effect| matches!(effect, Effect::Check(it) if it.node.uid == question.node.uid);
+        if !self.asking && !plan.effects.iter().any(is_asked) {
             plan.effects.push(Effect::Check(Arc::new(question.clone())));
         }
     }
@@ -223,7 +227,7 @@ impl Run {
                         let objection = match finding.verdict {
                             Verdict::Pass => None,
                             Verdict::Wait(_) => Some("CheckWaiting"),
-                            Verdict::Fail => Some("CheckFailed"),
+                            Verdict::Fail => Some(CHECK_FAILED),
                         };
                         row(&finding.check, objection, &finding.message)
                     })
@@ -242,50 +246,84 @@ impl Run {
             .filter_map(|row| Some(text::blocker("Check", &row.name, row.objection?, &row.message)))
     }
 
-    /// The status for this run and for the `pods` that the host's own rules refuse.
-    ///
-    /// What `previous` already says keeps its time, so that asking again writes nothing.
-    pub(crate) fn report(
-        &self,
-        pods: &[Blocker],
-        previous: Option<&PreflightStatus>,
-    ) -> PreflightStatus {
-        let at = whole_seconds(self.finished_at);
-        let check = |name: String, passed: bool, message: String| {
-            let same = previous.into_iter().flat_map(|previous| &previous.checks).find(|check| {
-                (&check.name, check.passed, &check.message) == (&name, passed, &message)
-            });
-            same.cloned().unwrap_or(CheckStatus { name, passed, message, last_run: at.clone() })
-        };
-        let own = match pods {
-            [] => "no pod is unsafe to evict".into(),
-            [only] => text::line(&only.to_string()),
-            all => text::line(&format!(
-                "cannot evict {}",
-                text::list(all.iter().map(Blocker::subject))
-            )),
-        };
-        let mut checks = vec![check(PODS_CHECK.into(), pods.is_empty(), own)];
-        checks.extend(self.rows().map(|row| {
+    /// Whether a storage driver is among them.
+    pub(crate) fn awaits_backend(&self) -> bool {
+        self.rows().any(|row| row.answer.is_backend && row.objection.is_some())
+    }
+}
+
+/// The status for one run on each node, and for the `pods` that the host's own rules refuse.
+///
+/// What `previous` already says keeps its time, so that asking again writes nothing.
+pub(crate) fn report(
+    runs: &[&Run],
+    pods: &[Blocker],
+    previous: Option<&PreflightStatus>,
+) -> PreflightStatus {
+    let own = match pods {
+        [] => "no pod is unsafe to evict".into(),
+        [only] => text::line(&only.to_string()),
+        all => {
+            text::line(&format!("cannot evict {}", text::list(all.iter().map(Blocker::subject))))
+        }
+    };
+    let mut lines = vec![(PODS_CHECK.to_owned(), pods.is_empty(), own)];
+    for run in runs {
+        let from_earlier_nodes = lines.len();
+        for row in run.rows() {
             let excuse = match row.answer.mode {
                 _ if row.objection.is_none() || row.answer.is_binding() => "",
                 Mode::Enforce => "ignored by onError: ",
                 Mode::Monitor | Mode::Disabled => "monitor only: ",
             };
-            check(row.name, row.objection.is_none(), format!("{excuse}{}", row.message))
-        }));
-        if checks.len() > MAX_REPORTED {
-            checks.sort_by_key(|check| check.passed);
-            checks.truncate(MAX_REPORTED);
+            let node = &run.question.node.name;
+            let node = if runs.len() > 1 { format!("node {node}: ") } else { String::new() };
+            let line =
+                (row.name, row.objection.is_none(), format!("{excuse}{node}{}", row.message));
+            // Each check has one line for all the nodes, which tells of the first that it holds.
+            match lines[..from_earlier_nodes].iter_mut().find(|known| known.0 == line.0) {
+                Some(known) if known.1 && !line.1 => *known = line,
+                Some(_) => {}
+                None => lines.push(line),
+            }
         }
-        let clear = pods.is_empty() && self.blockers().next().is_none();
-        let verdict = if clear { PreflightVerdict::Passed } else { PreflightVerdict::Failed };
-        let unchanged = previous.filter(|p| p.verdict == verdict && p.checks == checks);
-        unchanged.cloned().unwrap_or(PreflightStatus { verdict, checks, last_evaluated: at })
     }
+    let is_clear = pods.is_empty() && runs.iter().all(|run| run.blockers().next().is_none());
+    let finished_at = runs.iter().map(|run| run.finished_at).max().unwrap_or_default();
+    status(lines, is_clear, finished_at, previous)
+}
+
+/// A status from each check's name, whether it passed, and its message.
+pub(crate) fn status(
+    lines: Vec<(String, bool, String)>,
+    is_clear: bool,
+    at: Timestamp,
+    previous: Option<&PreflightStatus>,
+) -> PreflightStatus {
+    let at = whole_seconds(at);
+    let checks = lines.into_iter().map(|(name, passed, message)| {
+        let same = previous
+            .into_iter()
+            .flat_map(|previous| &previous.checks)
+            .find(|check| (&check.name, check.passed, &check.message) == (&name, passed, &message));
+        same.cloned().unwrap_or(CheckStatus { name, passed, message, last_run: at.clone() })
+    });
+    let mut checks: Vec<CheckStatus> = checks.collect();
+    if checks.len() > MAX_REPORTED {
+        checks.sort_by_key(|check| check.passed);
+        checks.truncate(MAX_REPORTED);
+    }
+    let verdict = if is_clear { PreflightVerdict::Passed } else { PreflightVerdict::Failed };
+    let unchanged = previous.filter(|p| p.verdict == verdict && p.checks == checks);
+    unchanged.cloned().unwrap_or(PreflightStatus { verdict, checks, last_evaluated: at })
 }
 
 /// A time as the API server stores it, so that a status equals itself when read back.
 pub(crate) fn whole_seconds(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+}
+
+/// The same for a time that is stored to the microsecond.
+pub(crate) fn whole_micros(time: Timestamp) -> MicroTime {
+    MicroTime(Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time))
 }

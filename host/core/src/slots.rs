@@ -44,9 +44,19 @@ impl Ledger {
         versioned::encode(self)
     }
 
-    /// The slot that `owner` claims.
+    /// The first slot that `owner` claims.
     pub fn slot_of(&self, owner: &Owner) -> Option<&Slot> {
         self.slots.iter().find(|slot| slot.claims.contains(owner))
+    }
+
+    /// The work other than `owner` that claims a node's slot.
+    pub fn rivals<'a>(
+        &'a self,
+        owner: &'a Owner,
+        node: &'a Node,
+    ) -> impl Iterator<Item = &'a Owner> {
+        let slots = self.slots.iter().filter(|slot| slot.uid == node.uid);
+        slots.flat_map(|slot| &slot.claims).filter(move |claim| *claim != owner)
     }
 
     /// The names of the nodes with a slot, other than `node`.
@@ -54,11 +64,12 @@ impl Ledger {
         self.slots.iter().filter(|s| s.uid != node.uid).map(|s| s.node.clone()).collect()
     }
 
-    /// The ledger with `owner` claiming a slot for `node`. Whether it may is for the budgets to say.
+    /// The ledger with `owner` claiming a slot for `node` too. The budgets say whether it may.
     #[must_use]
     pub fn with_claim(&self, owner: &Owner, node: &Node, budgets: Vec<String>) -> Self {
-        let mut ledger = self.without_claim(owner);
+        let mut ledger = self.clone();
         match ledger.slots.iter_mut().find(|slot| slot.uid == node.uid) {
+            Some(slot) if slot.claims.contains(owner) => {}
             Some(slot) => slot.claims.push(owner.clone()),
             None => ledger.slots.push(Slot {
                 node: node.name.clone(),

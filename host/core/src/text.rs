@@ -35,6 +35,17 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// A size for people, as in `1.5 GiB`.
+pub fn bytes(size: u64) -> String {
+    const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    let power = size.checked_ilog(1024).unwrap_or(0);
+    let tenths = u128::from(size) * 10 / 1024_u128.pow(power);
+    match (tenths / 10, tenths % 10, UNITS[power as usize]) {
+        (whole, 0, unit) => format!("{whole} {unit}"),
+        (whole, tenth, unit) => format!("{whole}.{tenth} {unit}"),
+    }
+}
+
 /// A blocker that is not in a namespace.
 pub(crate) fn blocker(kind: &str, name: &str, reason: &str, message: &str) -> Blocker {
     Blocker {

@@ -95,6 +95,8 @@ fn entry<'a>(
 
 #[cfg(test)]
 mod tests {
+    use haulout_api::maintenance::{NodeMaintenance, NodeMaintenanceSpec};
+
     use haulout_api::{config::Marks, names::HOLDS_ANNOTATION};
     use jiff::Timestamp;
 
@@ -114,7 +116,9 @@ mod tests {
     }
 
     fn request(name: &str, node: &str, is_protected: bool, is_withdrawn: bool) -> Request {
-        Request { is_protected, is_withdrawn, ..Request::vanished(owner(name), node.into()) }
+        let spec = NodeMaintenanceSpec { node_name: node.into(), ..Default::default() };
+        let request = Request::of(&NodeMaintenance::new(name, spec));
+        Request { owner: owner(name), is_protected, is_withdrawn, ..request }
     }
 
     #[test]

@@ -9,8 +9,9 @@ use kube::api::{PatchParams, PostParams};
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 /// What to tell someone whose cluster does not know our resources.
-pub const CRD_MISSING: &str =
-    "the NodeMaintenance CRD is not installed; run `haulout crds | kubectl apply -f -`";
+pub fn crd_missing(kind: &str) -> String {
+    format!("the {kind} CRD is not installed; run `haulout crds | kubectl apply -f -`")
+}
 
 /// Why a call to the API server failed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

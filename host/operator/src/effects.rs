@@ -3,10 +3,7 @@
 
 use std::sync::Arc;
 
-use haulout_api::{
-    maintenance::{NodeMaintenance, NodeMaintenanceStatus},
-    names::{FINALIZER, HOLDS_ANNOTATION, SLOTS_MAP},
-};
+use haulout_api::names::{FINALIZER, HOLDS_ANNOTATION, SLOTS_MAP};
 use haulout_core::{
     cluster::Node,
     drain::{Method, Removal, Reply},
@@ -20,14 +17,14 @@ use k8s_openapi::{
 use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, EvictParams, ListParams, ObjectMeta, Patch, Preconditions},
-    core::DeserializeGuard,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     api::{self, ApiError},
     leader::Fence,
-    observe::{Filed, LEDGER_KEY, Slots, Versioned},
+    observe::{Filed, LEDGER_KEY, Request, Slots, Versioned},
+    work::Work,
 };
 
 /// The leader's pen.
@@ -47,30 +44,53 @@ impl Writer {
         if self.fence.is_open() { api::call(write).await } else { Err(ApiError::NotLeader) }
     }
 
-    pub async fn store_status(
+    /// Where the CRD drops part of a status, that part is written first: a step can be repeated
+    /// from a later checkpoint, but not from an earlier one.
+    pub async fn store_status<W: Work>(
         &self,
-        request: &NodeMaintenance,
-        status: NodeMaintenanceStatus,
-    ) -> Result<Versioned<Filed>, ApiError> {
-        let requests: Api<NodeMaintenance> = Api::all(self.client.clone());
-        let (name, params) = (request.name_any(), api::post_params());
-        let updated = NodeMaintenance { status: Some(status), ..request.clone() };
-        self.send(requests.replace_status(&name, &params, &updated)).await.map(filed)
+        request: &W,
+        status: W::Status,
+    ) -> Result<Versioned<Filed<W>>, ApiError> {
+        let updated =
+            self.keep_overflow(request.clone(), &status).await?.with_status(status.clone());
+        let (requests, name) = (self.api_of(request), request.name_any());
+        let stored =
+            self.send(requests.replace_status(&name, &api::post_params(), &updated)).await?;
+        self.keep_overflow(stored, &status).await.map(Filed::versioned)
     }
 
-    pub async fn set_finalizer(
+    async fn keep_overflow<W: Work>(&self, request: W, status: &W::Status) -> Result<W, ApiError> {
+        match request.overflow(status) {
+            Some((key, value)) if request.annotations().get(key) != Some(&value) => {
+                self.edit_metadata(&request, "annotations", json!({key: value})).await
+            }
+            _ => Ok(request),
+        }
+    }
+
+    pub async fn set_finalizer<R: Request>(
         &self,
-        request: &NodeMaintenance,
+        request: &R,
         is_wanted: bool,
-    ) -> Result<Versioned<Filed>, ApiError> {
+    ) -> Result<Versioned<Filed<R>>, ApiError> {
         let others = request.finalizers().iter().map(String::as_str).filter(|f| *f != FINALIZER);
         let finalizers: Vec<&str> = others.chain(is_wanted.then_some(FINALIZER)).collect();
-        let patch = Patch::Merge(json!({
-            "metadata": {"resourceVersion": request.resource_version(), "finalizers": finalizers},
-        }));
-        let requests: Api<NodeMaintenance> = Api::all(self.client.clone());
-        let (name, params) = (request.name_any(), api::patch_params());
-        self.send(requests.patch(&name, &params, &patch)).await.map(filed)
+        self.edit_metadata(request, "finalizers", json!(finalizers)).await.map(Filed::versioned)
+    }
+
+    async fn edit_metadata<R: Request>(
+        &self,
+        request: &R,
+        key: &str,
+        value: Value,
+    ) -> Result<R, ApiError> {
+        let metadata = json!({"resourceVersion": request.resource_version(), key: value});
+        let (patch, params) = (Patch::Merge(json!({"metadata": metadata})), api::patch_params());
+        self.send(self.api_of(request).patch(&request.name_any(), &params, &patch)).await
+    }
+
+    fn api_of<R: Request>(&self, request: &R) -> Api<R> {
+        R::api(self.client.clone(), &request.namespace().unwrap_or_default())
     }
 
     pub async fn edit_node(
@@ -163,10 +183,6 @@ impl Writer {
             Err(error) => Reply::Refused(error.to_string()),
         }
     }
-}
-
-fn filed(request: NodeMaintenance) -> Versioned<Filed> {
-    Versioned::of(DeserializeGuard(Ok(request)))
 }
 
 pub(crate) fn ledger_map(ledger: &Ledger) -> ConfigMap {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use haulout_api::names::MANAGER;
-use haulout_core::{maintenance::Notice, text};
+use haulout_core::{text, work::Notice};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event},

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! API server ──watches──► observe ──┐
-//!                                   ├─► maintenance ──► core::step ──► effects ──► API server
+//!                                   ├─► work ──► core::step ──► effects ──► API server
 //! ConfigMaps, files ────► plugins ──┘    one task per request
 //! ```
 //!
@@ -14,7 +14,6 @@ pub mod cleanup;
 mod effects;
 mod events;
 pub mod leader;
-mod maintenance;
 mod metrics;
 pub mod observe;
 pub mod plan;
@@ -22,6 +21,7 @@ pub mod plugins;
 mod run;
 mod server;
 mod startup;
+mod work;
 
 pub use metrics::Metrics;
 pub use run::{Controller, Options, run};

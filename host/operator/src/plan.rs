@@ -8,8 +8,9 @@ use haulout_api::{
 use haulout_core::{
     Effect, Plan, Reading, budgets,
     cluster::{Pod, Tenancy},
-    drain::{self, Fate, Survey, Tier},
-    maintenance::{self, Memory, Request},
+    drain::{self, Fate, Scene, Survey, Tier},
+    maintenance::{self, Request},
+    work::{Memory, Site},
 };
 use jiff::Timestamp;
 use serde::Serialize;
@@ -17,9 +18,9 @@ use serde::Serialize;
 use crate::{
     Metrics,
     api::ApiError,
-    maintenance::observed,
     observe::Direct,
     plugins::{Inventories, PluginSet},
+    work::observed,
 };
 
 /// What a drain would do now.
@@ -60,9 +61,12 @@ pub async fn forecast(
     plugins: &PluginSet,
     spec: NodeMaintenanceSpec,
 ) -> Result<Option<Forecast>, ApiError> {
+    // Whoever may not see NodeDrains still sees their slots.
+    let drains = direct.drains().await.unwrap_or_default();
     let (fleet, tenancy, slots) =
-        tokio::try_join!(direct.fleet(), direct.tenancy(&spec.node_name), direct.slots())?;
+        tokio::try_join!(direct.fleet(&drains), direct.tenancy(&spec.node_name), direct.slots())?;
     let Some(node) = fleet.nodes.get(&spec.node_name) else { return Ok(None) };
+    let sites = [Site { node: node.clone(), tenancy }];
     // With no creation time, the request is last in the queue.
     let mut request =
         Request { is_protected: true, ..Request::of(&NodeMaintenance::new("", spec)) };
@@ -71,16 +75,16 @@ pub async fn forecast(
     let (workflow, now) = (Workflow::NodeMaintenance, Timestamp::now());
     loop {
         let slots = slots.as_ref();
-        let seen = observed(Reading::Fleet, Some(node), slots, &tenancy, &fleet, plugins, &memory);
+        let seen = observed(Reading::Fleet, &sites, slots, &fleet, plugins, &memory);
         let step = maintenance::step(&request, seen, now);
         request.status = step.status;
         match step.plan.effects.into_iter().next() {
             Some(Effect::Review(review)) => {
                 let answers = plugins.review(workflow, &review, false, &metrics).await;
-                memory.rulings.finished(&review, &answers, now);
+                memory.of_mut(&node.name).rulings.finished(&review, &answers, now);
             }
             Some(Effect::Check(question)) => {
-                memory.checks.finished(
+                memory.checked(
                     plugins.check(workflow, question, &Inventories::default(), &metrics).await.0,
                 );
             }
@@ -94,11 +98,11 @@ pub async fn forecast(
                     blockers: status.blockers,
                 };
                 let settings = request.drain.or(&seen.config.drain);
-                let scene = seen.scene(node, &settings, &request.reason);
+                let scene = Scene::of(&sites[0], seen, &settings, &request.reason);
                 if let Some(survey) =
-                    Survey::take(scene, &memory.rulings, &mut Plan::default(), now)
+                    Survey::take(scene, &memory.of(&node.name).rulings, &mut Plan::default(), now)
                 {
-                    forecast.add_pods(&survey, &tenancy);
+                    forecast.add_pods(&survey, &sites[0].tenancy);
                 }
                 return Ok(Some(forecast));
             }

@@ -10,7 +10,8 @@ use std::{
 };
 
 use anyhow::{Context as _, anyhow};
-use futures::future::OptionFuture;
+use futures::future::{FutureExt, OptionFuture, join_all};
+use haulout_api::{maintenance::NodeMaintenance, node_drain::NodeDrain};
 use kube::Client;
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, time::sleep};
@@ -22,10 +23,9 @@ use crate::{
     effects::Writer,
     events::Events,
     leader::{Election, Fence},
-    maintenance,
     observe::Caches,
     plugins::{self, Loader},
-    server, startup,
+    server, startup, work,
 };
 
 /// How long work waits at start for plugins to load, to spare every request a passing blocker.
@@ -37,11 +37,14 @@ const LOADING_GRACE: Duration = Duration::from_secs(3);
 pub enum Controller {
     /// Serves NodeMaintenance resources.
     NodeMaintenance,
+    /// Serves NodeDrain resources.
+    NodeDrain,
 }
 
 impl Controller {
     /// Each controller, its name, and whether it is on by default.
-    pub const ALL: [(Self, &str, bool); 1] = [(Self::NodeMaintenance, "node-maintenance", true)];
+    pub const ALL: [(Self, &str, bool); 2] =
+        [(Self::NodeMaintenance, "node-maintenance", true), (Self::NodeDrain, "node-drain", false)];
 }
 
 /// How to run the operator.
@@ -95,7 +98,11 @@ pub async fn run(
         fence: fence.clone(),
     };
     let context = Arc::new(Context {
-        caches: Caches::new(client.clone(), namespace),
+        caches: Caches::new(
+            client.clone(),
+            namespace,
+            options.controllers.contains(&Controller::NodeDrain),
+        ),
         plugins: plugins::Live::default(),
         events: Events::new(writer.clone(), identity.clone()),
         writer,
@@ -174,11 +181,10 @@ async fn await_prerequisites(context: &Context, options: &Options) {
 }
 
 async fn lead(context: &Arc<Context>, options: &Options, webhooks: Option<&Webhooks>) {
-    let requests = async {
-        if options.controllers.contains(&Controller::NodeMaintenance) {
-            maintenance::supervise(context).await;
-        }
-    };
+    let requests = join_all(options.controllers.iter().map(|controller| match controller {
+        Controller::NodeMaintenance => work::supervise::<NodeMaintenance>(context).boxed(),
+        Controller::NodeDrain => work::supervise::<NodeDrain>(context).boxed(),
+    }));
     let registration = OptionFuture::from(webhooks.map(|webhooks| webhooks.register(context)));
     tokio::join!(requests, registration, plugins::publish(context, options.plugin_dir.as_deref()));
 }

@@ -1,9 +1,12 @@
 //! What must be in place before the operator can work, and how to put it there.
 
+use std::collections::BTreeSet;
+
 use futures::future::try_join_all;
 use haulout_api::{
     maintenance::NodeMaintenance,
     names::{LEASE, SLOTS_MAP, STATE_MAP},
+    node_drain::NodeDrain,
 };
 use haulout_core::slots::Ledger;
 use k8s_openapi::api::{
@@ -19,6 +22,7 @@ use crate::{
     Controller, Options,
     api::{self, ApiError},
     effects,
+    observe::Request,
 };
 
 /// An API group, a resource, and the verbs that the operator needs on it.
@@ -54,6 +58,12 @@ fn rights_of(controller: Controller) -> &'static [Right] {
             ("", "nodes", &["patch"]),
             ("", "pods/eviction", &["create"]),
         ],
+        Controller::NodeDrain => &[
+            ("storagenode.io", "nodedrains", &["get", "list", "watch", "patch"]),
+            ("storagenode.io", "nodedrains/status", &["update"]),
+            ("", "nodes", &["patch"]),
+            ("", "pods/eviction", &["create"]),
+        ],
     }
 }
 
@@ -64,8 +74,8 @@ pub(crate) enum Unready {
     Api(#[from] ApiError),
     #[error("the operator lacks the right to {}; grant that to the account it runs as", .0.join("; "))]
     Rights(Vec<String>),
-    #[error("{}", api::CRD_MISSING)]
-    Crd,
+    #[error("{}", api::crd_missing(.0))]
+    Crd(String),
     #[error(
         "namespace {0} does not exist; run `kubectl create namespace {0}`, or pass --namespace"
     )]
@@ -83,15 +93,16 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
     for (right, name) in NAMESPACE_RIGHTS {
         reviews.push(missing_verbs(client, right, Some(namespace), name));
     }
-    let missing: Vec<String> = try_join_all(reviews).await?.into_iter().flatten().collect();
+    let mut missing: Vec<String> = try_join_all(reviews).await?.into_iter().flatten().collect();
+    let mut seen = BTreeSet::new();
+    missing.retain(|right| seen.insert(right.clone()));
     if !missing.is_empty() {
         return Err(Unready::Rights(missing));
     }
-    let requests: Api<NodeMaintenance> = Api::all(client.clone());
-    match api::call(requests.list_metadata(&ListParams::default().limit(1))).await {
-        Err(ApiError::NotFound(_)) => return Err(Unready::Crd),
-        listed => listed?,
-    };
+    find_crd::<NodeMaintenance>(client).await?;
+    if options.controllers.contains(&Controller::NodeDrain) {
+        find_crd::<NodeDrain>(client).await?;
+    }
     let maps: Api<ConfigMap> = Api::namespaced(client.clone(), namespace);
     if api::call(maps.get_opt(SLOTS_MAP)).await?.is_some() {
         return Ok(());
@@ -102,6 +113,14 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
         Ok(_) | Err(ApiError::Conflict(_)) => Ok(()),
         Err(ApiError::NotFound(_)) => Err(Unready::Namespace(namespace.into())),
         Err(error) => Err(error.into()),
+    }
+}
+
+async fn find_crd<R: Request>(client: &Client) -> Result<(), Unready> {
+    let requests: Api<R> = Api::all(client.clone());
+    match api::call(requests.list_metadata(&ListParams::default().limit(1))).await {
+        Err(ApiError::NotFound(_)) => Err(Unready::Crd(R::kind(&()).into())),
+        listed => Ok(listed.map(drop)?),
     }
 }
 

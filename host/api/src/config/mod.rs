@@ -39,6 +39,9 @@ pub struct Config {
     pub drain: DrainSettings,
     /// What goes on a node together with its cordon.
     pub cordon: Marks,
+    /// The limits on each stage of a NodeDrain.
+    #[serde(rename = "nodeDrain")]
+    pub node_drain: crate::node_drain::Settings,
 }
 
 /// A limit on how many of a group of nodes may be out of service.

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     drain::DrainSettings,
     labels::{Labels, Requirement, Selector, is_key, is_object_name, is_value},
+    node_drain,
     units::{ByteSize, Duration},
 };
 
@@ -85,7 +86,20 @@ pub(super) fn config(config: &Config) -> Verdict {
         |at, budget| selector(&at.key("nodeSelector"), &budget.node_selector),
     )?;
     drain(&root.key("drain"), &config.drain)?;
+    node_drain(&root.key("nodeDrain"), &config.node_drain)?;
     marks(&root.key("cordon"), &config.cordon)
+}
+
+fn node_drain(at: &At, settings: &node_drain::Settings) -> Verdict {
+    at.key("retries").within(settings.retries, 0, 10_000)?;
+    at.key("backoff").within(
+        settings.backoff,
+        Duration::from_millis(10),
+        Duration::from_secs(600),
+    )?;
+    let (least, most) = (Duration::from_secs(1), Duration::from_secs(30 * 24 * 3600));
+    let mut timeouts = settings.timeouts.iter();
+    timeouts.try_for_each(|(stage, time)| at.key("timeouts").key(stage).within(*time, least, most))
 }
 
 fn drain(at: &At, settings: &DrainSettings) -> Verdict {

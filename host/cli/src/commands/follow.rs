@@ -14,7 +14,7 @@ use haulout_api::{
     status::Progress,
     units,
 };
-use haulout_core::{maintenance::Notice, text};
+use haulout_core::{text, work::Notice};
 use haulout_operator::{leader, observe::Direct};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use kube::{

@@ -58,7 +58,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let requests = follow::requests_for(&direct, args.node.as_deref()).await?;
     let leader = leader::current(&direct.client, &direct.namespace);
     let (leader, folders, fleet, slots) =
-        tokio::try_join!(leader, direct.folders(), direct.fleet(), direct.slots())?;
+        tokio::try_join!(leader, direct.folders(), direct.fleet(&[]), direct.slots())?;
 
     let inventory = Inventory::published(&folders).unwrap_or_default();
     let mut problems = Vec::from_iter(leader.is_none().then(|| follow::no_operator(&direct)));

@@ -33,6 +33,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// One request to remove a pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Removal {
+    /// The name of the pod's node.
+    pub node: String,
     /// The pod, as it was seen.
     pub pod: Arc<Pod>,
     /// How.
@@ -227,7 +229,8 @@ impl Round<'_> {
             // A late tier serves the earlier ones, and a cache may not show all of their pods.
             let is_late = departure.tier > Tier::ORDINARY;
             let needs = if is_late { Reading::Everything } else { Reading::Cached };
-            self.send(Removal { pod: pod.clone(), method, needs, budgets, returns });
+            let (node, pod) = (self.survey.scene.node.name.clone(), pod.clone());
+            self.send(Removal { node, pod, method, needs, budgets, returns });
         }
         match (attempt.and_then(|attempt| attempt.reply.as_ref()), foreseen) {
             (None | Some(Reply::Refused(_) | Reply::Lost(_)), Some(foreseen)) => foreseen,
@@ -254,7 +257,8 @@ impl Round<'_> {
         if overdue && scene.settings.unreachable_pods == Some(UnreachablePods::ForceDelete) {
             if forced.is_none_or(|a| !a.in_flight && self.plan.is_due(a.retry_at, self.now)) {
                 let (method, needs) = (Method::ForceDelete, Reading::Records);
-                self.send(Removal { pod: pod.clone(), method, needs, budgets: vec![], returns: 0 });
+                let (node, pod) = (scene.node.name.clone(), pod.clone());
+                self.send(Removal { node, pod, method, needs, budgets: vec![], returns: 0 });
             }
             if let Some(Reply::Refused(why) | Reply::Lost(why)) = reply {
                 return pod_blocker(pod, "DeletionRefused", &format!("deleting it failed: {why}"));

@@ -16,7 +16,7 @@ use haulout_api::status::Blocker;
 
 use crate::{cluster::Pod, text};
 
-fn pod_blocker(pod: &Pod, reason: &str, message: &str) -> Blocker {
+pub(crate) fn pod_blocker(pod: &Pod, reason: &str, message: &str) -> Blocker {
     Blocker {
         namespace: Some(pod.namespace.clone()),
         ..text::blocker("Pod", &pod.name, reason, message)

@@ -19,6 +19,7 @@ use crate::{
     plugin::Question,
     slots::Ledger,
     text,
+    work::{Observed, Site},
 };
 
 /// What a drain does with a pod.
@@ -45,6 +46,8 @@ pub struct Departure {
 /// A group of pods that leave together. Each tier is empty before the next begins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tier {
+    /// A storage driver's own. These stay until every other pod and its volumes have gone.
+    pub storage: bool,
     /// The others may depend on these, so they go last.
     pub critical: bool,
     /// The order that a policy gave.
@@ -55,7 +58,8 @@ pub struct Tier {
 
 impl Tier {
     /// The tier of a pod that asks for nothing.
-    pub(super) const ORDINARY: Self = Self { critical: false, order: 0, daemon: false };
+    pub(super) const ORDINARY: Self =
+        Self { storage: false, critical: false, order: 0, daemon: false };
 }
 
 /// A reason not to evict a pod.
@@ -84,9 +88,22 @@ pub struct Scene<'a> {
     pub reason: &'a str,
     /// The revision of the set of plugins.
     pub plugins: u64,
+    /// Whether the storage drivers' own pods stay.
+    pub keeps_storage_pods: bool,
 }
 
-impl Scene<'_> {
+impl<'a> Scene<'a> {
+    /// What a drain of all of a site's pods works from.
+    pub fn of(
+        site: &'a Site,
+        seen: Observed<'a>,
+        settings: &'a DrainSettings,
+        reason: &'a str,
+    ) -> Self {
+        let (Site { node, tenancy }, ledger, plugins) = (site, seen.ledger.ok(), seen.plugins);
+        Self { node, tenancy, settings, ledger, reason, plugins, keeps_storage_pods: false }
+    }
+
     /// The scene as plugins see it, given which of the tenancy's pods leave.
     fn question(&self, leaves: impl IntoIterator<Item = bool>) -> Question {
         Question {
@@ -144,7 +161,8 @@ impl<'a> Survey<'a> {
 
     /// What the preflight checks are asked.
     pub(crate) fn question(&self) -> Question {
-        self.scene.question(self.fates.iter().map(|(_, fate)| matches!(fate, Fate::Leaves(_))))
+        let leaves = |fate: &Fate| matches!(fate, Fate::Leaves(it) if !it.tier.storage);
+        self.scene.question(self.fates.iter().map(|(_, fate)| leaves(fate)))
     }
 
     /// Why a pod stays whatever the policies would say.
@@ -178,12 +196,16 @@ impl<'a> Survey<'a> {
         let ruling = &ruled.ruling;
         let obstacle = match &ruling.action {
             Action::Skip(why) => return Fate::Stays(why.clone()),
+            _ if ruling.serves_storage && self.scene.keeps_storage_pods => {
+                return Fate::Stays("it serves the node's storage".into());
+            }
             _ if pod.grace_ends_at.is_some() => None,
             Action::Hold(held) if held.before_cordon => Some(held.clone()),
             Action::Hold(held) => self.loss(pod, ruling).or_else(|| Some(held.clone())),
             Action::Proceed => self.loss(pod, ruling),
         };
         let tier = Tier {
+            storage: ruling.serves_storage,
             critical: pod.critical,
             order: ruling.order.unwrap_or(0),
             daemon: pod.daemon_set().is_some(),
@@ -202,7 +224,7 @@ impl<'a> Survey<'a> {
             self.scene.settings.delete_empty_dir_data.unwrap_or(ruling.waives_empty_dir);
         let unmanaged_fix =
             "remove it yourself, or allow it with drain.evictUnmanagedPods (--force)";
-        if pod.is_finished() {
+        if pod.is_finished() || ruling.serves_storage {
             None
         } else if !may_abandon && let Some((_, owner)) = pod.daemon_set() {
             refuse(
@@ -270,13 +292,25 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The volumes that must be detached: all but those that a staying pod still uses.
+    /// The PersistentVolumes that staying pods use, each with its pod.
+    pub(crate) fn staying_volumes(&self) -> impl Iterator<Item = (&Arc<Pod>, &String)> {
+        self.staying().flat_map(|pod| self.volumes_of(pod).map(move |volume| (pod, volume)))
+    }
+
+    fn volumes_of(&self, pod: &Pod) -> impl Iterator<Item = &String> {
+        let claims = pod.claims.iter().map(|claim| (pod.namespace.clone(), claim.clone()));
+        claims.filter_map(|claim| self.scene.tenancy.volumes.get(&claim))
+    }
+
+    /// Once only storage pods have yet to leave, the volumes that must be detached: all but those
+    /// that a pod here still uses.
     pub fn lingering_volumes(&self) -> Vec<Blocker> {
+        if self.departures().any(|(_, departure)| !departure.tier.storage) {
+            return Vec::new();
+        }
         let Scene { node, tenancy, .. } = self.scene;
-        let mut in_use: BTreeSet<&String> = (self.staying())
-            .flat_map(|pod| pod.claims.iter().map(|claim| (pod.namespace.clone(), claim.clone())))
-            .filter_map(|claim| tenancy.volumes.get(&claim))
-            .collect();
+        let present = self.staying().chain(self.departures().map(|(pod, _)| pod));
+        let mut in_use: BTreeSet<&String> = present.flat_map(|pod| self.volumes_of(pod)).collect();
         let attachments = tenancy.attachments.iter();
         let mut lingering: Vec<Blocker> = attachments
             .filter(|attachment| !attachment.volume.as_ref().is_some_and(|v| in_use.remove(v)))

@@ -2,28 +2,16 @@
 
 use haulout_api::{
     maintenance::{Milestone, NodeMaintenanceStatus, Phase},
-    status::{Blocker, Condition},
+    status::Condition,
 };
 use jiff::Timestamp;
 
-use super::{Observed, Request, Setback};
-use crate::{drain::TERMINATING, holds::Holds, preflight::whole_seconds, text};
-
-const MAX_BLOCKERS: usize = 100;
-const MAX_TERMINATING: usize = 10;
-const WRITE_FAILED: &str = "WriteFailed";
-const READ_FAILED: &str = "ReadFailed";
-
-/// An Event to record on the request.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Notice {
-    /// Whether someone may have to act.
-    pub is_warning: bool,
-    /// A stable word for programs.
-    pub reason: String,
-    /// What happened.
-    pub message: String,
-}
+use super::Request;
+use crate::{
+    holds::Holds,
+    preflight::whole_seconds,
+    work::{Notice, Observed, new_waits, tidy_blockers},
+};
 
 /// Whether `next` records an intent, and so must be stored before the step's effects.
 ///
@@ -34,6 +22,7 @@ pub fn must_store(stored: Option<&NodeMaintenanceStatus>, next: &NodeMaintenance
         (stored.phase, &stored.reason, &stored.node_uid, &stored.deadline, verdict(stored))
             != (next.phase, &next.reason, &next.node_uid, &next.deadline, verdict(next))
             || stored.observed_generation != next.observed_generation
+            || stored.had_storage_pod != next.had_storage_pod
     })
 }
 
@@ -52,27 +41,8 @@ pub fn notices(
         });
     }
     let known = stored.map_or(&[][..], |stored| &stored.blockers);
-    let mut new: Vec<&Blocker> =
-        next.blockers.iter().filter(|b| !known.iter().any(|k| k.is_same_wait(b))).collect();
-    new.sort_by_key(|blocker| &blocker.reason);
-    for alike in new.chunk_by(|a, b| a.reason == b.reason) {
-        let routine = [TERMINATING, "VolumeAttached", "CheckLoading", "MaxParallel"];
-        let others = match &alike[1..] {
-            [] => String::new(),
-            others => format!(". Likewise {}", text::list(others.iter().map(|b| b.subject()))),
-        };
-        notices.push(Notice {
-            is_warning: !routine.contains(&alike[0].reason.as_str()),
-            reason: alike[0].reason.clone(),
-            message: format!("waiting for {}{others}", alike[0]),
-        });
-    }
+    notices.extend(new_waits(known, &next.blockers));
     notices
-}
-
-/// The things waited for, by name.
-pub(super) fn awaited(blockers: &[Blocker]) -> Option<String> {
-    (!blockers.is_empty()).then(|| text::list(blockers.iter().map(Blocker::subject)))
 }
 
 /// Fills in the parts of a status that follow from the rest.
@@ -83,20 +53,8 @@ pub(super) fn complete(
     now: Timestamp,
 ) -> NodeMaintenanceStatus {
     let node = &request.node_name;
-    status.blockers.retain(|blocker| ![WRITE_FAILED, READ_FAILED].contains(&&*blocker.reason));
-    if let Some(setback) = &seen.memory.setback {
-        let (reason, verb, why) = match setback {
-            Setback::Read(_, why) => (READ_FAILED, "read", why),
-            Setback::Write(why) => (WRITE_FAILED, "write", why),
-        };
-        let message = format!("a {verb} for it failed, and is being retried: {why}");
-        status.blockers.insert(0, text::blocker("Node", node, reason, &message));
-    }
-    let waiting = awaited(&status.blockers).map(|names| format!("waiting for {names}"));
-    // Blockers that need a person come first. A long tail of the others only slows each write.
-    let routine = status.blockers.iter().filter(|blocker| blocker.reason == TERMINATING).count();
-    let listed = status.blockers.len() - routine.saturating_sub(MAX_TERMINATING);
-    status.blockers.truncate(listed.min(MAX_BLOCKERS));
+    let waiting = tidy_blockers(&mut status.blockers, seen.memory.setback.as_ref(), ["Node", node]);
+    let waiting = waiting.map(|names| format!("waiting for {names}"));
     match status.phase {
         Phase::Pending => {
             status.message = waiting.unwrap_or_else(|| "running preflight checks".into());
@@ -154,7 +112,8 @@ fn is_reached(
         // This one is also the memory of having cordoned, so it outlives a lost annotation.
         Milestone::Cordoned => {
             let has_ended = matches!(status.phase, Phase::Restoring | Phase::Overridden);
-            let node = seen.node.filter(|node| status.node_uid.as_ref() == Some(&node.uid));
+            let node = seen.site(&request.node_name).map(|site| &site.node);
+            let node = node.filter(|node| status.node_uid.as_ref() == Some(&node.uid));
             node.is_some_and(|node| match Holds::of(node) {
                 Ok(holds) => (holds.get(&request.owner))
                     .map_or(as_before && !has_ended, |hold| !hold.overridden),

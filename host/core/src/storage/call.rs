@@ -37,6 +37,16 @@ pub struct Call {
     pub order: Order,
 }
 
+impl Call {
+    /// Its function and member, under which its cursor is stored.
+    pub fn key(&self) -> String {
+        match self.order.parts() {
+            (_, function, Some(subject)) => format!("{function}/{}", subject.member),
+            (_, function, None) => function.into(),
+        }
+    }
+}
+
 /// The member that a call is about.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Subject {

@@ -114,7 +114,8 @@ impl Inventory {
 
     /// Whether a member holds data or could. One that is down may report no pools.
     pub fn stores(&self, member: &Member) -> bool {
-        !member.pools.is_empty() || self.volumes_on(&member.id).next().is_some()
+        let is_down = member.state != MemberState::Online;
+        !member.pools.is_empty() || (is_down && self.volumes_on(&member.id).next().is_some())
     }
 
     /// Whether a member has a part in the metadata store.

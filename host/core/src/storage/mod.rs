@@ -1,21 +1,31 @@
 //! Storage systems, in terms that belong to no vendor.
 //!
-//! These mirror `wit/backend.wit` and `wit/driver.wit`, which document each field.
+//! The inventory and the calls mirror `wit/backend.wit` and `wit/driver.wit`.
 
+mod budget;
 mod call;
+mod dealings;
 mod inventory;
+mod placement;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+pub use budget::{Budget, backend_of, budget_name};
 pub use call::{
     Ability, Assessment, Call, Evacuation, Failure, FailureKind, Order, Progress, State, Subject,
     Wish,
 };
-use haulout_api::labels::Selector;
+pub use dealings::Dealings;
+pub(crate) use dealings::Exchange;
+use haulout_api::labels::{Labels, Selector};
 pub use inventory::{Inventory, Member, MemberState, Pool, Replica, Volume, VolumeKind, Voter};
 use jiff::Timestamp;
+pub use placement::{Exodus, SNAPSHOTS_PRESENT, Stranded};
 
-use crate::{cluster::Node, plugin::Silence};
+use crate::{
+    cluster::{Node, Pod},
+    plugin::Silence,
+};
 
 /// An entry under `backends`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,6 +56,18 @@ pub struct Profile {
     pub abilities: BTreeSet<Ability>,
     /// Whether its storage can start on a cordoned node.
     pub starts_under_cordon: bool,
+    /// Its own pods: those in one of these namespaces that have all the labels given with it.
+    pub pods: Vec<(String, Labels)>,
+}
+
+impl Profile {
+    /// Whether a pod is the driver's own.
+    pub fn owns(&self, pod: &Pod) -> bool {
+        self.pods.iter().any(|(namespace, labels)| {
+            *namespace == pod.namespace
+                && labels.iter().all(|(key, value)| pod.labels.get(key) == Some(value))
+        })
+    }
 }
 
 /// One reading of a backend.

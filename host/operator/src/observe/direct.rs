@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
-use haulout_api::names::SLOTS_MAP;
+use haulout_api::{names::SLOTS_MAP, node_drain::NodeDrain};
 use haulout_core::{
     budgets::Fleet,
     cluster::{Attachment, Node, Pod, Tenancy},
+    holds::Owner,
 };
 use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
-use kube::{Api, Client, Resource, ResourceExt, api::ListParams};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{GetParams, ListParams},
+};
 
-use super::{Claim, DaemonSet, Filed, Folder, Slim, Slots, Versioned};
+use super::{Claim, DaemonSet, Filed, Folder, Request, Slim, Slots, Versioned};
 use crate::api::{self, ApiError};
 
 /// Reads objects as they are now.
@@ -31,6 +35,21 @@ impl Direct {
         Ok(api::call(Api::all(self.client.clone()).get_opt(name)).await?.map(Versioned::of))
     }
 
+    /// The request that has an owner's name, whether or not it has its UID.
+    pub async fn request<R: Request>(
+        &self,
+        owner: &Owner,
+    ) -> Result<Option<Versioned<Filed<R>>>, ApiError> {
+        let (namespace, name) = owner.address();
+        let named = kube::core::Request::new(R::api(self.client.clone(), namespace).resource_url());
+        let get = named.get(name, &GetParams::default());
+        let get = get.map_err(|error| ApiError::Refused(error.to_string()))?;
+        match api::call(self.client.request(get)).await {
+            Err(ApiError::NotFound(_)) => Ok(None),
+            found => Ok(Some(Versioned::of(found?))),
+        }
+    }
+
     /// The ledger.
     pub async fn slots(&self) -> Result<Option<Versioned<Slots>>, ApiError> {
         Ok(api::call(self.in_namespace(&self.namespace).get_opt(SLOTS_MAP))
@@ -48,15 +67,23 @@ impl Direct {
         list(Api::all(self.client.clone()), ListParams::default(), |_| true).await
     }
 
+    /// Every NodeDrain. There are none if their CRD is not installed.
+    pub async fn drains(&self) -> Result<Vec<Arc<Filed<NodeDrain>>>, ApiError> {
+        match list(Api::all(self.client.clone()), ListParams::default(), |_| true).await {
+            Err(ApiError::NotFound(_)) => Ok(Vec::new()),
+            listed => listed,
+        }
+    }
+
     /// Every node.
     pub async fn nodes(&self) -> Result<Vec<Arc<Node>>, ApiError> {
         list(Api::all(self.client.clone()), ListParams::default(), |_| true).await
     }
 
-    /// Every node, and the work that competes for slots.
-    pub async fn fleet(&self) -> Result<Fleet, ApiError> {
+    /// Every node, and the work that competes for slots, of which `drains` are known already.
+    pub async fn fleet(&self, drains: &[Arc<Filed<NodeDrain>>]) -> Result<Fleet, ApiError> {
         let (nodes, requests) = tokio::try_join!(self.nodes(), self.requests())?;
-        Ok(super::fleet(nodes, &requests))
+        Ok(super::fleet(nodes, &requests, drains))
     }
 
     /// A node's pods and attachments.

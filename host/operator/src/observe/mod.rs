@@ -2,6 +2,7 @@
 
 mod cache;
 mod direct;
+mod filed;
 mod single;
 mod slim;
 mod topics;
@@ -13,11 +14,12 @@ use std::{
 
 pub use cache::{Address, Cache, Slim, Versioned};
 pub use direct::Direct;
-use haulout_api::names::SLOTS_MAP;
+pub use filed::{Filed, Request};
+use haulout_api::{names::SLOTS_MAP, node_drain::NodeDrain};
 use haulout_core::{
     budgets::Fleet,
     cluster::{Attachment, DisruptionBudget, Node, Pod, Tenancy},
-    maintenance::{Request, Standing},
+    work::Standing,
 };
 use haulout_runtime::Collection;
 use kube::{
@@ -28,7 +30,8 @@ use kube::{
 };
 use parking_lot::Mutex;
 pub(crate) use single::Single;
-pub use slim::{Claim, DaemonSet, Filed, Folder, LEDGER_KEY, Slots};
+pub(crate) use slim::MAY_BE_US;
+pub use slim::{Claim, DaemonSet, Folder, LEDGER_KEY, Slots};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 pub use topics::{Inbox, Topic, Topics};
@@ -41,6 +44,9 @@ pub(crate) struct Caches {
     pub topics: Topics,
     pub direct: Direct,
     pub requests: Cache<Filed>,
+    /// Empty while their controller is off.
+    pub drains: Cache<Filed<NodeDrain>>,
+    serves_drains: bool,
     pub nodes: Cache<Node>,
     pub folders: Cache<Folder>,
     slots: Cache<Slots>,
@@ -55,13 +61,15 @@ pub(crate) struct Caches {
 }
 
 impl Caches {
-    pub fn new(client: Client, namespace: &str) -> Self {
+    pub fn new(client: Client, namespace: &str, serves_drains: bool) -> Self {
         let topics = Topics::default();
         Self {
             fleet: Mutex::new((topics.inbox([Topic::Fleet]), Arc::default())),
             topics,
             direct: Direct { client, namespace: namespace.into() },
             requests: Cache::default(),
+            drains: Cache::default(),
+            serves_drains,
             nodes: Cache::default(),
             folders: Cache::default(),
             slots: Cache::default(),
@@ -79,6 +87,9 @@ impl Caches {
         let Direct { client, namespace } = &self.direct;
         let mut tasks = JoinSet::new();
         tasks.spawn(self.watch_all(&self.requests, ""));
+        if self.serves_drains {
+            tasks.spawn(self.watch_all(&self.drains, ""));
+        }
         tasks.spawn(self.watch_all(&self.nodes, ""));
         tasks.spawn(self.watch_all(&self.pods, "spec.nodeName!="));
         tasks.spawn(self.watch_all(&self.attachments, ""));
@@ -104,6 +115,9 @@ impl Caches {
     }
 
     pub async fn synced(&self) {
+        if self.serves_drains {
+            self.drains.synced().await;
+        }
         tokio::join!(
             self.requests.synced(),
             self.nodes.synced(),
@@ -124,7 +138,7 @@ impl Caches {
     pub fn fleet(&self) -> Arc<Fleet> {
         let (changes, built) = &mut *self.fleet.lock();
         if !changes.take().is_empty() {
-            *built = Arc::new(fleet(self.nodes.all(), &self.requests.all()));
+            *built = Arc::new(fleet(self.nodes.all(), &self.requests.all(), &self.drains.all()));
         }
         built.clone()
     }
@@ -194,15 +208,22 @@ pub(crate) fn namespaces(pods: &[Arc<Pod>]) -> BTreeSet<String> {
     distinct.into_iter().cloned().collect()
 }
 
-fn fleet(nodes: Vec<Arc<Node>>, requests: &[Arc<Filed>]) -> Fleet {
+fn fleet(
+    nodes: Vec<Arc<Node>>,
+    requests: &[Arc<Filed>],
+    drains: &[Arc<Filed<NodeDrain>>],
+) -> Fleet {
+    fn standings<R: Request>(all: &[Arc<Filed<R>>]) -> impl Iterator<Item = Standing> {
+        all.iter().flat_map(|filed| &filed.0).map(R::standing)
+    }
     let nodes = nodes.into_iter().map(|node| (node.name.clone(), node)).collect();
     let mut fleet = Fleet { nodes, ..Fleet::default() };
-    for request in requests.iter().filter_map(|filed| filed.0.as_ref().ok()) {
-        match Request::of(request).standing() {
-            Standing::Waiting(arrival, node) => fleet.waiters.insert((arrival, node)),
-            Standing::Holding(uid) => fleet.held.insert(uid),
-            Standing::Aside => false,
-        };
+    for standing in standings(requests).chain(standings(drains)) {
+        match standing {
+            Standing::Waiting(waiter) => fleet.waiters.extend([waiter]),
+            Standing::Holding(uids) => fleet.held.extend(uids),
+            Standing::Aside => {}
+        }
     }
     fleet
 }

@@ -9,24 +9,18 @@ use bytes::Bytes;
 use haulout_api::{
     config::Taint,
     labels::{Labels, Selector},
-    maintenance::NodeMaintenance,
     names::{HOLDS_ANNOTATION, MANAGER, PLUGIN_LABEL},
 };
 use haulout_core::{
     Unreadable,
     cluster::{Attachment, Controller, DisruptionBudget, Health, Node, NodeTaint, Pod, PodPhase},
-    maintenance::Request,
     slots::Ledger,
 };
 use haulout_runtime::Collection;
 use k8s_openapi::api::{
     apps::v1 as apps, core::v1 as core, policy::v1 as policy, storage::v1 as storage,
 };
-use kube::{
-    Resource, ResourceExt,
-    api::ObjectMeta,
-    core::{DeserializeGuard, PartialObjectMeta},
-};
+use kube::{Resource, ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 
 use super::{Address, Slim, Topic};
 
@@ -35,7 +29,7 @@ pub const LEDGER_KEY: &str = "slots.json";
 
 /// Our field manager, and those into which the API server folds ours: when an object has had more
 /// than ten, and when its records were cleared.
-const MAY_BE_US: [&str; 3] = [MANAGER, "ancient-changes", "before-first-apply"];
+pub(crate) const MAY_BE_US: [&str; 3] = [MANAGER, "ancient-changes", "before-first-apply"];
 
 /// The collections that the caches announce, so that no plugin's read needs a second watch on them.
 pub(super) fn is_announced(collection: &Collection) -> bool {
@@ -278,38 +272,6 @@ impl Slim for Claim {
 
     fn topics([_, namespace, _]: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
         Vec::from_iter((old != new).then(|| Topic::Namespace(namespace.clone())))
-    }
-}
-
-/// A NodeMaintenance, or why it cannot be read. One bad object must not end the watch on all.
-#[derive(Debug)]
-pub struct Filed(pub Result<NodeMaintenance, String>);
-
-impl Slim for Filed {
-    type Raw = DeserializeGuard<NodeMaintenance>;
-
-    fn slim(raw: Self::Raw) -> Self {
-        Self(raw.0.map_err(|invalid| {
-            let (name, error) = (invalid.metadata.name.unwrap_or_default(), invalid.error);
-            tracing::error!(
-                name,
-                error,
-                "cannot read a NodeMaintenance; install this release's CRDs"
-            );
-            error
-        }))
-    }
-
-    fn topics(_: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
-        let [old, new] = [old, new].map(|filed| filed?.0.as_ref().ok().map(Request::of));
-        let [old, new] = [old.as_ref(), new.as_ref()];
-        let mut topics: Vec<Topic> =
-            old.into_iter().chain(new).map(|r| Topic::Request(r.owner.uid.clone())).collect();
-        topics.extend((old.map(|r| &r.owner) != new.map(|r| &r.owner)).then_some(Topic::Owners));
-        topics.extend(
-            (old.map(Request::standing) != new.map(Request::standing)).then_some(Topic::Fleet),
-        );
-        topics
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use haulout_api::names::{CONFIG_KEY, CONFIG_MAP, STATE_MAP};
-use haulout_core::maintenance::Notice;
+use haulout_core::work::Notice;
 use k8s_openapi::api::core::v1::ObjectReference;
 use tracing::warn;
 

@@ -1,46 +1,47 @@
 //! From the cordon to `Drained`, or to the deadline.
 
-use std::{sync::Arc, time::Duration};
-
 use haulout_api::{
     maintenance::{Milestone, Phase},
-    status::{MicroTime, Progress},
+    status::{Blocker, MicroTime, Progress},
 };
 use jiff::Timestamp;
 
 use super::{Outcome, Work};
 use crate::{
-    Effect, Plan, Reading, cluster::Node, drain::Survey, effect::after, maintenance::report, text,
+    Plan, Reading,
+    cluster::Node,
+    effect::after,
+    node_drain,
+    preflight::whole_micros,
+    text,
+    work::{Site, awaited},
 };
 
 pub(super) const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 
-const SCHEDULER_LAG: Duration = Duration::from_millis(500);
-/// How long evictions go on before the API server itself is asked whether the node is still held.
-const HOLD_TRUSTED_FOR: Duration = Duration::from_secs(1);
-
 impl<'a> Work<'a> {
     pub(super) fn start_draining(&mut self) {
-        let now = Timestamp::from_microsecond(self.now.as_microsecond()).unwrap_or(self.now);
+        let now = whole_micros(self.turn.now).0;
         self.status.phase = Phase::Draining;
         self.status.started_at = Some(MicroTime(now));
         self.status.deadline = self.deadline_from(now);
     }
 
     pub(super) fn deadline_from(&self, start: Timestamp) -> Option<MicroTime> {
-        self.settings.time_allowed().map(|allowed| MicroTime(after(start, allowed.get())))
+        self.turn.settings.time_allowed().map(|allowed| MicroTime(after(start, allowed.get())))
     }
 
-    pub(super) fn drain(&mut self, node: &'a Arc<Node>) -> Outcome {
+    pub(super) fn drain(&mut self, site: &'a Site) -> Outcome {
+        let node = &site.node;
         let was_drained = self.status.phase == Phase::Drained;
-        let survey = self.survey(node).filter(|survey| survey.is_settled || !was_drained);
+        let survey = self.turn.survey(site).filter(|survey| survey.is_settled || !was_drained);
         let Some(mut survey) = survey else {
             if let Some(stored) = self.request.status.as_ref().filter(|_| was_drained) {
                 // An edit may have widened the drain, so `Drained` is not yet said of it.
                 self.status.observed_generation = stored.observed_generation;
             }
             // Just after a restart, the pods that remain may all turn out to be skipped ones.
-            if !self.seen.memory.rulings.is_empty() {
+            if !self.turn.memory_of(site).rulings.is_empty() {
                 self.enforce_deadline();
             }
             return Ok(());
@@ -50,13 +51,14 @@ impl<'a> Work<'a> {
             survey.keep_unruled_pods(drained.last_transition_time.0, skipped as usize);
         }
         let remaining = survey.departures().count();
-        let volumes = if remaining == 0 { survey.lingering_volumes() } else { Vec::new() };
-        let is_clear = remaining == 0 && volumes.is_empty();
+        let rebuild = self.rebuild_of(node);
+        let is_clear = remaining == 0 && rebuild.is_none() && survey.lingering_volumes().is_empty();
         if is_clear != was_drained {
-            if !survey.is_settled || (is_clear && !self.scheduler_has_caught_up()) {
+            let started_at = self.status.started_at.as_ref().map(|at| at.0);
+            if !survey.is_settled || (is_clear && !self.turn.scheduler_has_seen(started_at)) {
                 return Ok(());
             }
-            self.confirm(Reading::Everything)?;
+            self.turn.confirm(Reading::Everything)?;
         }
         self.count_progress(remaining, survey.fates.len() - remaining);
         if is_clear {
@@ -77,28 +79,22 @@ impl<'a> Work<'a> {
         if was_drained {
             self.start_draining();
         }
-        let pods = self.seen.memory.evictions.advance(&survey, &mut self.plan, self.now);
-        self.wait_for(if pods.is_empty() { volumes } else { pods });
+        let blockers = match rebuild {
+            Some(rebuild) if survey.departures().all(|(_, it)| it.tier.storage) => vec![rebuild],
+            _ => self.turn.evict(site, &survey),
+        };
+        self.wait_for(blockers);
         self.enforce_deadline();
-        // A cache may hide an uncordon, a release, or another node under this name.
-        let confirmed_at = self.seen.memory.confirmed_at;
-        let is_trusted = confirmed_at.is_some_and(|at| self.now < after(at, HOLD_TRUSTED_FOR));
-        let least = if is_trusted { Reading::Cached } else { Reading::Records };
-        self.plan.effects.iter().try_for_each(|effect| match effect {
-            Effect::Remove(removal) => self.confirm(removal.needs.max(least)),
-            _ => Ok(()),
-        })
+        self.turn.confirm_removals()
     }
 
-    /// The scheduler learns of a cordon through its own cache, and binds pods until it does.
-    fn scheduler_has_caught_up(&mut self) -> bool {
-        let caught_up_at = self.status.started_at.as_ref().map(|at| after(at.0, SCHEDULER_LAG));
-        caught_up_at.is_none_or(|at| self.plan.is_due(at, self.now))
-    }
-
-    pub(super) fn survey(&mut self, node: &'a Arc<Node>) -> Option<Survey<'a>> {
-        let scene = self.seen.scene(node, self.settings, &self.request.reason);
-        Survey::take(scene, &self.seen.memory.rulings, &mut self.plan, self.now)
+    /// Other work that needs the node and its storage pods to keep running.
+    fn rebuild_of(&self, node: &Node) -> Option<Blocker> {
+        let mut rivals = self.turn.seen.ledger.ok()?.rivals(self.turn.owner, node);
+        let rival = rivals.find(|rival| rival.kind == node_drain::KIND)?;
+        let message =
+            "it is rebuilding the node's storage, so the machine must stay on until it ends";
+        Some(text::blocker(&rival.kind, &rival.name, "StorageInUse", message))
     }
 
     fn count_progress(&mut self, remaining: usize, skipped: usize) {
@@ -113,14 +109,14 @@ impl<'a> Work<'a> {
     pub(super) fn enforce_deadline(&mut self) {
         let deadline =
             self.status.deadline.as_ref().filter(|_| self.status.phase == Phase::Draining);
-        if deadline.is_some_and(|deadline| self.plan.is_due(deadline.0, self.now)) {
-            self.plan = Plan::default();
+        if deadline.is_some_and(|deadline| self.turn.is_due(deadline.0)) {
+            self.turn.plan = Plan::default();
             self.status.phase = Phase::Failed;
             self.status.reason = Some(DEADLINE_EXCEEDED.into());
             self.status.message = format!(
                 "the deadline passed while waiting for {}; the node stays cordoned: clear that and \
                  run `haulout drain {} --retry`, or release it",
-                report::awaited(&self.status.blockers).unwrap_or_else(|| "its pods".into()),
+                awaited(&self.status.blockers).unwrap_or_else(|| "its pods".into()),
                 self.request.node_name
             );
         }

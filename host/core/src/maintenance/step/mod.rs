@@ -4,59 +4,54 @@ mod admission;
 mod draining;
 mod ending;
 
-use std::sync::Arc;
-
 use draining::DEADLINE_EXCEEDED;
 use haulout_api::{
-    drain::DrainSettings,
     maintenance::{Milestone, NodeMaintenanceStatus, Phase},
-    names::HOLDS_ANNOTATION,
     status::Blocker,
 };
 use jiff::Timestamp;
 
-use super::{Observed, Request, Step, report};
-use crate::{Effect, Plan, Reading, Unreadable, cluster::Node, holds::Holds, text};
+use super::{Request, report};
+use crate::{
+    Effect, Reading,
+    holds::Holds,
+    work::{Observed, Site, Step, Turn, Unsure, unreadable_holds},
+};
 
 /// Takes a request one step further.
 ///
 /// A step asks for at most one write besides the status. Repeating a step, or losing any of its
 /// effects, is harmless.
-pub fn step(request: &Request, seen: Observed, now: Timestamp) -> Step {
+pub fn step(request: &Request, seen: Observed, now: Timestamp) -> Step<NodeMaintenanceStatus> {
+    let (reason, settings) = (&request.reason, &request.drain.or(&seen.config.drain));
     let mut work = Work {
         request,
-        seen,
-        now,
-        settings: &request.drain.or(&seen.config.drain),
+        site: seen.site(&request.node_name),
         status: request.status.clone().unwrap_or_default(),
-        plan: Plan::default(),
+        turn: Turn { reason, settings, ..Turn::new(&request.owner, seen, now) },
     };
     let outcome = if request.is_withdrawn { work.restore() } else { work.advance() };
-    if let Err(Unsure(reading)) = outcome {
-        work.plan = Plan { effects: vec![Effect::Read(reading)], wake_at: None };
+    if let Err(unsure) = outcome {
+        work.turn.plan = unsure.into();
         // Nothing that the step concluded stands. But if readings keep failing, that must be
         // reported, and must not put off the deadline.
         let Some(stored) = request.status.as_ref().filter(|_| seen.memory.setback.is_some()) else {
-            return Step { status: None, plan: work.plan };
+            return Step { status: None, plan: work.turn.plan };
         };
         work.status = stored.clone();
         work.enforce_deadline();
     }
-    Step { status: Some(report::complete(work.status, request, seen, now)), plan: work.plan }
+    Step { status: Some(report::complete(work.status, request, seen, now)), plan: work.turn.plan }
 }
-
-/// The step cannot go on from a cache, and needs this reading.
-struct Unsure(Reading);
 
 type Outcome<T = ()> = Result<T, Unsure>;
 
 struct Work<'a> {
     request: &'a Request,
-    seen: Observed<'a>,
-    now: Timestamp,
-    settings: &'a DrainSettings,
+    /// The node that has the request's name for it, whether or not it is the one that was meant.
+    site: Option<&'a Site>,
     status: NodeMaintenanceStatus,
-    plan: Plan,
+    turn: Turn<'a>,
 }
 
 impl<'a> Work<'a> {
@@ -69,9 +64,9 @@ impl<'a> Work<'a> {
         if self.status.phase == Phase::Overridden || node_is_lost {
             return self.let_go().map(drop);
         }
-        let Some(node) = self.bind() else { return self.lose_node() };
+        let Some(site @ Site { node, .. }) = self.bind() else { return self.lose_node() };
         if !self.request.is_protected {
-            self.plan.effects.push(Effect::Protect);
+            self.turn.plan.effects.push(Effect::Protect);
             return Ok(());
         }
 
@@ -86,25 +81,25 @@ impl<'a> Work<'a> {
                 self.wait_for(vec![unreadable_holds(node, fault)]);
                 return Ok(());
             }
-            (Ok(holds), None, false) => return self.qualify(node, Some(holds)),
+            (Ok(holds), None, false) => return self.qualify(site, Some(holds)),
             // Someone deleted the annotation. The node is out regardless, so it is recorded again.
             (Ok(holds), None, true) => {
-                self.plan.effects.push(Effect::WriteNode(holds.place(self.hold())));
-                return self.confirm(Reading::Records);
+                self.turn.plan.effects.push(Effect::WriteNode(holds.place(self.turn.hold())));
+                return self.turn.confirm(Reading::Records);
             }
             (Ok(_), Some(_), _) | (Err(_), _, true) => {}
         }
         // The same goes for the ledger.
         if self.claim_slot(node) {
-            return self.confirm(Reading::Records);
+            return self.turn.confirm(Reading::Records);
         }
         match self.status.phase {
-            Phase::Pending if !self.status.has_passed_preflight() => self.qualify(node, None),
+            Phase::Pending if !self.status.has_passed_preflight() => self.qualify(site, None),
             Phase::Pending => {
                 self.start_draining();
-                self.drain(node)
+                self.drain(site)
             }
-            Phase::Draining | Phase::Drained => self.drain(node),
+            Phase::Draining | Phase::Drained => self.drain(site),
             Phase::Failed | Phase::Restoring | Phase::Overridden => Ok(()),
         }
     }
@@ -127,30 +122,18 @@ impl<'a> Work<'a> {
     }
 
     /// The node that the request is bound to, binding it first if need be.
-    fn bind(&mut self) -> Option<&'a Arc<Node>> {
-        let node = self.seen.node?;
+    fn bind(&mut self) -> Option<&'a Site> {
+        let node = &self.site?.node;
         // A node younger than the request is not the one that was meant, unless it was edited since.
         let was_meant =
             node.created_at <= self.request.arrival.created_at || self.request.generation > 1;
         if self.status.node_uid.is_none() && was_meant {
             self.status.node_uid = Some(node.uid.clone());
         }
-        (self.status.node_uid.as_ref() == Some(&node.uid)).then_some(node)
+        self.site.filter(|_| self.status.node_uid.as_ref() == Some(&node.uid))
     }
 
     fn wait_for(&mut self, blockers: Vec<Blocker>) {
         self.status.blockers = blockers;
     }
-
-    fn confirm(&self, needed: Reading) -> Outcome {
-        if self.seen.reading >= needed { Ok(()) } else { Err(Unsure(needed)) }
-    }
-}
-
-fn unreadable_holds(node: &Node, fault: &Unreadable) -> Blocker {
-    let message = format!(
-        "its annotation {HOLDS_ANNOTATION} {fault}; restore or remove it. \
-         Once it is removed, the node's cordon is yours to lift"
-    );
-    text::blocker("Node", &node.name, "HoldsUnreadable", &message)
 }

@@ -19,6 +19,15 @@ use crate::{
     plugin::{Answer, Silence},
     preflight::{Finding, Run, Verdict},
 };
+use crate::{
+    Reading,
+    budgets::Fleet,
+    cluster::{Node, Tenancy},
+    slots::Ledger,
+    work::{Memory, Observed, Setback, Site, Step},
+};
+use haulout_api::{config::Config, maintenance::NodeMaintenanceSpec};
+use std::sync::Arc;
 
 #[test]
 fn a_node_goes_out_and_comes_back_in_order() {
@@ -75,7 +84,7 @@ fn a_blocked_check_is_asked_again_on_news_or_at_its_time_and_an_equal_answer_wri
     assert_eq!(world.wake_at, Timestamp::from_second(5).ok());
     assert_eq!(world.after(4000), "");
     assert_eq!(world.after(1000), "check");
-    world.memory.checks.stir();
+    world.memory.stir();
     assert_eq!(world.after(100), "check");
     assert_eq!(world.stores, stores);
 }

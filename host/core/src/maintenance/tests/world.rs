@@ -34,9 +34,10 @@ pub fn says(verdict: Verdict) -> Answer<Vec<Finding>> {
 
 impl World {
     pub fn with(pods: impl IntoIterator<Item = Pod>) -> Self {
-        let request = Request::vanished(owner("a"), "n1".into());
+        let spec = NodeMaintenanceSpec { node_name: "n1".into(), ..Default::default() };
+        let request = Request::of(&NodeMaintenance::new("a", spec));
         Self {
-            request: Request { is_withdrawn: false, generation: 1, ..request },
+            request: Request { owner: owner("a"), generation: 1, ..request },
             node: Arc::new(fixtures::node("n1")),
             tenancy: Tenancy {
                 pods: pods.into_iter().map(Arc::new).collect(),
@@ -62,8 +63,11 @@ impl World {
         let cached = self.cached.as_ref().filter(|_| reading < Reading::Everything);
         let seen = Observed {
             reading,
-            node: Some(&self.node),
-            tenancy: cached.unwrap_or(&self.tenancy),
+            sites: &[Site {
+                node: self.node.clone(),
+                tenancy: cached.unwrap_or(&self.tenancy).clone(),
+            }],
+            backends: &[],
             ledger: Ok(&self.ledger),
             fleet: &Fleet::default(),
             config: &self.config,
@@ -98,14 +102,14 @@ impl World {
                 let rule =
                     |pod: &Arc<Pod>| self.rulings.get(&*pod.name).cloned().unwrap_or_default();
                 let answers = [answer(Ok(review.subjects.iter().map(rule).collect()))];
-                self.memory.rulings.finished(&review, &answers, self.now);
+                self.memory.of_mut("n1").rulings.finished(&review, &answers, self.now);
                 return Some(Reading::Cached);
             }
             Effect::Check(question) => {
                 let (answers, took, finished_at) =
                     (vec![self.check.clone()], Duration::ZERO, self.now);
-                self.memory.checks.began(&question, self.now);
-                self.memory.checks.finished(Run {
+                self.memory.of_mut("n1").checks.began(&question, self.now);
+                self.memory.checked(Run {
                     question,
                     answers,
                     saw_departing: true,
@@ -115,6 +119,7 @@ impl World {
                 });
                 "check".into()
             }
+            Effect::Inventory(..) | Effect::Drive(_) => panic!("there is no backend"),
             Effect::WriteSlots(ledger) => {
                 self.ledger = ledger;
                 if self.ledger.slot_of(&owner("a")).is_some() { "claim" } else { "unclaim" }.into()
@@ -124,8 +129,12 @@ impl World {
                 if self.node.unschedulable { "cordon" } else { "uncordon" }.into()
             }
             Effect::Remove(removal) => {
-                self.memory.evictions.began(removal.clone(), self.now);
-                self.memory.evictions.finished(&removal.pod, self.reply.clone(), self.now);
+                self.memory.of_mut("n1").evictions.began(removal.clone(), self.now);
+                self.memory.of_mut("n1").evictions.finished(
+                    &removal.pod,
+                    self.reply.clone(),
+                    self.now,
+                );
                 format!("evict {}", removal.pod.name)
             }
         };

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use haulout_core::{
-    cluster::Pod,
     preflight::Finding,
     storage::{Assessment, Call, Failure, FailureKind, Inventory, Profile, Progress},
     text,
@@ -31,15 +30,10 @@ impl Driver {
         Profile {
             abilities: self.abilities().iter().copied().map(convert::ability).collect(),
             starts_under_cordon: self.0.traits().is_some_and(|traits| traits.starts_under_cordon),
+            pods: (self.0.traits().into_iter().flat_map(|traits| &traits.pods))
+                .map(|own| (own.namespace.clone(), own.labels.iter().cloned().collect()))
+                .collect(),
         }
-    }
-
-    /// Whether it names a pod as its own.
-    pub fn owns(&self, pod: &Pod) -> bool {
-        self.0.traits().into_iter().flat_map(|traits| &traits.pods).any(|own| {
-            own.namespace == pod.namespace
-                && own.labels.iter().all(|(key, value)| pod.labels.get(key) == Some(value))
-        })
     }
 
     /// Reads its backend.

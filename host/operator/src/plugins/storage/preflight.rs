@@ -118,7 +118,8 @@ impl PluginSet {
         pods: &[Arc<Pod>],
     ) -> Answer<Vec<Ruling>> {
         let outcome = self.driver(backend).map(|driver| {
-            let ruling = |pod| Ruling { serves_storage: driver.owns(pod), ..Ruling::default() };
+            let profile = driver.profile();
+            let ruling = |pod| Ruling { serves_storage: profile.owns(pod), ..Ruling::default() };
             pods.iter().map(Arc::as_ref).map(ruling).collect()
         });
         answer(backend, outcome, false)

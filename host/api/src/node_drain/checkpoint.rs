@@ -1,0 +1,106 @@
+//! What a NodeDrain stores so that any operator can carry on where another stopped.
+
+use std::{collections::BTreeMap, ops::Not};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::status::MicroTime;
+
+/// One of `spec.sourceNodes`, as it was found.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(!default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
+pub struct Source {
+    /// The backend's id for it.
+    pub member: String,
+    /// Its Kubernetes node.
+    pub node: String,
+    /// That node's UID. Another of the same name is left alone.
+    pub node_uid: String,
+    /// Whether it stores data.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub stores_data: bool,
+    /// Whether its drives are lent by a cloud.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub cloud_drives: bool,
+    /// Whether the driver had a pod on it, which must then come back.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub has_storage_pod: bool,
+    /// Whether someone else has uncordoned it.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub overridden: bool,
+    /// The id under which it came back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new_member: Option<String>,
+    /// The format of its new store, if that can be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
+}
+
+/// The rest of a drain's stored state.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(!default)]
+pub struct Checkpoint {
+    /// The UID of the NodeDrain that it belongs to.
+    pub uid: String,
+    /// Orders requests that were created within the same second.
+    pub arrival: i64,
+    /// Rises whenever stages are replayed. It is part of the task id that the driver sees.
+    pub round: u32,
+    /// The storage budgets in which the sources have a slot.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub storage_budgets: Vec<String>,
+    /// Whether there are just three storage nodes, so that third replicas have nowhere to go.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub lowers_replication: bool,
+    /// How many voters the metadata store must have again, if a source was one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub voters: Option<u32>,
+    /// The members that were on no known node. Any other such member may be a source come back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unplaced_members: Vec<String>,
+    /// The driver's cursors, by function and member.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub cursors: BTreeMap<String, String>,
+    /// When every source was seen to be cordoned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cordoned_at: Option<MicroTime>,
+    /// When the latest failure that counts in `retries` came.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_at: Option<MicroTime>,
+    /// When the evacuation last left Paused. Its timeout runs afresh from then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resumed_at: Option<MicroTime>,
+    /// Whether storage is being started again, because a replica came as it was stopping.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub reviving: bool,
+    /// Set once the drain is to be rolled back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<Undo>,
+}
+
+/// A rollback.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Undo {
+    /// What set it off.
+    pub cause: UndoCause,
+    /// Whether the backend is as it was, so that only the holds and slots remain.
+    #[serde(default)]
+    pub backend_restored: bool,
+    /// Whether those are gone too.
+    #[serde(default)]
+    pub finished: bool,
+}
+
+/// Why a drain is rolled back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "a comment here would turn the CRD's enum into a oneOf")]
+pub enum UndoCause {
+    Deleted,
+    Cancelled,
+    Overridden,
+}

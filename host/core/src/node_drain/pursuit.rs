@@ -1,0 +1,231 @@
+//! Repeating a driver's call until it is done, and counting the failures on the way.
+
+use std::time::Duration;
+
+use haulout_api::{
+    node_drain::{Reason, Source, Stage},
+    status::Blocker,
+};
+use jiff::Timestamp;
+
+use super::step::{Outcome, Work, refusal, setback};
+use crate::{
+    Plan,
+    effect::after,
+    plugin::Silence,
+    preflight::whole_micros,
+    storage::{
+        self, Ability, Backend, Call, Failure, FailureKind, Inventory, Order, Profile, State,
+        Subject,
+    },
+    text,
+    work::backend_blocker,
+};
+
+const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
+
+pub(super) fn subject(source: &Source) -> Subject {
+    let Source { member, node, node_uid, .. } = source.clone();
+    Subject { member, node, node_uid }
+}
+
+/// The subject for a source that has been rebuilt, or else for the source as it was.
+pub(super) fn successor(source: &Source) -> Subject {
+    let subject = subject(source);
+    Subject { member: source.new_member.clone().unwrap_or(subject.member), ..subject }
+}
+
+impl<'a> Work<'a> {
+    /// The id of the work as the driver sees it, and of the evacuation unless it has its own.
+    pub(super) fn task(&self) -> String {
+        format!("haulout-{}-{}", self.checkpoint.uid, self.checkpoint.round)
+    }
+
+    /// The drain's backend and its driver. Without them the drain waits.
+    pub(super) fn driver(&mut self) -> Option<(&'a Backend, &'a Profile)> {
+        let name = &self.status.extension.backend;
+        let (reason, message) = match self.turn.seen.backend(name) {
+            Some(backend @ Backend { manage: true, driver: Ok(profile), .. }) => {
+                return Some((backend, profile));
+            }
+            Some(Backend { manage: false, .. }) => {
+                ("BackendUnmanaged", "it has `manage: false`; set that to true".into())
+            }
+            Some(Backend { driver: Err(Silence::Error(why)), .. }) => {
+                ("BackendBroken", why.clone())
+            }
+            Some(_) => ("BackendLoading", Silence::Loading.to_string()),
+            None => ("BackendMissing", "it is not under `backends`; restore its entry".into()),
+        };
+        self.wait_for([backend_blocker(name, reason, &message)]);
+        None
+    }
+
+    /// Whether the driver has an ability that is used only where it exists.
+    pub(super) fn can(&self, ability: Ability) -> bool {
+        let backend = self.turn.seen.backend(&self.status.extension.backend);
+        // While that is not known, the call that it leads to waits for the driver.
+        backend
+            .and_then(|it| it.driver.as_ref().ok())
+            .is_none_or(|it| it.abilities.contains(&ability))
+    }
+
+    /// Pursues an order for each of the sources at once. Returns whether all are done.
+    pub(super) fn pursue_each(
+        &mut self,
+        order: impl Fn(&Source) -> Option<Order>,
+        guard: impl Fn(&mut Self, &Source) -> Outcome,
+    ) -> Outcome {
+        let (round, mut are_done) = (self.checkpoint.round, true);
+        for source in self.sources.clone() {
+            if let Some(order) = order(&source) {
+                are_done &= self.pursue(order, |work| guard(work, &source))? == Some(State::Done);
+            }
+            if self.checkpoint.round != round {
+                return Ok(false);
+            }
+        }
+        Ok(are_done)
+    }
+
+    /// Makes a call when it is due, if `guard` then allows it. Returns the driver's latest word.
+    pub(super) fn pursue(
+        &mut self,
+        order: Order,
+        guard: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome<Option<State>> {
+        let Some((backend, _)) = self.driver() else { return Ok(None) };
+        let mut call =
+            Call { backend: backend.name.clone(), task: self.task(), cursor: None, order };
+        let followed = self.turn.follow(&call);
+        match followed.answer {
+            Some((Ok(progress), _)) => {
+                let cursors = &mut self.checkpoint.cursors;
+                match &progress.cursor {
+                    Some(cursor) => cursors.insert(call.key(), cursor.clone()),
+                    None => cursors.remove(&call.key()),
+                };
+                if let Some(job) = &progress.job {
+                    self.status.job_id = text::clip(job, 253);
+                }
+                if !matches!(progress.state, State::Done | State::Cancelled) {
+                    let (ability, function, _) = call.order.parts();
+                    let said = Some(progress.message.clone()).filter(|said| !said.is_empty());
+                    let said = said.unwrap_or_else(|| format!("{ability}.{function} is not done"));
+                    self.wait_for([backend_blocker(&backend.name, "BackendWorking", &said)]);
+                }
+            }
+            Some((Err(failure), at)) => self.count_failure(failure, at)?,
+            None => {}
+        }
+        if followed.is_due && self.has_backed_off() && guard(self)? {
+            call.cursor = self.checkpoint.cursors.get(&call.key()).cloned();
+            self.turn.send(call)?;
+        }
+        Ok(followed.progress().map(|progress| progress.state))
+    }
+
+    /// The backend as it has just been read, after our latest call. `None` until there is such a
+    /// reading, and while it fails or may have left volumes out.
+    pub(super) fn fresh_inventory(&mut self) -> Outcome<Option<&'a Inventory>> {
+        let Some((backend, _)) = self.driver() else { return Ok(None) };
+        let latest = self.turn.seen.memory.storage.reading(&backend.name);
+        let since = self.status.step_timers.get(&self.stage).map(|timer| timer.0);
+        let since = since.filter(|since| *since <= self.turn.now);
+        if let Some(reading) = latest.filter(|reading| Some(reading.began_at) >= since)
+            && let Err(failure) = trusted(reading)
+        {
+            self.count_failure(&failure, reading.finished_at)?;
+            if self.has_backed_off() {
+                self.turn.poll(&backend.name, Duration::ZERO);
+            }
+            return Ok(None);
+        }
+        Ok(self.turn.fresh_reading(&backend.name, since).and_then(|it| trusted(it).ok()))
+    }
+
+    /// Waits until a fresh reading shows no `obstacle`. Returns that reading.
+    pub(super) fn await_inventory(
+        &mut self,
+        obstacle: impl FnOnce(&Self, &Backend, &Inventory) -> Option<Blocker>,
+    ) -> Outcome<Option<&'a Inventory>> {
+        let Some((backend, _)) = self.driver() else { return Ok(None) };
+        let latest = self.turn.seen.memory.storage.reading(&backend.name);
+        let latest = latest.and_then(|reading| trusted(reading).ok());
+        if let Some(blocker) = latest.and_then(|inventory| obstacle(self, backend, inventory)) {
+            // The timer is in whole seconds, so the first looks come sooner by the driver's answer.
+            let began = Some(self.start_timer());
+            let since = began.max(self.turn.seen.memory.storage.last_answered_at());
+            self.turn.watch(&backend.name, since.unwrap_or_default());
+            self.wait_for([blocker]);
+            return Ok(None);
+        }
+        self.fresh_inventory()
+    }
+
+    /// Counts a failure once, however many steps see it, and ends the drain when it must.
+    fn count_failure(&mut self, failure: &Failure, at: Timestamp) -> Outcome<()> {
+        let (reason, backend) = (failure.kind.reason(), self.status.extension.backend.clone());
+        let at = whole_micros(at);
+        if self.checkpoint.failed_at.as_ref().is_none_or(|counted| counted.0 < at.0) {
+            self.checkpoint.failed_at = Some(at);
+            let message = format!("backend {backend}: {failure}");
+            match failure.kind {
+                FailureKind::Invalid => return refusal(reason, message),
+                kind if !kind.is_transient() => return setback(reason, message),
+                _ => self.retry(self.stage, reason, message)?,
+            }
+        }
+        self.job = Some(None);
+        self.wait_for([backend_blocker(&backend, reason, &failure.message)]);
+        Ok(())
+    }
+
+    fn retry(&mut self, stage: Stage, reason: &'static str, message: String) -> Outcome<()> {
+        let retries = self.status.retries.get(&stage).copied().unwrap_or(0);
+        if retries >= self.turn.seen.config.node_drain.retries {
+            return setback(reason, message);
+        }
+        self.status.retries.insert(stage, retries + 1);
+        Ok(())
+    }
+
+    fn has_backed_off(&mut self) -> bool {
+        let retries = self.status.retries.get(&self.stage).copied().unwrap_or(0);
+        let (Some(failed_at), Some(doublings)) =
+            (&self.checkpoint.failed_at, retries.checked_sub(1))
+        else {
+            return true;
+        };
+        let first = self.turn.seen.config.node_drain.backoff.get();
+        let pause = first.saturating_mul(1 << doublings.min(16)).min(LONGEST_BACKOFF.max(first));
+        self.turn.is_due(after(failed_at.0, pause))
+    }
+
+    /// Goes back to a stage whose result no longer holds. That counts as one of its retries.
+    pub(super) fn rewind(
+        &mut self,
+        stage: Stage,
+        reason: &'static str,
+        message: String,
+    ) -> Outcome {
+        self.retry(stage, reason, message.clone())?;
+        self.mark(stage, Reason::InProgress, Some(message.clone()));
+        self.status.step_timers.remove(&stage);
+        self.status.step_timers.remove(&self.stage);
+        self.checkpoint.round += 1;
+        self.turn.plan = Plan::default();
+        self.blockers =
+            Some(vec![backend_blocker(&self.status.extension.backend, reason, &message)]);
+        Ok(false)
+    }
+}
+
+/// An inventory, unless the reading failed or may have left volumes out.
+pub(super) fn trusted(reading: &storage::Reading) -> Result<&Inventory, Failure> {
+    let inventory = reading.outcome.as_ref().map_err(Failure::clone)?;
+    inventory.doubt.as_ref().map_or(Ok(inventory), |doubt| {
+        let message = format!("it may have volumes that it does not list: {doubt}");
+        Err(Failure { kind: FailureKind::Denied, message })
+    })
+}

@@ -1,0 +1,142 @@
+//! Each backend is a budget: only so many of its nodes may be down at once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use haulout_api::status::Blocker;
+
+use super::{Backend, Inventory, MemberState, Volume, VolumeKind};
+use crate::{
+    budgets::{BLOCKER_KIND, Fleet},
+    cluster::Node,
+    slots::Ledger,
+    text,
+};
+
+/// No configured budget can have a name that begins like this.
+const PREFIX: &str = "storage/";
+
+/// The name of a backend's budget.
+pub fn budget_name(backend: &str) -> String {
+    format!("{PREFIX}{backend}")
+}
+
+/// The backend whose budget has this name.
+pub fn backend_of(budget: &str) -> Option<&str> {
+    budget.strip_prefix(PREFIX)
+}
+
+/// How much of a backend's tolerance is in use. Nodes are known by name, as the backend knows them.
+#[derive(Debug)]
+pub struct Budget<'a> {
+    /// What status and the ledger call it.
+    pub name: String,
+    /// How many nodes may be down.
+    pub tolerance: usize,
+    /// The nodes whose storage is down for any reason, or that have a slot.
+    pub down: BTreeSet<String>,
+    inventory: &'a Inventory,
+    /// The node of each member that stores data or votes. The others do not count.
+    nodes: BTreeMap<&'a str, &'a str>,
+}
+
+impl<'a> Budget<'a> {
+    /// Counts a backend's nodes.
+    pub fn of(backend: &Backend, inventory: &'a Inventory, fleet: &Fleet, ledger: &Ledger) -> Self {
+        let name = budget_name(&backend.name);
+        let counted = || {
+            let members = inventory.members.iter();
+            members.filter(|member| inventory.votes(&member.id) || inventory.stores(member))
+        };
+        let is_taken = |node: &str| {
+            ledger.slots.iter().any(|slot| slot.node == node)
+                || fleet.nodes.get(node).is_some_and(|node| fleet.held.contains(&node.uid))
+        };
+        let members =
+            counted().filter(|it| it.state != MemberState::Online || is_taken(it.label()));
+        // A node that is being rebuilt is no member for a time, and is down all the same.
+        let recorded = ledger.slots.iter().filter(|slot| slot.budgets.contains(&name));
+        let down = members.map(|it| it.label().into()).chain(recorded.map(|it| it.node.clone()));
+        let tolerance = [inventory.tolerance, backend.tolerance].into_iter().flatten().min();
+        Self {
+            tolerance: tolerance.unwrap_or(1) as usize,
+            down: down.collect(),
+            nodes: counted().map(|member| (member.id.as_str(), member.label())).collect(),
+            inventory,
+            name,
+        }
+    }
+
+    /// Whether a node counts in it.
+    pub fn covers(&self, node: &Node) -> bool {
+        self.nodes.values().any(|name| *name == node.name)
+    }
+
+    pub(crate) fn reserve(&mut self, node: &Node) {
+        if self.covers(node) {
+            self.down.insert(node.name.clone());
+        }
+    }
+
+    /// Why these nodes may not go down together now. One that is down already adds nothing.
+    pub(crate) fn shortage(&self, nodes: &[&Node]) -> Option<Blocker> {
+        let added =
+            nodes.iter().filter(|node| self.covers(node) && !self.down.contains(&node.name));
+        let added: BTreeSet<&str> = added.map(|node| node.name.as_str()).collect();
+        if added.is_empty() {
+            return None;
+        }
+        // The holders go unnamed, or every waiter's status would be rewritten with each release.
+        let (reason, message) = if self.down.len() + added.len() > self.tolerance {
+            let nodes = text::count(self.tolerance, "node");
+            let message = format!(
+                "the backend can have {nodes} down or in maintenance at once, and has no room for \
+                 this request yet; bring another back"
+            );
+            ("Tolerance", message)
+        } else if self.loses_quorum(&added) {
+            let message = "the backend's metadata store would lose its majority; bring one of its \
+                           other members back";
+            ("Quorum", message.into())
+        } else {
+            let volume = self.inventory.volumes.iter().find(|it| self.loses(it, &added))?.label();
+            let message = format!(
+                "volume {volume} would have no healthy replica left; bring one of its other nodes \
+                 back"
+            );
+            ("LastReplica", message)
+        };
+        Some(text::blocker(BLOCKER_KIND, &self.name, reason, &message))
+    }
+
+    /// Why a member that has a slot may not be stopped now: others have gone down since it got it.
+    pub(crate) fn excess(mut self, nodes: &[&Node]) -> Option<Blocker> {
+        self.down.retain(|name| nodes.iter().all(|node| node.name != *name));
+        self.shortage(nodes)
+    }
+
+    fn node_of(&self, member: &'a str) -> &'a str {
+        self.nodes.get(member).copied().unwrap_or(member)
+    }
+
+    fn stays_up(&self, member: &'a str, added: &BTreeSet<&str>) -> bool {
+        let node = self.node_of(member);
+        !added.contains(node) && !self.down.contains(node)
+    }
+
+    fn loses_quorum(&self, added: &BTreeSet<&str>) -> bool {
+        let voters = &self.inventory.voters;
+        let left = voters.iter().filter(|it| it.healthy && self.stays_up(&it.member, added));
+        voters.iter().any(|voter| added.contains(self.node_of(&voter.member)))
+            && left.count() * 2 <= voters.len()
+    }
+
+    /// A volume on just one node is no matter of how many are down, and is left to preflight.
+    fn loses(&self, volume: &'a Volume, added: &BTreeSet<&str>) -> bool {
+        let nodes = || volume.replicas.iter().map(|replica| self.node_of(&replica.member));
+        volume.kind == VolumeKind::Data
+            && !volume.survives_outage
+            && nodes().any(|node| added.contains(node))
+            && nodes().filter(|node| added.contains(node) || self.down.contains(*node)).count() > 1
+            && !volume.replicas.iter().any(|it| it.healthy && self.stays_up(&it.member, added))
+    }
+}

@@ -1,0 +1,101 @@
+//! What one piece of work has asked of the storage drivers, and what they said.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+
+use super::{Call, Failure, Progress, Reading};
+
+/// The readings and the calls. Safe to lose: both are safe to repeat.
+#[derive(Debug, Default)]
+pub struct Dealings {
+    readings: BTreeMap<String, Arc<Reading>>,
+    being_read: BTreeSet<String>,
+    /// By [`Call::key`].
+    exchanges: BTreeMap<String, Exchange>,
+    /// The members with a call in flight, and since when.
+    busy: BTreeMap<Option<String>, Timestamp>,
+}
+
+/// A call, and its latest answer.
+#[derive(Debug)]
+pub(crate) struct Exchange {
+    call: Call,
+    pub outcome: Result<Progress, Failure>,
+    pub first_asked_at: Timestamp,
+    pub finished_at: Timestamp,
+}
+
+impl Dealings {
+    /// Notes that an [`Effect::Inventory`](crate::Effect::Inventory) has begun.
+    pub fn began_reading(&mut self, backend: &str) {
+        self.being_read.insert(backend.into());
+    }
+
+    /// Notes its result.
+    pub fn finished_reading(&mut self, reading: Arc<Reading>) {
+        self.being_read.remove(&reading.backend);
+        self.note(reading);
+    }
+
+    /// Keeps a reading, unless a later one is known.
+    pub(crate) fn note(&mut self, reading: Arc<Reading>) {
+        if self.reading(&reading.backend).is_none_or(|known| known.began_at <= reading.began_at) {
+            self.readings.insert(reading.backend.clone(), reading);
+        }
+    }
+
+    /// Drops the readings, which can be large, for work that has no more use for them.
+    pub fn forget_readings(&mut self) {
+        self.readings.clear();
+    }
+
+    /// Notes that an [`Effect::Drive`](crate::Effect::Drive) has begun.
+    pub fn began(&mut self, call: &Call, now: Timestamp) {
+        self.busy.insert(member_of(call), now);
+    }
+
+    /// Notes its result.
+    pub fn finished(&mut self, call: Call, outcome: Result<Progress, Failure>, now: Timestamp) {
+        let asked_at = self.busy.remove(&member_of(&call)).unwrap_or(now);
+        let first_asked_at = self.exchange(&call).map_or(asked_at, |it| it.first_asked_at);
+        let exchange = Exchange { call, outcome, first_asked_at, finished_at: now };
+        self.exchanges.insert(exchange.call.key(), exchange);
+    }
+
+    /// The latest reading of a backend.
+    pub fn reading(&self, backend: &str) -> Option<&Reading> {
+        self.readings.get(backend).map(|reading| &**reading)
+    }
+
+    pub(crate) fn is_reading(&self, backend: &str) -> bool {
+        self.being_read.contains(backend)
+    }
+
+    /// Whether any call about the same member is in flight. Two could take effect in either order.
+    pub(crate) fn is_busy(&self, call: &Call) -> bool {
+        self.busy.contains_key(&member_of(call))
+    }
+
+    /// Whether no call at all is.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.busy.is_empty()
+    }
+
+    /// The latest answer to this very order in this very task.
+    pub(crate) fn exchange(&self, call: &Call) -> Option<&Exchange> {
+        let is_same = |it: &&Exchange| (&it.call.task, &it.call.order) == (&call.task, &call.order);
+        self.exchanges.get(&call.key()).filter(is_same)
+    }
+
+    pub(crate) fn last_answered_at(&self) -> Option<Timestamp> {
+        self.exchanges.values().map(|exchange| exchange.finished_at).max()
+    }
+}
+
+fn member_of(call: &Call) -> Option<String> {
+    call.order.parts().2.map(|subject| subject.member.clone())
+}

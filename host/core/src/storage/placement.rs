@@ -1,0 +1,152 @@
+//! Whether the data on some members has somewhere to go. The driver chooses where it does go.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use super::{Inventory, Member, MemberState, Volume, VolumeKind};
+use crate::text;
+
+/// A wish to empty some members.
+#[derive(Debug, Clone, Copy)]
+pub struct Exodus<'a> {
+    /// The backend.
+    pub inventory: &'a Inventory,
+    /// The ids of the members to empty.
+    pub sources: &'a [String],
+    /// The ids of those that may receive data. If it is empty, any may.
+    pub targets: &'a [String],
+    /// Whether the snapshots on the sources may be deleted.
+    pub deletes_snapshots: bool,
+}
+
+/// Why data cannot leave.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Stranded {
+    /// A stable word for programs.
+    pub reason: &'static str,
+    /// The volumes, and the fix.
+    pub message: String,
+}
+
+/// The reason given for snapshots that nobody has agreed to lose. The caller adds how to agree.
+pub const SNAPSHOTS_PRESENT: &str = "SnapshotsPresent";
+
+impl<'a> Exodus<'a> {
+    /// The volumes and snapshots with a replica on any source.
+    pub fn volumes(self) -> impl Iterator<Item = &'a Volume> {
+        let volumes = self.inventory.volumes.iter();
+        volumes.filter(move |volume| self.sources.iter().any(|source| volume.is_on(source)))
+    }
+
+    /// Whether there are three storage members, so that a third replica has nowhere to go.
+    pub fn lowers_replication(self) -> bool {
+        let inventory = self.inventory;
+        let mut storing = inventory.members.iter().filter(|member| inventory.stores(member));
+        storing.clone().count() == 3 && storing.any(|member| self.sources.contains(&member.id))
+    }
+
+    /// The volumes that must then give up their replica on a source.
+    pub fn third_replicas(self) -> impl Iterator<Item = &'a Volume> {
+        self.volumes().filter(|it| it.kind == VolumeKind::Data && it.replication == 3)
+    }
+
+    /// What can never leave, however much room there is. It is true of an evacuation half done, too.
+    pub fn impasse(self, lowers: bool) -> Option<Stranded> {
+        let stranded = |reason, message| Some(Stranded { reason, message });
+        let mut snapshots = self.volumes().filter(|it| it.kind == VolumeKind::Snapshot).peekable();
+        if !self.deletes_snapshots && snapshots.peek().is_some() {
+            let names = text::list(snapshots.map(Volume::label));
+            let message =
+                format!("local snapshots would be lost: {names}; back them up and delete them");
+            return stranded(SNAPSHOTS_PRESENT, message);
+        }
+        let receivers: Vec<&Member> = self.receivers().collect();
+        self.moving(lowers).find_map(|volume| {
+            let name = volume.label();
+            if let Some(why) = &volume.pinned {
+                return stranded("VolumePinned", format!("volume {name} cannot move: {why}"));
+            }
+            let kept = volume.replicas.iter().filter(|it| !self.sources.contains(&it.member));
+            let possible =
+                kept.count() + receivers.iter().filter(|it| !volume.is_on(&it.id)).count();
+            let message = format!(
+                "volume {name} ({}) needs {}, and only {} can keep one; lower its replication by \
+                 dropping its replica on the source, delete it, or add a target",
+                volume.id,
+                text::count(volume.replication as usize, "replica"),
+                text::count(possible, "other node"),
+            );
+            stranded("NoTargetForVolume", message)
+                .filter(|_| possible < volume.replication as usize)
+        })
+    }
+
+    /// An [`Self::impasse`], or else a replica that fits nowhere when the largest are placed first.
+    pub fn obstacle(self, lowers: bool) -> Option<Stranded> {
+        self.impasse(lowers).or_else(|| {
+            let is_usable = |member: &&Member| member.open && member.state == MemberState::Online;
+            let mut spaces: Vec<Space> =
+                self.receivers().filter(is_usable).map(Space::of).collect();
+            let mut held: BTreeMap<&str, u32> = BTreeMap::new();
+            for replica in self.inventory.volumes.iter().flat_map(|volume| &volume.replicas) {
+                *held.entry(&replica.member).or_default() += 1;
+            }
+            for space in &mut spaces {
+                let held = held.get(space.member).copied().unwrap_or(0);
+                space.replicas = space.replicas.saturating_sub(held);
+            }
+            let mut volumes: Vec<&Volume> = self.moving(lowers).collect();
+            volumes.sort_by_key(|volume| Reverse(volume.used));
+            let volume = volumes.into_iter().find(|volume| !self.place(volume, &mut spaces))?;
+            let message = format!(
+                "no target has room for volume {} ({}); add capacity, free some, or name other \
+                 targets",
+                volume.label(),
+                text::bytes(volume.used)
+            );
+            Some(Stranded { reason: "NoRoomOnTargets", message })
+        })
+    }
+
+    fn moving(self, lowers: bool) -> impl Iterator<Item = &'a Volume> {
+        self.volumes()
+            .filter(move |it| it.kind == VolumeKind::Data && !(lowers && it.replication == 3))
+    }
+
+    fn receivers(self) -> impl Iterator<Item = &'a Member> {
+        self.inventory.members.iter().filter(move |member| {
+            !self.sources.contains(&member.id)
+                && (self.targets.is_empty() || self.targets.contains(&member.id))
+                && self.inventory.stores(member)
+        })
+    }
+
+    /// Takes room for each of a volume's leaving replicas, on members that lack one.
+    fn place(self, volume: &Volume, spaces: &mut [Space]) -> bool {
+        let leaving = self.sources.iter().filter(|source| volume.is_on(source)).count();
+        let mut fitting: Vec<(&mut u64, &mut u32)> = (spaces.iter_mut())
+            .filter(|space| space.replicas > 0 && !volume.is_on(space.member))
+            .filter_map(|space| Some((space.pools.iter_mut().max()?, &mut space.replicas)))
+            .filter(|(room, _)| **room >= volume.used)
+            .collect();
+        fitting.sort_by_key(|(room, _)| Reverse(**room));
+        let does_fit = fitting.len() >= leaving;
+        for (room, replicas) in fitting.into_iter().take(leaving) {
+            (*room, *replicas) = (*room - volume.used, *replicas - 1);
+        }
+        does_fit
+    }
+}
+
+/// What a member can still take.
+struct Space<'a> {
+    member: &'a str,
+    pools: Vec<u64>,
+    replicas: u32,
+}
+
+impl<'a> Space<'a> {
+    fn of(member: &'a Member) -> Self {
+        let pools = member.pools.iter().map(|pool| pool.room).collect();
+        Self { member: &member.id, pools, replicas: member.max_replicas.unwrap_or(u32::MAX) }
+    }
+}

@@ -1,0 +1,173 @@
+//! Preflight, then slots, then the hold: the one way in which work takes a node out of service.
+
+use std::time::Duration;
+
+use haulout_api::{
+    names::SLOTS_MAP,
+    status::{Blocker, PreflightStatus},
+};
+
+use super::{Site, Turn, Unsure, backend_blocker};
+use crate::{
+    Effect, Reading, Unreadable,
+    budgets::{self, Arrival},
+    cluster::Node,
+    holds::Hold,
+    plugin::Question,
+    preflight::{self, Run, whole_seconds},
+    slots::Ledger,
+    storage, text,
+};
+
+/// How often a backend is read while work waits for room in its budget.
+const STORAGE_POLL: Duration = Duration::from_secs(1);
+
+/// What the checks have said about all the nodes that some work wants.
+pub(crate) struct Admission<'a> {
+    asked: Vec<(&'a Site, Question, &'a Run)>,
+    /// The checks and the pods that hold the work.
+    pub blockers: Vec<Blocker>,
+    pub report: PreflightStatus,
+}
+
+impl<'a> Admission<'a> {
+    fn nodes(&self) -> Vec<&'a Node> {
+        self.asked.iter().map(|(site, ..)| &*site.node).collect()
+    }
+
+    /// Whether a storage driver is among what holds the work.
+    pub fn awaits_backend(&self) -> bool {
+        self.asked.iter().any(|(.., run)| run.awaits_backend())
+    }
+}
+
+impl<'a> Turn<'a> {
+    /// Consults the policies and the checks. Returns `None` until all have answered.
+    pub fn preflight(
+        &mut self,
+        sites: &[&'a Site],
+        previous: Option<&PreflightStatus>,
+    ) -> Option<Admission<'a>> {
+        let (mut asked, mut blockers) = (Vec::new(), Vec::new());
+        for &site in sites {
+            let Some(survey) = self.survey(site).filter(|survey| survey.is_settled) else {
+                continue;
+            };
+            let (question, checks) = (survey.question(), &self.memory_of(site).checks);
+            if let Some(run) = checks.consult(&question, &mut self.plan, self.now) {
+                blockers.extend(survey.refusals());
+                asked.push((site, question, run));
+            }
+        }
+        (asked.len() == sites.len()).then(|| {
+            let runs: Vec<&Run> = asked.iter().map(|(.., run)| *run).collect();
+            let report = preflight::report(&runs, &blockers, previous);
+            for blocker in runs.iter().flat_map(|run| run.blockers()) {
+                if !blockers.iter().any(|known| known.is_same_wait(&blocker)) {
+                    blockers.push(blocker);
+                }
+            }
+            Admission { asked, blockers, report }
+        })
+    }
+
+    /// The budgets that keep the work from its slots now.
+    pub fn queue(&mut self, nodes: &Admission, ledger: &Ledger, arrival: Arrival) -> Vec<Blocker> {
+        let (nodes, seen) = (nodes.nodes(), self.seen);
+        let blockers = match self.storage_budgets(&nodes, ledger) {
+            Ok(storage) => {
+                let limits = budgets::Limits { configured: &seen.config.budgets, storage };
+                budgets::obstacles(limits, seen.fleet, ledger, &nodes, arrival)
+            }
+            Err(unread) => vec![unread],
+        };
+        for backend in seen.backends {
+            let names = [backend.name.clone(), storage::budget_name(&backend.name)];
+            if blockers.iter().any(|blocker| names.contains(&blocker.name)) {
+                self.poll(&backend.name, STORAGE_POLL);
+            }
+        }
+        blockers
+    }
+
+    /// The budgets of the backends that the nodes may belong to, from their latest readings.
+    pub fn storage_budgets(
+        &self,
+        nodes: &[&Node],
+        ledger: &Ledger,
+    ) -> Result<Vec<storage::Budget<'a>>, Blocker> {
+        let seen = self.seen;
+        let backends = seen.backends.iter().filter(|it| nodes.iter().any(|node| it.covers(node)));
+        let budgets = backends.map(|backend| {
+            let unread = |reason: &str, why: &str| backend_blocker(&backend.name, reason, why);
+            match seen.memory.storage.reading(&backend.name).map(|reading| &reading.outcome) {
+                Some(Ok(inventory)) => {
+                    Ok(storage::Budget::of(backend, inventory, seen.fleet, ledger))
+                }
+                Some(Err(failure)) => Err(unread(failure.kind.reason(), &failure.message)),
+                None => Err(unread("BackendLoading", "it has yet to be read")),
+            }
+        });
+        budgets.collect()
+    }
+
+    /// Whether the checks' answers are recent enough to act on. If not, they are asked again.
+    pub fn vouch(&mut self, admission: &Admission, has_slot: bool) -> Result<bool, Unsure> {
+        // The answers for one node must not grow old while those for another are awaited.
+        let took = admission.asked.iter().map(|(.., run)| run.took);
+        let slack = took.max().filter(|_| admission.asked.len() > 1).unwrap_or_default();
+        let mut are_fresh = true;
+        for (site, question, _) in &admission.asked {
+            let checks = &self.memory_of(site).checks;
+            are_fresh &= checks.vouch(question, has_slot, slack, &mut self.plan, self.now);
+        }
+        let configured = &self.seen.config.budgets;
+        let counts_outages = |node: &&Node| budgets::counts_outages(configured, node);
+        if are_fresh && !has_slot && admission.nodes().iter().any(counts_outages) {
+            self.confirm(Reading::Fleet)?;
+        }
+        Ok(are_fresh)
+    }
+
+    /// The names of the storage budgets that count any of the nodes, as far as is known.
+    pub fn storage_budget_names(&self, nodes: &[&Node]) -> Vec<String> {
+        let budgets = self.storage_budgets(nodes, &Ledger::default()).unwrap_or_default();
+        let counting = budgets.into_iter().filter(|it| nodes.iter().any(|node| it.covers(node)));
+        counting.map(|budget| budget.name).collect()
+    }
+
+    /// Claims a slot for each node and for no other. Returns whether that takes a write.
+    pub fn claim_slots(&mut self, nodes: &[&Node], storage: &[String]) -> bool {
+        let is_claimed = |ledger: &&Ledger| {
+            let claimed = ledger.slots.iter().filter(|slot| slot.claims.contains(self.owner));
+            claimed.clone().count() == nodes.len()
+                && claimed.into_iter().all(|slot| nodes.iter().any(|node| node.uid == slot.uid))
+        };
+        let Some(ledger) = self.seen.ledger.ok().filter(|ledger| !is_claimed(ledger)) else {
+            return false;
+        };
+        let claimed = nodes.iter().fold(ledger.without_claim(self.owner), |ledger, node| {
+            let configured = budgets::covering(&self.seen.config.budgets, node);
+            ledger.with_claim(self.owner, node, [&configured, storage].concat())
+        });
+        self.plan.effects.push(Effect::WriteSlots(claimed));
+        true
+    }
+
+    /// A hold that cordons its node, with the configured taints and labels.
+    pub fn hold(&self) -> Hold {
+        Hold {
+            owner: self.owner.clone(),
+            reason: self.reason.into(),
+            since: whole_seconds(self.now).0,
+            cordon: true,
+            marks: self.seen.config.cordon.clone(),
+            overridden: false,
+        }
+    }
+}
+
+pub(crate) fn unreadable_ledger(fault: &Unreadable) -> Blocker {
+    let message = format!("it {fault}; delete it, and it is rebuilt from the work in progress");
+    text::blocker("ConfigMap", SLOTS_MAP, "SlotsUnreadable", &message)
+}

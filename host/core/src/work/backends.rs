@@ -1,0 +1,171 @@
+//! When to read a backend, and when to call its driver again.
+
+use std::time::Duration;
+
+use haulout_api::status::Blocker;
+use jiff::Timestamp;
+
+use super::{Site, Turn, Unsure};
+use crate::{
+    Effect, Reading,
+    cluster::Pod,
+    drain::pod_blocker,
+    effect::after,
+    storage::{self, Backend, Call, Exchange, Failure, Inventory, Progress, State},
+    text,
+};
+
+/// The reason given while a node's storage is on its way back.
+pub(crate) const RECOVERING: &str = "StorageRecovering";
+/// A reading is acted on only this soon after it came.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+/// The pause between two looks at a backend grows between these as a wait goes on.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// The most that a driver's own wish can make of it.
+const LONGEST_WISH: Duration = Duration::from_secs(30);
+const WHILE_PAUSED: Duration = Duration::from_secs(5);
+
+/// How a call to a driver stands.
+pub(crate) struct Followed<'a> {
+    /// Its latest answer, and when that came.
+    pub answer: Option<(&'a Result<Progress, Failure>, Timestamp)>,
+    /// Whether it may be made now. After a failure, backing off is for the caller.
+    pub is_due: bool,
+}
+
+impl Followed<'_> {
+    /// The latest answer, unless it was a failure.
+    pub fn progress(&self) -> Option<&Progress> {
+        self.answer?.0.as_ref().ok()
+    }
+}
+
+pub(crate) fn backend_blocker(backend: &str, reason: &str, message: &str) -> Blocker {
+    text::blocker("Backend", backend, reason, message)
+}
+
+impl<'a> Turn<'a> {
+    /// The latest reading of a backend, having asked for another if it is `pause` old.
+    pub fn poll(&mut self, backend: &str, pause: Duration) -> Option<&'a storage::Reading> {
+        let latest = self.seen.memory.storage.reading(backend);
+        match latest {
+            None => self.ask_for_reading(backend, self.now),
+            Some(reading) => {
+                // A large backend is left at rest for most of the time.
+                let pause = pause.max(elapsed(reading.began_at, reading.finished_at) * 2);
+                if self.is_due(after(reading.finished_at, pause)) {
+                    self.ask_for_reading(backend, reading.finished_at);
+                }
+            }
+        }
+        latest
+    }
+
+    /// Polls for a wait that began at `since`: often at first, and then once a second.
+    pub fn watch(&mut self, backend: &str, since: Timestamp) -> Option<&'a storage::Reading> {
+        self.poll(backend, pause_after(elapsed(since, self.now)))
+    }
+
+    /// A reading that has just come, and that began after `since` and after our latest call to the
+    /// driver. If there is none, one is asked for.
+    pub fn fresh_reading(
+        &mut self,
+        backend: &str,
+        since: Option<Timestamp>,
+    ) -> Option<&'a storage::Reading> {
+        let dealings = &self.seen.memory.storage;
+        // A stored time may come from a clock that is ahead of ours.
+        let since = since.filter(|since| *since <= self.now).max(dealings.last_answered_at());
+        let fresh = dealings.reading(backend).filter(|reading| {
+            Some(reading.began_at) >= since && self.now < after(reading.finished_at, FRESH_FOR)
+        });
+        if fresh.is_none() {
+            self.ask_for_reading(backend, self.now);
+        }
+        fresh
+    }
+
+    fn ask_for_reading(&mut self, backend: &str, since: Timestamp) {
+        let is_asked =
+            |effect: &Effect| matches!(effect, Effect::Inventory(it, _) if it == backend);
+        if !self.seen.memory.storage.is_reading(backend) && !self.plan.effects.iter().any(is_asked)
+        {
+            self.plan.effects.push(Effect::Inventory(backend.into(), since));
+        }
+    }
+
+    /// What has come of a call, and whether to make it again. One that is done never is.
+    pub fn follow(&mut self, call: &Call) -> Followed<'a> {
+        let dealings = &self.seen.memory.storage;
+        let exchange = dealings.exchange(call);
+        let is_due = !dealings.is_busy(call)
+            && exchange.is_none_or(|exchange| next_at(exchange).is_some_and(|at| self.is_due(at)));
+        Followed { answer: exchange.map(|it| (&it.outcome, it.finished_at)), is_due }
+    }
+
+    /// Calls a driver. No cache is trusted for whether the work still wants that.
+    pub fn send(&mut self, call: Call) -> Result<(), Unsure> {
+        self.confirm(Reading::Records)?;
+        self.plan.effects.push(Effect::Drive(call));
+        Ok(())
+    }
+}
+
+impl Site {
+    /// Why the node's storage is not back, in the backend's view or else in Kubernetes'.
+    pub(crate) fn storage_absence(
+        &self,
+        backend: &Backend,
+        inventory: &Inventory,
+        expects_pod: bool,
+    ) -> Option<Blocker> {
+        let name = &self.node.name;
+        if let Some(member) = inventory.members_on(name).find(|member| !member.healthy) {
+            let message = format!("its member on node {name} is {}", member.status);
+            return Some(backend_blocker(&backend.name, RECOVERING, &message));
+        }
+        let mut pods = self.storage_pods(backend).peekable();
+        if expects_pod && pods.peek().is_none() {
+            let message = format!("its pod has yet to return to node {name}");
+            return Some(backend_blocker(&backend.name, RECOVERING, &message));
+        }
+        let unready = pods.find(|pod| !pod.ready || pod.grace_ends_at.is_some())?;
+        Some(pod_blocker(unready, RECOVERING, "it serves the node's storage, and is not ready"))
+    }
+
+    /// The driver's own pods on the node, other than those that have run to their end.
+    pub(crate) fn storage_pods(&self, backend: &Backend) -> impl Iterator<Item = &Pod> {
+        let pods = self.tenancy.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_finished());
+        pods.filter(|pod| backend.driver.as_ref().is_ok_and(|driver| driver.owns(pod)))
+    }
+}
+
+impl Inventory {
+    /// Why the backend as a whole has yet to settle after a node's return.
+    pub(crate) fn unrest(&self, backend: &str) -> Option<Blocker> {
+        let why = self.problem.as_deref().or(self.rebalancing.then_some("it is rebalancing"))?;
+        Some(backend_blocker(backend, RECOVERING, why))
+    }
+}
+
+fn next_at(exchange: &Exchange) -> Option<Timestamp> {
+    let Ok(progress) = &exchange.outcome else { return Some(exchange.finished_at) };
+    let pause = match progress.state {
+        State::Done | State::Cancelled => return None,
+        State::Paused => WHILE_PAUSED,
+        State::Queued | State::Working => {
+            pause_after(elapsed(exchange.first_asked_at, exchange.finished_at))
+        }
+    };
+    let wish = progress.retry_after.unwrap_or_default().min(LONGEST_WISH);
+    Some(after(exchange.finished_at, pause.max(wish)))
+}
+
+fn pause_after(waited: Duration) -> Duration {
+    (waited / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+}
+
+fn elapsed(from: Timestamp, to: Timestamp) -> Duration {
+    to.duration_since(from).try_into().unwrap_or_default()
+}

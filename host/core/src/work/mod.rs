@@ -1,0 +1,115 @@
+//! What all workflows share: what a step looks at, what it returns, and the moves open to it.
+
+mod admission;
+mod backends;
+mod emptying;
+mod observed;
+mod release;
+mod report;
+
+use haulout_api::{drain::DrainSettings, names::FINALIZER, status::ObjectMeta};
+use jiff::Timestamp;
+pub use observed::{Memory, NodeMemory, Observed, Setback, Site};
+pub use release::sweep;
+pub use report::Notice;
+
+pub(crate) use self::{
+    admission::unreadable_ledger,
+    backends::{RECOVERING, backend_blocker},
+    release::unreadable_holds,
+    report::{awaited, new_waits, tidy_blockers},
+};
+use crate::{
+    Effect, Plan, Reading,
+    budgets::{Arrival, Waiter},
+    cluster::Uid,
+    holds::Owner,
+};
+
+/// The outcome of a step.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Step<S> {
+    /// The next status, or `None` to leave it as it is.
+    pub status: Option<S>,
+    /// What to do once it is stored.
+    pub plan: Plan,
+}
+
+/// What a request means to the others that want slots.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Standing {
+    /// It may take its slots at any moment.
+    Waiting(Waiter),
+    /// It holds the nodes with these UIDs.
+    Holding(Vec<Uid>),
+    /// It is blocked by something else, or has ended.
+    Aside,
+}
+
+/// What a request's metadata says.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Filing {
+    /// Its identity.
+    pub owner: Owner,
+    /// Its place in the queue.
+    pub arrival: Arrival,
+    /// Whether it has our finalizer.
+    pub is_protected: bool,
+    /// Whether it has been deleted.
+    pub is_withdrawn: bool,
+}
+
+impl Filing {
+    /// Reads the metadata of a resource whose status has stored `sequence` as its arrival.
+    pub fn of(kind: &str, meta: &ObjectMeta, sequence: Option<i64>) -> Self {
+        let version = || meta.resource_version.as_ref()?.parse().ok();
+        Self {
+            owner: Owner::of(kind, meta),
+            arrival: Arrival {
+                created_at: meta.creation_timestamp.as_ref().map_or(Timestamp::MAX, |t| t.0),
+                sequence: sequence.or_else(version).unwrap_or_default(),
+            },
+            is_protected: meta.finalizers.iter().flatten().any(|name| name == FINALIZER),
+            is_withdrawn: meta.deletion_timestamp.is_some(),
+        }
+    }
+}
+
+/// The step cannot go on from a cache, and needs this reading.
+pub(crate) struct Unsure(pub Reading);
+
+impl From<Unsure> for Plan {
+    fn from(Unsure(reading): Unsure) -> Self {
+        Self { effects: vec![Effect::Read(reading)], wake_at: None }
+    }
+}
+
+/// One step of one piece of work, and the plan that it has made so far.
+pub(crate) struct Turn<'a> {
+    pub owner: &'a Owner,
+    pub seen: Observed<'a>,
+    pub now: Timestamp,
+    /// The requester's reason.
+    pub reason: &'a str,
+    /// How its pods are evicted.
+    pub settings: &'a DrainSettings,
+    /// Whether the storage drivers' own pods stay on the node.
+    pub keeps_storage_pods: bool,
+    pub plan: Plan,
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(owner: &'a Owner, seen: Observed<'a>, now: Timestamp) -> Self {
+        let (reason, settings, plan) = ("", &seen.config.drain, Plan::default());
+        Self { owner, seen, now, reason, settings, keeps_storage_pods: false, plan }
+    }
+
+    pub fn confirm(&self, needed: Reading) -> Result<(), Unsure> {
+        if self.seen.reading >= needed { Ok(()) } else { Err(Unsure(needed)) }
+    }
+
+    /// Whether `time` has come. If it has not, the work is woken then.
+    pub fn is_due(&mut self, time: Timestamp) -> bool {
+        self.plan.is_due(time, self.now)
+    }
+}

@@ -1,0 +1,118 @@
+//! What a step looks at, and what its controller remembers for it.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
+
+use haulout_api::config::Config;
+use jiff::Timestamp;
+
+use crate::{
+    Reading, Unreadable,
+    budgets::Fleet,
+    cluster::{Node, Tenancy},
+    drain::{Evictions, Rulings},
+    preflight::{Checks, Run},
+    slots::Ledger,
+    storage::{Backend, Dealings},
+};
+
+/// Everything that a step may look at.
+#[derive(Debug, Clone, Copy)]
+pub struct Observed<'a> {
+    /// How much of this came straight from the API server.
+    pub reading: Reading,
+    /// The nodes that have the names that the request gives, whether or not they were meant.
+    pub sites: &'a [Site],
+    /// The slots.
+    pub ledger: Result<&'a Ledger, &'a Unreadable>,
+    /// The other nodes and requests.
+    pub fleet: &'a Fleet,
+    /// The configuration in force.
+    pub config: &'a Config,
+    /// The storage systems in it.
+    pub backends: &'a [Backend],
+    /// The revision of the set of plugins.
+    pub plugins: u64,
+    /// What has come of this request's earlier effects.
+    pub memory: &'a Memory,
+}
+
+impl<'a> Observed<'a> {
+    /// The node of this name, if there is one.
+    pub fn site(&self, name: &str) -> Option<&'a Site> {
+        self.sites.iter().find(|site| site.node.name == name)
+    }
+
+    /// The backend of this name, if there is one.
+    pub fn backend(&self, name: &str) -> Option<&'a Backend> {
+        self.backends.iter().find(|backend| backend.name == name)
+    }
+}
+
+/// A node, and what is on it.
+#[derive(Debug, Clone, Default)]
+pub struct Site {
+    /// The node.
+    pub node: Arc<Node>,
+    /// What is on it.
+    pub tenancy: Tenancy,
+}
+
+/// What a controller remembers between steps. Losing it costs a few repeated calls and no more.
+#[derive(Debug, Default)]
+pub struct Memory {
+    nodes: BTreeMap<String, NodeMemory>,
+    /// What the storage drivers have said.
+    pub storage: Dealings,
+    /// When the API server itself last showed us the nodes.
+    pub confirmed_at: Option<Timestamp>,
+    /// The call that has been failing, if one has.
+    pub setback: Option<Setback>,
+}
+
+/// The part of that which is about one node.
+#[derive(Debug, Default)]
+pub struct NodeMemory {
+    /// The preflight checks' answers.
+    pub checks: Checks,
+    /// The annotation policies' answers.
+    pub rulings: Rulings,
+    /// The removals that have been tried.
+    pub evictions: Evictions,
+}
+
+impl Memory {
+    /// What is remembered of a node.
+    pub fn of(&self, node: &str) -> &NodeMemory {
+        static NOTHING: LazyLock<NodeMemory> = LazyLock::new(NodeMemory::default);
+        self.nodes.get(node).unwrap_or(&NOTHING)
+    }
+
+    /// The same, to add to.
+    pub fn of_mut(&mut self, node: &str) -> &mut NodeMemory {
+        self.nodes.entry(node.into()).or_default()
+    }
+
+    /// Notes the result of an [`Effect::Check`](crate::Effect::Check).
+    pub fn checked(&mut self, mut run: Run) {
+        run.storage.drain(..).for_each(|reading| self.storage.note(reading));
+        let node = run.question.node.clone();
+        self.of_mut(&node.name).checks.finished(run);
+    }
+
+    /// Notes that something that a check read has changed.
+    pub fn stir(&mut self) {
+        self.nodes.values_mut().for_each(|node| node.checks.stir());
+    }
+}
+
+/// A call to the API server that failed, and why.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Setback {
+    /// An [`Effect::Read`](crate::Effect::Read).
+    Read(Reading, String),
+    /// A write to the node, the ledger or the finalizer.
+    Write(String),
+}

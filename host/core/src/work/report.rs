@@ -1,0 +1,81 @@
+//! How work says what it waits for, in its status and in Events.
+
+use haulout_api::status::Blocker;
+
+use super::{RECOVERING, Setback};
+use crate::{drain::TERMINATING, text};
+
+const MAX_BLOCKERS: usize = 100;
+const MAX_TERMINATING: usize = 10;
+const WRITE_FAILED: &str = "WriteFailed";
+const READ_FAILED: &str = "ReadFailed";
+/// The waits that need nothing but time.
+const ROUTINE: [&str; 8] = [
+    TERMINATING,
+    "VolumeAttached",
+    "CheckLoading",
+    "MaxParallel",
+    "Tolerance",
+    "BackendLoading",
+    "BackendWorking",
+    RECOVERING,
+];
+
+/// An Event to record on the request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Notice {
+    /// Whether someone may have to act.
+    pub is_warning: bool,
+    /// A stable word for programs.
+    pub reason: String,
+    /// What happened.
+    pub message: String,
+}
+
+/// One Event for each kind of wait that is not among those `known`.
+pub(crate) fn new_waits(known: &[Blocker], blockers: &[Blocker]) -> Vec<Notice> {
+    let mut new: Vec<&Blocker> =
+        blockers.iter().filter(|b| !known.iter().any(|k| k.is_same_wait(b))).collect();
+    new.sort_by_key(|blocker| &blocker.reason);
+    let notices = new.chunk_by(|a, b| a.reason == b.reason).map(|alike| {
+        let others = match &alike[1..] {
+            [] => String::new(),
+            others => format!(". Likewise {}", text::list(others.iter().map(|b| b.subject()))),
+        };
+        Notice {
+            is_warning: !ROUTINE.contains(&alike[0].reason.as_str()),
+            reason: alike[0].reason.clone(),
+            message: format!("waiting for {}{others}", alike[0]),
+        }
+    });
+    notices.collect()
+}
+
+/// The things waited for, by name.
+pub(crate) fn awaited(blockers: &[Blocker]) -> Option<String> {
+    (!blockers.is_empty()).then(|| text::list(blockers.iter().map(Blocker::subject)))
+}
+
+/// Makes a list fit to store, with any failing call to the API server, made for `[kind, name]`,
+/// at its head. Returns [`awaited`] of the whole list.
+pub(crate) fn tidy_blockers(
+    blockers: &mut Vec<Blocker>,
+    setback: Option<&Setback>,
+    [kind, name]: [&str; 2],
+) -> Option<String> {
+    blockers.retain(|blocker| ![WRITE_FAILED, READ_FAILED].contains(&&*blocker.reason));
+    if let Some(setback) = setback {
+        let (reason, verb, why) = match setback {
+            Setback::Read(_, why) => (READ_FAILED, "read", why),
+            Setback::Write(why) => (WRITE_FAILED, "write", why),
+        };
+        let message = format!("a {verb} for it failed, and is being retried: {why}");
+        blockers.insert(0, text::blocker(kind, name, reason, &message));
+    }
+    let names = awaited(blockers);
+    // Blockers that need a person come first. A long tail of the others only slows each write.
+    let routine = blockers.iter().filter(|blocker| blocker.reason == TERMINATING).count();
+    let listed = blockers.len() - routine.saturating_sub(MAX_TERMINATING);
+    blockers.truncate(listed.min(MAX_BLOCKERS));
+    names
+}

@@ -1,0 +1,63 @@
+//! The resources in which users ask for work.
+
+use std::fmt::Debug;
+
+use haulout_api::maintenance::NodeMaintenance;
+use haulout_core::{holds::Owner, work::Standing};
+use kube::{Api, Client, Resource, core::DeserializeGuard};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Address, Slim, Topic, Versioned};
+
+/// A kind of resource that asks for work.
+pub trait Request:
+    Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+    /// The objects of this kind in a namespace, which is empty for a kind that has none.
+    fn api(client: Client, namespace: &str) -> Api<Self>;
+
+    /// What it means to the others that want slots.
+    fn standing(&self) -> Standing;
+
+    /// Puts back whatever had to be stored outside its status.
+    fn restore(&mut self) {}
+
+    /// Its identity in holds and slots.
+    fn owner(&self) -> Owner {
+        Owner::of(&Self::kind(&()), self.meta())
+    }
+}
+
+/// A request, or why it cannot be read. One bad object must not end the watch on all.
+#[derive(Debug)]
+pub struct Filed<R = NodeMaintenance>(pub Result<R, String>);
+
+impl<R: Request> Filed<R> {
+    pub(crate) fn versioned(request: R) -> Versioned<Self> {
+        Versioned::of(DeserializeGuard(Ok(request)))
+    }
+}
+
+impl<R: Request> Slim for Filed<R> {
+    type Raw = DeserializeGuard<R>;
+
+    fn slim(raw: Self::Raw) -> Self {
+        let mut request = raw.0.map_err(|invalid| {
+            let (name, error) = (invalid.metadata.name.unwrap_or_default(), invalid.error);
+            let kind = R::kind(&());
+            tracing::error!(name, error, "cannot read a {kind}; install this release's CRDs");
+            error
+        });
+        request.iter_mut().for_each(R::restore);
+        Self(request)
+    }
+
+    fn topics(_: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
+        let [old, new] = [old, new].map(|filed| filed?.0.as_ref().ok());
+        let mut topics: Vec<Topic> =
+            old.into_iter().chain(new).map(|request| Topic::Request(request.owner().uid)).collect();
+        topics.extend((old.map(R::owner) != new.map(R::owner)).then_some(Topic::Owners));
+        topics.extend((old.map(R::standing) != new.map(R::standing)).then_some(Topic::Fleet));
+        topics
+    }
+}

@@ -1,0 +1,186 @@
+//! Calls to plugins, and evictions. They run beside a worker's loop, so that none delays a deadline
+//! or a release.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use haulout_api::config::Workflow;
+use haulout_core::{
+    Effect,
+    drain::{Removal, Reply, Review, Ruling},
+    plugin::Answer,
+    preflight::Run,
+    storage::{self, Failure, FailureKind, Progress},
+    work::Memory,
+};
+use haulout_runtime::Reads;
+use jiff::Timestamp;
+use tokio::task::{JoinError, JoinSet};
+use tracing::{Instrument, debug, warn};
+
+use crate::{
+    api::ApiError,
+    observe::{ReadWatch, Topic},
+    run::Context,
+};
+
+/// One worker's calls, and what has come of them.
+pub(super) struct Calls {
+    context: Arc<Context>,
+    workflow: Workflow,
+    running: JoinSet<Finished>,
+    pub memory: Memory,
+    /// For each node, what its checks last read, and the watches that announce it.
+    reads: BTreeMap<String, (Vec<Topic>, Vec<ReadWatch>)>,
+}
+
+enum Finished {
+    Check(Run, Reads),
+    Review(Review, Vec<Answer<Vec<Ruling>>>),
+    Removal(Removal, Reply),
+    Reading(Arc<storage::Reading>),
+    Drive(storage::Call, Result<Progress, Failure>),
+}
+
+impl Calls {
+    pub fn new(context: Arc<Context>, workflow: Workflow) -> Self {
+        let (running, memory, reads) = Default::default();
+        Self { context, workflow, running, memory, reads }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty()
+    }
+
+    /// The changes on which the checks should be asked again.
+    pub fn topics(&self) -> impl Iterator<Item = &Topic> {
+        self.reads.values().flat_map(|(topics, _)| topics)
+    }
+
+    pub fn forget_checks(&mut self) {
+        self.reads.clear();
+    }
+
+    /// Starts the call that an effect asks for. An effect of any other kind is handed back.
+    pub fn start(&mut self, effect: Effect, is_under_way: bool) -> Option<Effect> {
+        let (context, workflow, now) = (self.context.clone(), self.workflow, Timestamp::now());
+        match effect {
+            Effect::Check(question) => {
+                self.memory.of_mut(&question.node.name).checks.began(&question, now);
+                self.spawn(async move {
+                    let Context { plugins: live, metrics, .. } = &*context;
+                    let plugins = live.rescanned().await;
+                    let (run, reads) =
+                        plugins.check(workflow, question, &live.inventories, metrics).await;
+                    Finished::Check(run, reads)
+                });
+            }
+            Effect::Review(review) => {
+                self.memory.of_mut(&review.question.node.name).rulings.began();
+                self.spawn(async move {
+                    let plugins = context.plugins.current();
+                    let answers =
+                        plugins.review(workflow, &review, is_under_way, &context.metrics).await;
+                    Finished::Review(review, answers)
+                });
+            }
+            Effect::Remove(removal) => {
+                self.memory.of_mut(&removal.node).evictions.began(removal.clone(), now);
+                self.spawn(async move {
+                    let reply = context.writer.remove(&removal).await;
+                    Finished::Removal(removal, reply)
+                });
+            }
+            Effect::Inventory(backend, since) => {
+                self.memory.storage.began_reading(&backend);
+                self.spawn(async move {
+                    let Context { plugins: live, metrics, .. } = &*context;
+                    let plugins = live.current();
+                    Finished::Reading(
+                        live.inventories.read(&plugins, &backend, since, metrics).await,
+                    )
+                });
+            }
+            Effect::Drive(call) => {
+                self.memory.storage.began(&call, now);
+                self.spawn(async move {
+                    let outcome = drive(&context, &call).await;
+                    Finished::Drive(call, outcome)
+                });
+            }
+            other => return Some(other),
+        }
+        None
+    }
+
+    fn spawn(&mut self, call: impl Future<Output = Finished> + Send + 'static) {
+        self.running.spawn(call.in_current_span());
+    }
+
+    /// Notes the results that have come.
+    pub fn collect(&mut self) {
+        while let Some(finished) = self.running.try_join_next() {
+            self.note(finished);
+        }
+    }
+
+    /// Notes the next result. Returns whether a step waits for it. Safe to cancel.
+    pub async fn next(&mut self) -> Option<bool> {
+        let finished = self.running.join_next().await?;
+        let is_answer = !matches!(finished, Ok(Finished::Removal(..)));
+        self.note(finished);
+        Some(is_answer)
+    }
+
+    fn note(&mut self, finished: Result<Finished, JoinError>) {
+        let now = Timestamp::now();
+        match finished {
+            Ok(Finished::Check(run, reads)) => {
+                // What a passing run read is of no interest: it is asked again before it is used.
+                let is_blocked = run.blockers().next().is_some();
+                self.follow(
+                    &run.question.node.name,
+                    if is_blocked { reads } else { Reads::default() },
+                );
+                self.memory.checked(run);
+            }
+            Ok(Finished::Review(review, answers)) => {
+                self.memory
+                    .of_mut(&review.question.node.name)
+                    .rulings
+                    .finished(&review, &answers, now);
+            }
+            Ok(Finished::Removal(Removal { node, pod, .. }, reply)) => {
+                debug!(pod.namespace, pod.name, ?reply, "asked to remove a pod");
+                self.context.metrics.pod_removal_answered(&reply);
+                self.memory.of_mut(&node).evictions.finished(&pod, reply, now);
+            }
+            Ok(Finished::Reading(reading)) => self.memory.storage.finished_reading(reading),
+            Ok(Finished::Drive(call, outcome)) => {
+                debug!(call = call.key(), ?outcome, "called a driver");
+                self.memory.storage.finished(call, outcome, now);
+            }
+            Err(error) => {
+                warn!(%error, "a call crashed; starting again from stored state");
+                (self.memory, self.running) = Default::default();
+            }
+        }
+    }
+
+    /// Arranges to hear of changes in what a node's checks read.
+    fn follow(&mut self, node: &str, reads: Reads) {
+        let watches = reads.collections.iter().filter_map(|it| self.context.caches.announce(it));
+        let watches = watches.collect();
+        let own = reads.target_objects.then(|| Topic::Node(node.into()));
+        let topics = reads.collections.into_iter().map(Topic::Collection).chain(own);
+        self.reads.insert(node.into(), (topics.collect(), watches));
+    }
+}
+
+/// A driver's call is a write like any other, and passes the leader's fence.
+async fn drive(context: &Context, call: &storage::Call) -> Result<Progress, Failure> {
+    if !context.writer.fence.is_open() {
+        let message = ApiError::NotLeader.to_string();
+        return Err(Failure { kind: FailureKind::Unavailable, message });
+    }
+    context.plugins.current().act(call, &context.metrics).await
+}

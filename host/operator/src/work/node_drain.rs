@@ -1,0 +1,89 @@
+//! The NodeDrain controller.
+
+use haulout_api::{
+    config::Workflow,
+    node_drain::{EXTENSION_ANNOTATION, NodeDrain, NodeDrainStatus},
+};
+use haulout_core::{
+    node_drain,
+    work::{Notice, Observed, Standing, Step},
+};
+use jiff::Timestamp;
+use kube::{Api, Client, ResourceExt};
+
+use super::Work;
+use crate::{
+    Metrics,
+    observe::{Cache, Caches, Filed, MAY_BE_US, Request},
+};
+
+impl Request for NodeDrain {
+    fn api(client: Client, namespace: &str) -> Api<Self> {
+        Api::namespaced(client, namespace)
+    }
+
+    fn standing(&self) -> Standing {
+        node_drain::Request::of(self).standing()
+    }
+
+    fn restore(&mut self) {
+        self.restore_status();
+    }
+}
+
+impl Work for NodeDrain {
+    type Status = NodeDrainStatus;
+
+    const WORKFLOW: Workflow = Workflow::NodeDrain;
+
+    fn cache(caches: &Caches) -> &Cache<Filed<Self>> {
+        &caches.drains
+    }
+
+    fn status(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn with_status(&self, status: Self::Status) -> Self {
+        Self { status: Some(status), ..self.clone() }
+    }
+
+    fn nodes(&self) -> Vec<String> {
+        node_drain::Request::of(self).nodes()
+    }
+
+    fn is_pending(&self) -> bool {
+        node_drain::Request::of(self).is_pending()
+    }
+
+    fn step(&self, seen: Observed, caches: &Caches, now: Timestamp) -> Step<Self::Status> {
+        let all = caches.drains.all();
+        let others = all.iter().flat_map(|filed| &filed.0).map(node_drain::Request::of);
+        node_drain::step(&node_drain::Request::of(self), &others.collect::<Vec<_>>(), seen, now)
+    }
+
+    fn must_store(&self, next: &Self::Status) -> bool {
+        node_drain::must_store(self.status.as_ref(), next)
+    }
+
+    fn announce(before: &Self::Status, after: &Self::Status, _: &Metrics) -> Vec<Notice> {
+        node_drain::notices(before, after)
+    }
+
+    fn overflow(&self, status: &Self::Status) -> Option<(&'static str, String)> {
+        let was_dropped = self.status.as_ref()?.extension.checkpoint.is_none();
+        let json = serde_json::to_string(&status.extension).ok()?;
+        (was_dropped || self.annotations().contains_key(EXTENSION_ANNOTATION))
+            .then_some((EXTENSION_ANNOTATION, json))
+    }
+
+    fn rival(&self) -> Option<&str> {
+        let writers = self.managed_fields().iter().filter(|entry| {
+            let status = entry.fields_v1.as_ref().map(|fields| &fields.0["f:status"]);
+            status.is_some_and(|it| !it["f:phase"].is_null() || !it["f:conditions"].is_null())
+        });
+        // A person who mends a status by hand is no controller.
+        let mut managers = writers.filter_map(|entry| entry.manager.as_deref());
+        managers.find(|name| !MAY_BE_US.contains(name) && !name.starts_with("kubectl"))
+    }
+}

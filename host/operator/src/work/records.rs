@@ -1,0 +1,112 @@
+//! What one worker observes, from the caches or from the API server.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use futures::future::try_join_all;
+use haulout_core::{
+    Reading,
+    budgets::Fleet,
+    cluster::Node,
+    holds::Owner,
+    slots::Ledger,
+    work::{Memory, Observed, Site},
+};
+
+use super::Work;
+use crate::{
+    api::ApiError,
+    observe::{Caches, Filed, Slots, Versioned},
+    plugins::PluginSet,
+};
+
+/// The objects that a worker writes, as it last read or wrote them.
+pub(super) struct Records<W> {
+    pub request: Option<Versioned<Filed<W>>>,
+    pub nodes: Vec<Versioned<Node>>,
+    pub slots: Option<Versioned<Slots>>,
+}
+
+impl<W: Work> Records<W> {
+    pub fn new() -> Self {
+        Self { request: None, nodes: Vec::new(), slots: None }
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Versioned<Node>> {
+        self.nodes.iter().find(|node| node.value.name == name)
+    }
+
+    /// Brings the records up to date, and returns the rest of what a step looks at.
+    pub async fn refresh(
+        &mut self,
+        caches: &Caches,
+        owner: &Owner,
+        nodes: &BTreeSet<String>,
+        reading: Reading,
+    ) -> Result<(Vec<Site>, Arc<Fleet>), ApiError> {
+        let (direct, (namespace, name)) = (&caches.direct, owner.address());
+        let records = async {
+            if reading == Reading::Cached {
+                let request = W::cache(caches).get(namespace, name);
+                let request = Versioned::latest(request, self.request.as_ref());
+                return Ok((request, Versioned::latest(caches.slots(), self.slots.as_ref())));
+            }
+            tokio::try_join!(direct.request(owner), direct.slots())
+        };
+        let sites = nodes.iter().map(|name| self.site(caches, name, reading));
+        let fleet = async {
+            match reading {
+                Reading::Fleet => direct.fleet(&caches.drains.all()).await.map(Arc::new),
+                _ => Ok(caches.fleet()),
+            }
+        };
+        let ((request, slots), sites, fleet) =
+            tokio::try_join!(records, try_join_all(sites), fleet)?;
+        let (nodes, sites) = sites.into_iter().flatten().unzip();
+        *self = Self { request, nodes, slots };
+        // Not knowing what a request says is not the same as its being gone.
+        if let Some(Filed(Err(fault))) = self.request.as_ref().map(|filed| &*filed.value) {
+            return Err(ApiError::Refused(format!("the request cannot be read: {fault}")));
+        }
+        Ok((sites, fleet))
+    }
+
+    async fn site(
+        &self,
+        caches: &Caches,
+        name: &str,
+        reading: Reading,
+    ) -> Result<Option<(Versioned<Node>, Site)>, ApiError> {
+        let node = async {
+            match reading {
+                Reading::Cached => {
+                    Ok(Versioned::latest(caches.nodes.get("", name), self.node(name)))
+                }
+                _ => caches.direct.get(name).await,
+            }
+        };
+        let occupants = async {
+            match reading {
+                Reading::Everything | Reading::Fleet => caches.direct.occupants(name).await,
+                Reading::Cached | Reading::Records => Ok(caches.occupants(name)),
+            }
+        };
+        let (node, occupants) = tokio::try_join!(node, occupants)?;
+        let tenancy = caches.tenancy(occupants);
+        Ok(node.map(|node| (node.clone(), Site { node: node.value, tenancy })))
+    }
+}
+
+/// What a step looks at, under the operator and in a plan alike.
+pub(crate) fn observed<'a>(
+    reading: Reading,
+    sites: &'a [Site],
+    slots: Option<&'a Versioned<Slots>>,
+    fleet: &'a Fleet,
+    plugins: &'a PluginSet,
+    memory: &'a Memory,
+) -> Observed<'a> {
+    static NO_SLOTS: Ledger = Ledger { slots: Vec::new() };
+    let ledger = slots.map_or(Ok(&NO_SLOTS), |slots| slots.value.0.as_ref());
+    let (config, backends, plugins) = (plugins.config(), plugins.backends(), plugins.revision);
+    Observed { reading, sites, ledger, fleet, config, backends, plugins, memory }
+}

@@ -1,0 +1,316 @@
+//! Carries one request from its creation to its release: observe, step, store, perform, wait.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use haulout_core::{
+    Effect, Plan, Reading,
+    holds::Owner,
+    text,
+    work::{self, Filing, Notice, Observed, Setback, Site, Step},
+};
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::{debug, warn};
+
+use super::{
+    Work,
+    calls::Calls,
+    records::{Records, observed},
+};
+use crate::{
+    api::ApiError,
+    observe::{self, Inbox, Topic},
+    run::Context,
+};
+
+/// A status that has only news in it is stored at most this often.
+const NEWS_INTERVAL: Duration = Duration::from_millis(500);
+
+/// After deciding, a worker rests for this many times as long as that took, up to a limit. In a burst
+/// of changes it then handles many at once, instead of surveying a full node for each.
+const REST_FACTOR: u32 = 40;
+const LONGEST_REST: Duration = Duration::from_millis(25);
+
+pub(super) struct Worker<W: Work> {
+    context: Arc<Context>,
+    owner: Owner,
+    /// The names of the nodes that the request has had to do with.
+    nodes: BTreeSet<String>,
+    inbox: Inbox,
+    calls: Calls,
+    /// The records as last read or written. The caches may not have caught up with them.
+    records: Records<W>,
+    /// The API server has said that the request is gone, which no cached copy can undo.
+    is_gone: bool,
+    next_news_at: Instant,
+    rested_at: Instant,
+    /// The stored status as of the latest Events.
+    announced: Option<W::Status>,
+    /// Whether an Event has said that another controller has the request.
+    has_yielded: bool,
+}
+
+enum Next {
+    Step(Reading),
+    Wait(Option<Instant>),
+    Done,
+}
+
+impl<W: Work> Worker<W> {
+    pub fn new(context: Arc<Context>, owner: Owner, nodes: BTreeSet<String>) -> Self {
+        Self {
+            inbox: context.caches.topics.inbox([]),
+            calls: Calls::new(context.clone(), W::WORKFLOW),
+            context,
+            owner,
+            nodes,
+            records: Records::new(),
+            is_gone: false,
+            next_news_at: Instant::now(),
+            rested_at: Instant::now(),
+            announced: None,
+            has_yielded: false,
+        }
+    }
+
+    pub async fn run(mut self) {
+        let (mut reading, mut failures) = (Reading::Cached, 0_u32);
+        loop {
+            reading = match self.step(reading).await {
+                Ok(Next::Done) => return,
+                Ok(Next::Step(next)) => next,
+                Ok(Next::Wait(until)) => {
+                    failures = 0;
+                    self.wait(until).await;
+                    Reading::Cached
+                }
+                Err(error) => {
+                    if error.is_stale() && failures < 5 {
+                        debug!(%error, "acted on an outdated reading");
+                    } else {
+                        warn!(%error, "a call failed, and will be retried");
+                        self.context.metrics.api_call_failed();
+                    }
+                    sleep(Duration::from_millis(5) * 2_u32.pow(failures.min(9))).await;
+                    failures += if error.is_stale() { 1 } else { 3 };
+                    // A write may have landed, whatever the reply said. After a failed read, a step
+                    // on the caches can at least report it.
+                    let was_read = matches!(self.calls.memory.setback, Some(Setback::Read(..)));
+                    if was_read && reading > Reading::Cached {
+                        Reading::Cached
+                    } else {
+                        Reading::Records
+                    }
+                }
+            };
+        }
+    }
+
+    async fn step(&mut self, reading: Reading) -> Result<Next, ApiError> {
+        let changed = self.inbox.take();
+        if self.calls.topics().any(|topic| changed.contains(topic)) {
+            self.calls.memory.stir();
+        }
+        self.calls.collect();
+        // Taken first, or a slow reading would outlast the answers that it is meant to confirm.
+        let now = Timestamp::now();
+        let caches = &self.context.caches;
+        let observation = self.records.refresh(caches, &self.owner, &self.nodes, reading).await;
+        let memory = &mut self.calls.memory;
+        match (&observation, &memory.setback) {
+            (Err(error), _) => memory.setback = Some(Setback::Read(reading, error.to_string())),
+            (Ok(_), Some(Setback::Read(failed, _))) if reading >= *failed => memory.setback = None,
+            _ => {}
+        }
+        let (sites, fleet) = observation?;
+        if reading > Reading::Cached {
+            memory.confirmed_at = Some(now);
+        }
+        for Site { node, tenancy } in &sites {
+            memory.of_mut(&node.name).evictions.prune(tenancy, now);
+        }
+        self.announce();
+        if let Some(again) = self.take_in_request(reading) {
+            return Ok(Next::Step(again));
+        }
+        let (plugins, slots) = (self.context.plugins.current(), self.records.slots.as_ref());
+        let seen = observed(reading, &sites, slots, &fleet, &plugins, &self.calls.memory);
+        let began = Instant::now();
+        let Step { status, plan } = self.decide(seen, now);
+        self.rested_at = began + (began.elapsed() * REST_FACTOR).min(LONGEST_REST);
+        let wake_at = plan.wake_at.and_then(|at| {
+            let left = at.duration_since(Timestamp::now());
+            Instant::now().checked_add(left.try_into().unwrap_or_default())
+        });
+        let news_at = self.store(status).await?;
+        let is_pending = self.resource().is_some_and(W::is_pending);
+        self.subscribe(is_pending, &sites);
+        let mut next = Next::Wait(wake_at.into_iter().chain(news_at).min());
+        if plan.effects.is_empty() && self.calls.is_idle() {
+            if self.calls.memory.setback.take().is_some() {
+                next = Next::Step(Reading::Cached);
+            } else if !is_pending && wake_at.is_none() {
+                self.calls.memory.storage.forget_readings();
+            }
+        }
+        for effect in plan.effects {
+            if let Some(effect) = self.calls.start(effect, !is_pending) {
+                next = self.perform(effect).await?.unwrap_or(next);
+            }
+        }
+        Ok(next)
+    }
+
+    /// Returns the reading to take instead, if this one does not settle what the request is about.
+    fn take_in_request(&mut self, reading: Reading) -> Option<Reading> {
+        let nodes = match self.resource() {
+            Some(resource) => resource.nodes(),
+            None if reading == Reading::Cached => return Some(Reading::Records),
+            None => {
+                self.is_gone = true;
+                let traces = super::owners::<W>(&self.context.caches).remove(&self.owner.uid);
+                traces.into_iter().flat_map(|(_, nodes)| nodes).collect()
+            }
+        };
+        let known = self.nodes.len();
+        self.nodes.extend(nodes);
+        (self.nodes.len() > known).then_some(reading)
+    }
+
+    fn decide(&self, seen: Observed, now: Timestamp) -> Step<W::Status> {
+        let plan = match self.resource() {
+            Some(resource) if resource.rival().is_none() => {
+                return resource.step(seen, &self.context.caches, now);
+            }
+            Some(resource) if resource.meta().deletion_timestamp.is_none() => Plan::default(),
+            _ => work::sweep(&self.owner, seen, now),
+        };
+        Step { status: None, plan }
+    }
+
+    /// Our request, unless it is gone or another has taken its name.
+    fn resource(&self) -> Option<&W> {
+        let resource = self.records.request.as_ref()?.value.0.as_ref().ok()?;
+        (!self.is_gone && resource.meta().uid.as_ref() == Some(&self.owner.uid)).then_some(resource)
+    }
+
+    fn subscribe(&mut self, is_pending: bool, sites: &[Site]) {
+        let request = Topic::Request(self.owner.uid.clone());
+        let mut topics = HashSet::from([request, Topic::Slots, Topic::Plugins]);
+        topics.extend(self.nodes.iter().cloned().map(Topic::Node));
+        let namespaces = sites.iter().flat_map(|site| observe::namespaces(&site.tenancy.pods));
+        topics.extend(namespaces.map(Topic::Namespace));
+        if is_pending {
+            topics.extend(self.calls.topics().cloned().chain([Topic::Fleet]));
+        } else {
+            self.calls.forget_checks();
+        }
+        self.inbox.subscribe(topics);
+    }
+
+    /// Stores a status with its Events, or returns when to, if it can wait.
+    async fn store(&mut self, next: Option<W::Status>) -> Result<Option<Instant>, ApiError> {
+        let Some((resource, next)) = self.resource().zip(next) else { return Ok(None) };
+        if resource.status() == Some(&next) {
+            return Ok(None);
+        }
+        if !resource.must_store(&next) && Instant::now() < self.next_news_at {
+            return Ok(Some(self.next_news_at));
+        }
+        self.records.request = Some(self.context.writer.store_status(resource, next).await?);
+        self.next_news_at = Instant::now() + NEWS_INTERVAL;
+        self.announce();
+        Ok(None)
+    }
+
+    /// Records Events for what is new in the stored status, even if the reply to its write was lost.
+    fn announce(&mut self) {
+        let Some(resource) = self.resource() else { return };
+        let (status, rival) = (resource.status().cloned().unwrap_or_default(), resource.rival());
+        let notices = match (rival, &self.announced) {
+            (Some(rival), _) if !self.has_yielded => vec![Notice {
+                is_warning: true,
+                reason: "OtherController".into(),
+                message: format!("{rival} writes its status, so Haulout leaves it alone"),
+            }],
+            (None, Some(before)) if *before != status => {
+                W::announce(before, &status, &self.context.metrics)
+            }
+            _ => Vec::new(),
+        };
+        for notice in &notices {
+            self.context.events.record(resource.object_ref(&()), notice);
+        }
+        (self.has_yielded, self.announced) = (rival.is_some(), Some(status));
+    }
+
+    /// Performs an effect that is no call. Returns what comes next, if that is not to wait.
+    async fn perform(&mut self, effect: Effect) -> Result<Option<Next>, ApiError> {
+        let is_protected = |resource: &W| Filing::of("", resource.meta(), None).is_protected;
+        match effect {
+            Effect::Read(reading) => Ok(Some(Next::Step(reading))),
+            // While another finalizer keeps it, there may be a last status to store.
+            Effect::Unprotect if !self.resource().is_some_and(is_protected) => {
+                let owners = super::owners::<W>(&self.context.caches);
+                Ok((!owners.contains_key(&self.owner.uid)).then_some(Next::Done))
+            }
+            write => {
+                let outcome = self.write(write).await;
+                let failure = outcome.as_ref().err().filter(|error| !error.is_stale());
+                self.calls.memory.setback = failure.map(|error| Setback::Write(error.to_string()));
+                outcome.map(Some)
+            }
+        }
+    }
+
+    async fn write(&mut self, effect: Effect) -> Result<Next, ApiError> {
+        let Context { writer, events, .. } = &*self.context;
+        match (effect, self.resource()) {
+            (Effect::WriteSlots(ledger), _) => {
+                let slots = writer.replace_ledger(self.records.slots.as_ref(), &ledger).await?;
+                self.records.slots = Some(slots);
+            }
+            (Effect::WriteNode(edit), _) if let Some(node) = self.records.node(&edit.node) => {
+                let node = writer.edit_node(node, edit).await?;
+                self.records.nodes.retain(|other| other.value.name != node.value.name);
+                self.records.nodes.push(node);
+                self.calls.memory.confirmed_at = Some(Timestamp::now());
+            }
+            (Effect::Protect, Some(resource)) => {
+                self.records.request = Some(writer.set_finalizer(resource, true).await?);
+            }
+            (Effect::Unprotect, Some(resource)) => {
+                let outcome = writer.set_finalizer(resource, false).await;
+                // After a lost reply there may be no request left to tell this of.
+                if matches!(outcome, Ok(_) | Err(ApiError::Unanswered(_))) && !self.nodes.is_empty()
+                {
+                    let nodes = text::list(&self.nodes);
+                    let message = format!("this request no longer holds node {nodes}");
+                    let notice = Notice { is_warning: false, reason: "Released".into(), message };
+                    events.record(resource.object_ref(&()), &notice);
+                }
+                return outcome.map(|_| Next::Step(Reading::Records));
+            }
+            (effect, _) => {
+                return Err(ApiError::Conflict(format!("nothing was observed for {effect:?}")));
+            }
+        }
+        Ok(Next::Step(Reading::Cached))
+    }
+
+    async fn wait(&mut self, until: Option<Instant>) {
+        tokio::select! {
+            () = self.inbox.ready() => {}
+            () = sleep_until(until.unwrap_or_else(Instant::now)), if until.is_some() => {}
+            // A plugin's answer lets the step that asked for it go on.
+            Some(is_answer) = self.calls.next() => if is_answer {
+                return;
+            }
+        }
+        sleep_until(self.rested_at).await;
+    }
+}
