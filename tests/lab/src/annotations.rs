@@ -15,6 +15,8 @@ pub const READY_AFTER: &str = "lab.haulout.dev/ready-after";
 pub const STOP_AFTER: &str = "lab.haulout.dev/stop-after";
 /// On a pod: the delay from binding until it has Succeeded. By default it never does.
 pub const SUCCEED_AFTER: &str = "lab.haulout.dev/succeed-after";
+/// On a pod: the delay from binding until it has Failed. By default it never does.
+pub const FAIL_AFTER: &str = "lab.haulout.dev/fail-after";
 /// On a PersistentVolume: the delay from its last pod leaving a node until it is detached there. By
 /// default there is none.
 pub const DETACH_AFTER: &str = "lab.haulout.dev/detach-after";

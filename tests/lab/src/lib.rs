@@ -27,6 +27,7 @@
 //! | run a process that dies with the lab | [`Lab::command`] |
 //! | give it a service account's rights | [`Lab::run_operator_as`] |
 //! | record, delay, pause or lose its requests | [`Lab::proxy`] |
+//! | add a simulated storage backend | [`Lab::add_portworx`], [portworx] |
 //! | use a cluster by hand | `haulout-lab up` |
 //!
 //! Objects are named `NAME` in the default namespace and `NAMESPACE/NAME` elsewhere. Helpers panic
@@ -65,6 +66,7 @@ mod control_plane;
 mod lab;
 mod objects;
 pub mod pods;
+pub mod portworx;
 mod proxy;
 mod simulation;
 mod tools;

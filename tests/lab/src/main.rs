@@ -1,16 +1,25 @@
 //! `haulout-lab up`: a lab to use by hand.
 
+mod sample;
+
 use std::{
     fs, io,
-    os::unix::fs::symlink,
+    mem::ManuallyDrop,
+    os::unix::{fs::symlink, net::UnixStream},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
-use haulout_lab::{Components, Lab};
-use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
+use haulout_lab::{Components, Lab, portworx::Verdict};
+use tokio::{
+    io::AsyncWriteExt,
+    net::UnixListener,
+    signal::unix::{SignalKind, signal},
+};
+
+const CONFIG: &str = "config.yaml";
+const VERDICT: &str = "verdict.sock";
 
 /// A real Kubernetes control plane on loopback, with simulated nodes.
 #[derive(Parser)]
@@ -18,6 +27,16 @@ use tokio::signal::unix::{SignalKind, signal};
 enum Cli {
     /// Start a cluster and keep it up until Ctrl-C or SIGTERM.
     Up(Up),
+    /// Print how a running lab's Portworx has fared. Fails if a volume is not whole, or there was a
+    /// loss or a violation.
+    Verdict {
+        /// The lab's `--dir`.
+        #[arg(long)]
+        dir: PathBuf,
+        /// Also fail unless every node is in service as PX-StoreV2.
+        #[arg(long)]
+        converted: bool,
+    },
 }
 
 #[derive(Args)]
@@ -28,14 +47,20 @@ struct Up {
     /// How many nodes to add, named worker-1 to worker-N.
     #[arg(long, value_name = "N", default_value_t = 3)]
     nodes: u16,
-    /// Leave out the sample workload: Deployment `web` with its PDB, and DaemonSet `node-agent`.
+    /// Leave out the sample workload: Deployment `web` with its PDB, and DaemonSet `node-agent`, or
+    /// Portworx's volumes and their pods.
     #[arg(long)]
     empty: bool,
+    #[command(flatten)]
+    storage: sample::Storage,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Cli::Up(options) = Cli::parse();
+    let options = match Cli::parse() {
+        Cli::Up(options) => options,
+        Cli::Verdict { dir, converted } => return verdict(&dir, converted),
+    };
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;
@@ -47,31 +72,46 @@ async fn main() -> Result<()> {
     }
 }
 
-async fn up(Up { dir, nodes, empty }: Up) -> Result<()> {
+async fn up(Up { dir, nodes, empty, storage }: Up) -> Result<()> {
     ensure!(nodes > 0 || empty, "the sample workload needs a node: raise --nodes, or add --empty");
     let requested = dir.as_deref().map(Entrance::claim).transpose()?;
 
     let lab = Lab::try_start(Components::All).await?;
-    for number in 1..=nodes {
+    for number in (1..=nodes).filter(|_| storage.portworx.is_none()) {
         lab.add_node(&format!("worker-{number}")).await;
     }
-    if !empty {
-        lab.add_daemon_set("node-agent").await;
-        let spread = json!([{
-            "topologyKey": "kubernetes.io/hostname",
-            "maxSkew": 1,
-            "whenUnsatisfiable": "ScheduleAnyway",
-            "labelSelector": { "matchLabels": { "app": "web" } },
-        }]);
-        lab.add_deployment("web", 6).spec("topologySpreadConstraints", spread).await;
-        lab.add_pdb("web").max_unavailable(1).await;
+    // The verdict is there to be asked for, so leaving must not panic over it.
+    let portworx = storage.add_to(&lab, empty).await.map(ManuallyDrop::new);
+    if !empty && portworx.is_none() {
+        sample::add_workload(&lab).await;
     }
 
     let entrance = requested.map_or_else(|| Entrance::claim(lab.dir()), Ok)?;
-    entrance.open(&lab).with_context(|| format!("cannot write to {}", entrance.dir.display()))?;
+    let unwritable = || format!("cannot write to {}", entrance.dir.display());
+    let asked = portworx.as_ref().map(|it| entrance.offer_portworx(&lab, &it.config()));
+    let asked = asked.transpose().with_context(unwritable)?;
+    entrance.open(&lab).with_context(unwritable)?;
     println!("export KUBECONFIG={}", shell_quoted(&entrance.dir.join("kubeconfig")));
     eprintln!("The lab is up, with kubectl in {}. Ctrl-C removes it.", entrance.dir.display());
-    std::future::pending().await
+
+    let Some((portworx, asked)) = portworx.zip(asked) else { return std::future::pending().await };
+    loop {
+        let (mut asker, _) = asked.accept().await?;
+        // An asker that has left is no reason to end the lab.
+        let _ = asker.write_all(&serde_json::to_vec(&portworx.verdict())?).await;
+    }
+}
+
+fn verdict(dir: &Path, must_be_converted: bool) -> Result<()> {
+    let lab =
+        dir.join(VERDICT).canonicalize().and_then(UnixStream::connect).with_context(|| {
+            format!("no lab with Portworx is up in {}: see `up --portworx`", dir.display())
+        })?;
+    let verdict: Verdict = serde_json::from_reader(io::BufReader::new(lab))?;
+    println!("{verdict}");
+    ensure!(verdict.is_whole(), "Portworx is not whole");
+    ensure!(verdict.is_converted() || !must_be_converted, "not every node is converted");
+    Ok(())
 }
 
 /// The files through which a user reaches the lab. They are removed with it.
@@ -81,7 +121,7 @@ struct Entrance {
 }
 
 impl Entrance {
-    const FILES: [&str; 3] = ["ready", "kubeconfig", "kubectl"];
+    const FILES: [&str; 5] = ["ready", "kubeconfig", "kubectl", CONFIG, VERDICT];
 
     fn claim(dir: &Path) -> Result<Self> {
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
@@ -100,6 +140,15 @@ impl Entrance {
         let entrance = Self { dir, _lock: lock };
         entrance.clear();
         Ok(entrance)
+    }
+
+    /// Returns where the verdict is asked for.
+    fn offer_portworx(&self, lab: &Lab, config: &str) -> io::Result<UnixListener> {
+        let (file, socket) = (lab.dir().join("haulout.yaml"), lab.dir().join("px.sock"));
+        fs::write(&file, config)?;
+        symlink(file, self.dir.join(CONFIG))?;
+        symlink(&socket, self.dir.join(VERDICT))?;
+        UnixListener::bind(socket)
     }
 
     fn open(&self, lab: &Lab) -> io::Result<()> {

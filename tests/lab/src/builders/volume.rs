@@ -33,6 +33,12 @@ pub struct VolumeBuilder<'a> {
 }
 
 impl VolumeBuilder<'_> {
+    /// Comes from another CSI driver, which knows it by `handle`.
+    pub fn csi(mut self, driver: &str, handle: &str) -> Self {
+        self.volume["spec"]["csi"] = json!({ "driver": driver, "volumeHandle": handle });
+        self
+    }
+
     /// Stays attached for this long after its last pod has left a node.
     pub fn detach_after(self, delay: Duration) -> Self {
         self.detach(&format_delay(delay))

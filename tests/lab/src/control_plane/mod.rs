@@ -50,6 +50,7 @@ const API_SERVER: &[&str] = &[
     "--tls-private-key-file=serving.key",
     "--token-auth-file=tokens.csv",
     "--authorization-mode=RBAC",
+    "--allow-privileged",
     "--service-account-issuer=https://lab.haulout.dev",
     "--service-account-key-file=service-account.pub",
     "--service-account-signing-key-file=service-account.key",

@@ -16,10 +16,8 @@ use kube::Client;
 use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::{
-    relay::Relay,
-    trap::{Armed, Fault},
-};
+pub(crate) use self::trap::Armed;
+use self::{relay::Relay, trap::Fault};
 pub use self::{request::Request, trap::Trap};
 use crate::{
     Identity, Lab,

@@ -36,7 +36,7 @@ pub(super) struct Relay {
 #[derive(Default)]
 pub(super) struct State {
     pub(super) log: Vec<Request>,
-    pub(super) traps: Vec<Armed>,
+    pub(super) traps: Vec<Armed<Fault>>,
     pub(super) delay: Duration,
     pub(super) partitioned: bool,
     connections: CancellationToken,
@@ -48,8 +48,8 @@ impl State {
         mem::take(&mut self.connections).cancel();
     }
 
-    fn take_trap(&mut self, fault: Fault, request: &Request) -> Option<Armed> {
-        self.traps.extract_if(.., |trap| trap.fault == fault && trap.catches(request)).next()
+    fn take_trap(&mut self, fault: Fault, request: &Request) -> Option<Armed<Fault>> {
+        Armed::take(&mut self.traps, &fault, request)
     }
 }
 

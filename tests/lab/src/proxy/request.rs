@@ -3,7 +3,7 @@
 use http::{Method, StatusCode};
 use serde_json::Value;
 
-/// A request that reached a [`Proxy`](super::Proxy).
+/// A request that reached a [`Proxy`](super::Proxy) or a simulated backend.
 #[derive(Clone, Debug)]
 pub struct Request {
     /// The HTTP method.
@@ -14,12 +14,12 @@ pub struct Request {
     pub query: String,
     /// The body: `null` if there is none, and a string if it is not JSON.
     pub body: Value,
-    /// The API server's answer, whether or not the client got it. `None` until there is one.
+    /// The server's answer, whether or not the client got it. `None` until there is one.
     pub status: Option<StatusCode>,
 }
 
 impl Request {
-    pub(super) fn new(head: &http::request::Parts, body: &[u8]) -> Self {
+    pub(crate) fn new(head: &http::request::Parts, body: &[u8]) -> Self {
         let body = match body {
             [] => Value::Null,
             _ => serde_json::from_slice(body)

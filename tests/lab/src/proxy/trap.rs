@@ -18,7 +18,7 @@ impl Trap {
         let request = tokio::time::timeout(PATIENCE, caught.wait_for(Option::is_some))
             .await
             .expect("a request springs the trap in time")
-            .expect("the proxy and the API server outlive the trap");
+            .expect("the server outlives the trap");
         request.clone().expect("waited for one")
     }
 
@@ -38,17 +38,17 @@ pub(super) enum Fault {
     Cut,
 }
 
-/// The proxy's end of a [`Trap`].
-pub(super) struct Armed {
-    pub(super) fault: Fault,
+/// The server's end of a [`Trap`].
+pub(crate) struct Armed<F> {
+    fault: F,
     matches: Box<dyn FnMut(&Request) -> bool + Send>,
     caught: watch::Sender<Option<Request>>,
     released: oneshot::Receiver<()>,
 }
 
-impl Armed {
-    pub(super) fn new(
-        fault: Fault,
+impl<F: PartialEq> Armed<F> {
+    pub(crate) fn new(
+        fault: F,
         matches: impl FnMut(&Request) -> bool + Send + 'static,
     ) -> (Self, Trap) {
         let (caught, told) = watch::channel(None);
@@ -57,15 +57,16 @@ impl Armed {
         (armed, Trap { caught: told, _hold: hold })
     }
 
-    pub(super) fn catches(&mut self, request: &Request) -> bool {
-        (self.matches)(request)
+    /// Takes out the first trap of this kind that catches the request.
+    pub(crate) fn take(traps: &mut Vec<Self>, fault: &F, request: &Request) -> Option<Self> {
+        traps.extract_if(.., |trap| trap.fault == *fault && (trap.matches)(request)).next()
     }
 
-    pub(super) fn spring(&self, request: &Request) {
+    pub(crate) fn spring(&self, request: &Request) {
         self.caught.send_replace(Some(request.clone()));
     }
 
-    pub(super) async fn released(self) {
+    pub(crate) async fn released(self) {
         let _ = self.released.await;
     }
 }

@@ -56,12 +56,23 @@ pub(crate) async fn run(client: Client) {
 }
 
 /// A cache of every `K`, and the events that must be polled to fill it.
-fn observe<K>(client: &Client) -> (Store<K>, impl Stream<Item = Event<K>> + use<K>)
+pub(crate) fn observe<K>(client: &Client) -> (Store<K>, impl Stream<Item = Event<K>> + use<K>)
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
+{
+    observe_only(Api::all(client.clone()), watcher::Config::default())
+}
+
+/// Like [`observe`], for some of them.
+pub(crate) fn observe_only<K>(
+    api: Api<K>,
+    config: watcher::Config,
+) -> (Store<K>, impl Stream<Item = Event<K>> + use<K>)
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
 {
     let (store, writer) = reflector::store();
-    let events = watcher(Api::all(client.clone()), watcher::Config::default())
+    let events = watcher(api, config)
         .default_backoff()
         .reflect(writer)
         .filter_map(|event| future::ready(event.ok()));
@@ -103,7 +114,7 @@ async fn task_per_object<K, Task>(
 }
 
 /// When to look again, if no change comes first.
-fn next_look(outcome: kube::Result<Due>) -> Due {
+pub(crate) fn next_look(outcome: kube::Result<Due>) -> Due {
     outcome.unwrap_or_else(|error| {
         // Lost races are routine. Any other refusal would show only as a test that waits in vain.
         if let kube::Error::Api(status) = error

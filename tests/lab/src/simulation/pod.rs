@@ -14,7 +14,7 @@ use tokio::{sync::watch, time::Instant};
 
 use super::next_look;
 use crate::{
-    annotations::{Due, Health, READY_AFTER, STOP_AFTER, SUCCEED_AFTER},
+    annotations::{Due, FAIL_AFTER, Health, READY_AFTER, STOP_AFTER, SUCCEED_AFTER},
     pods::{is_finished, is_ready, node_of, phase_of},
 };
 
@@ -78,12 +78,17 @@ impl Life {
 
         let readies = Due::annotated(pod, READY_AFTER, bound).unwrap_or(Due::At(bound));
         let succeeds = Due::annotated(pod, SUCCEED_AFTER, bound).unwrap_or(Due::Never);
-        let (phase, ready) =
-            if passed(succeeds) { ("Succeeded", false) } else { ("Running", passed(readies)) };
+        let fails = Due::annotated(pod, FAIL_AFTER, bound).unwrap_or(Due::Never);
+        let (phase, ready) = match (passed(fails), passed(succeeds)) {
+            (true, _) => ("Failed", false),
+            (false, true) => ("Succeeded", false),
+            (false, false) => ("Running", passed(readies)),
+        };
         if (phase_of(pod), is_ready(pod)) != (Some(phase), ready) {
             self.report(pod, phase, ready).await?;
         }
-        Ok([readies, succeeds].into_iter().filter(|&due| !passed(due)).min().unwrap_or(Due::Never))
+        let ahead = [readies, succeeds, fails].into_iter().filter(|&due| !passed(due));
+        Ok(ahead.min().unwrap_or(Due::Never))
     }
 
     async fn remove(&self, pod: &Pod) -> kube::Result<()> {
@@ -110,10 +115,11 @@ fn status(pod: &Pod, phase: &str, ready: bool) -> Value {
         let status = if holds { "True" } else { "False" };
         json!({ "type": kind, "status": status, "lastTransitionTime": since })
     };
-    let state = if phase == "Succeeded" {
-        json!({ "terminated": { "exitCode": 0, "reason": "Completed", "finishedAt": now } })
-    } else {
-        json!({ "running": { "startedAt": started } })
+    let ended = |code: u8, reason: &str| json!({ "terminated": { "exitCode": code, "reason": reason, "finishedAt": now } });
+    let state = match phase {
+        "Succeeded" => ended(0, "Completed"),
+        "Failed" => ended(1, "Error"),
+        _ => json!({ "running": { "startedAt": started } }),
     };
     let containers = pod.spec.iter().flat_map(|spec| &spec.containers).map(|container| {
         json!({ "name": container.name, "image": container.image, "ready": ready, "state": state })

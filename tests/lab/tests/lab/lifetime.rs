@@ -116,3 +116,34 @@ async fn a_failed_start_quotes_the_log() {
     );
     assert!(entries(&home.join("tmp")).is_empty());
 }
+
+#[tokio::test]
+async fn up_serves_portworx_with_its_configuration_and_its_verdict() {
+    let home = TempDir::new().unwrap();
+    let entrance = home.path().join("lab");
+    let verdict = async |extra: &[&str]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_haulout-lab"));
+        let output = command.args(["verdict", "--dir"]).arg(&entrance).args(extra).output().await;
+        let output = output.unwrap();
+        (
+            output.status.success(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
+    };
+    let mut lab = up(home.path()).args(["--portworx", "3", "--storageless", "1"]).spawn().unwrap();
+    first_line(&mut lab).await;
+
+    let config = fs::read_to_string(entrance.join("config.yaml")).unwrap();
+    let config: serde_json::Value = serde_saphyr::from_str(&config).unwrap();
+    assert_eq!(config["backends"][0]["source"], "builtin:portworx");
+    let (is_whole, text) = verdict(&[]).await;
+    assert!(
+        is_whole && text.contains("storageless-1: PX-StoreV1\nvolumes: 7, not whole: 0"),
+        "{text}"
+    );
+    assert!(!verdict(&["--converted"]).await.0);
+
+    signal(&lab, Signal::TERM);
+    assert!(lab.wait().await.unwrap().success());
+    assert!(verdict(&[]).await.1.contains("no lab with Portworx is up"));
+}

@@ -5,5 +5,6 @@
 
 mod builders;
 mod lifetime;
+mod portworx;
 mod proxy;
 mod simulation;

@@ -1,0 +1,117 @@
+//! The writes that the simulator makes to Kubernetes. Each is safe to repeat on a stale cache.
+
+use std::collections::HashSet;
+
+use k8s_openapi::api::{
+    core::v1::{ConfigMap, Node, Pod},
+    policy::v1::PodDisruptionBudget,
+};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
+};
+use serde_json::{Value, json};
+
+use super::Reactor;
+use crate::portworx::{Effect, NAMESPACE, model::Consumer};
+
+pub(super) enum Write {
+    CreatePod(Box<Pod>),
+    DeletePod {
+        name: String,
+        uid: Option<String>,
+    },
+    PatchPod {
+        name: String,
+        patch: Value,
+    },
+    PatchNode {
+        name: String,
+        patch: Value,
+    },
+    /// An attachment job deletes an application's pod, whatever its disruption budget says.
+    DrainPod(Consumer),
+    /// Sets `minAvailable` of `px-storage`.
+    StorageBudget(usize),
+    DriveSets(Box<ConfigMap>),
+}
+
+impl Write {
+    pub(super) fn delete(pod: &Pod) -> Self {
+        Self::DeletePod { name: pod.name_any(), uid: pod.uid() }
+    }
+
+    /// `None` if the annotation is already so.
+    pub(super) fn annotate(pod: &Pod, key: &str, value: Option<&str>) -> Option<Self> {
+        let patch = json!({ "metadata": { "annotations": { key: value } } });
+        let differs = pod.annotations().get(key).map(String::as_str) != value;
+        differs.then(|| Self::PatchPod { name: pod.name_any(), patch })
+    }
+}
+
+pub(super) struct Writer<'a> {
+    client: Client,
+    reactor: &'a Reactor,
+    drained: HashSet<String>,
+    min_available: Option<usize>,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn new(client: Client, reactor: &'a Reactor) -> Self {
+        Self { client, reactor, drained: HashSet::new(), min_available: None }
+    }
+
+    /// Tries them all, and returns the first error.
+    pub(super) async fn perform(&mut self, writes: Vec<Write>) -> kube::Result<()> {
+        let mut outcome = Ok(());
+        for write in writes {
+            match self.write(write).await {
+                Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+                other => outcome = outcome.and(other),
+            }
+        }
+        outcome
+    }
+
+    async fn write(&mut self, write: Write) -> kube::Result<()> {
+        let pods = Api::<Pod>::namespaced(self.client.clone(), NAMESPACE);
+        let params = PatchParams::default();
+        match write {
+            Write::CreatePod(pod) => drop(pods.create(&PostParams::default(), &pod).await?),
+            Write::DeletePod { name, uid } => drop(pods.delete(&name, &same_pod(uid)).await?),
+            Write::PatchPod { name, patch } => {
+                pods.patch_metadata(&name, &params, &Patch::Merge(patch)).await?;
+            }
+            Write::PatchNode { name, patch } => {
+                let nodes = Api::<Node>::all(self.client.clone());
+                nodes.patch_metadata(&name, &params, &Patch::Merge(patch)).await?;
+            }
+            Write::DrainPod(pod) if self.drained.contains(&pod.uid) => {}
+            Write::DrainPod(Consumer { namespace, name, uid, .. }) => {
+                let pods = Api::<Pod>::namespaced(self.client.clone(), &namespace);
+                pods.delete(&name, &same_pod(Some(uid.clone()))).await?;
+                self.drained.insert(uid);
+                let effect = Effect::PodDeleted { pod: format!("{namespace}/{name}") };
+                self.reactor.shared.with(|cluster| cluster.ledger.record(effect, None));
+            }
+            Write::StorageBudget(count) if self.min_available == Some(count) => {}
+            Write::StorageBudget(count) => {
+                let budgets =
+                    Api::<PodDisruptionBudget>::namespaced(self.client.clone(), NAMESPACE);
+                let patch = Patch::Merge(json!({ "spec": { "minAvailable": count } }));
+                budgets.patch("px-storage", &params, &patch).await?;
+                self.min_available = Some(count);
+            }
+            Write::DriveSets(map) => {
+                if let Some(sets) = &self.reactor.drive_sets {
+                    sets.replace(self.client.clone(), &map).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn same_pod(uid: Option<String>) -> DeleteParams {
+    DeleteParams::default().preconditions(Preconditions { uid, resource_version: None })
+}
