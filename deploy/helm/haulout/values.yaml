@@ -35,14 +35,28 @@ volumes:
 
 # The most that the configuration may grant to plugins. The operator gets the matching rights.
 grantCeiling:
-  # Reads, with no wildcards, subresources or Secrets. Each of the namespaces must exist.
+  # Reads, and for drivers create, patch and delete, with no wildcards, subresources or Secrets. Each
+  # of the namespaces must exist.
   kubernetes: []
   #  - {apiGroups: [""], resources: [configmaps], verbs: [get], namespaces: [ops]}
   # The URLs at or below which endpoints may lie, or "*".
   http: []
   #  - https://tickets.example.com/v1
-  # The Secrets in the operator's namespace that entries may name, for tokens and registry logins.
+  # The Secrets in the operator's namespace that entries may name, for tokens and registry logins. A
+  # backend's token may be in another, which must exist: write NAMESPACE/NAME.
   secrets: []
+
+# The rights that bundled drivers need. Their endpoint and Secret go under grantCeiling.
+drivers:
+  portworx:
+    # Among these is the right to run a Job in Portworx's namespace, which is root on any node.
+    enabled: false
+    # Where the StorageCluster is.
+    namespace: portworx
+    # Where else the ConfigMap of cloud drives may be. Empty if nowhere.
+    cloudDriveNamespace: kube-system
+    # Its name, such as px-cloud-drive-mycluster. Empty for the right to edit any ConfigMap there.
+    cloudDriveConfigMap: ""
 
 signatures:
   # PEM public keys of cosign. With any, only bundled plugins and those that a key has signed load.

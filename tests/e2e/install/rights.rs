@@ -57,6 +57,7 @@ const NEVER: [&str; 12] = [
 async fn the_account_has_the_rights_that_the_values_call_for_and_no_others() {
     let mut release = Release::install(&[], json!({})).await;
     release.add_namespace("ops").await;
+    release.add_namespace("store").await;
     let draining = ["patch nodes", "create pods/eviction default", "get persistentvolumes"];
     let certificates = ["update secrets haulout-system haulout-webhook"];
     let opted = [
@@ -67,6 +68,11 @@ async fn the_account_has_the_rights_that_the_values_call_for_and_no_others() {
         "list jobs.batch default",
         "watch storageclasses.storage.k8s.io",
         "get secrets haulout-system tickets",
+        "get secrets ops admin",
+        "patch services ops",
+        "create jobs.batch store",
+        "patch storageclusters.core.libopenstorage.org store",
+        "patch configmaps kube-system drives",
     ];
     assert_rights(&release, &[&draining[..], &certificates].concat(), &NEVER).await;
     assert_rights(&release, &[], &opted).await;
@@ -84,13 +90,19 @@ async fn the_account_has_the_rights_that_the_values_call_for_and_no_others() {
         }
         rule
     };
-    let reads = [
+    let rules = [
         rule("", "configmaps", "get", &["ops", "default"]),
         rule("batch", "jobs", "list", &["default"]),
+        rule("", "services", "patch", &["ops"]),
         rule("storage.k8s.io", "storageclasses", "list", &[]),
     ];
-    let ceiling = json!({"kubernetes": reads, "secrets": ["tickets"]});
-    release.upgrade(json!({"grantCeiling": ceiling, "rbac": {"forceDelete": true}})).await;
+    let ceiling = json!({"kubernetes": rules, "secrets": ["tickets", "ops/admin"]});
+    let drivers = json!({"portworx": {"enabled": true, "namespace": "store", "cloudDriveConfigMap": "drives"}});
+    release
+        .upgrade(
+            json!({"grantCeiling": ceiling, "drivers": drivers, "rbac": {"forceDelete": true}}),
+        )
+        .await;
     let beyond = [
         "list configmaps",
         "get configmaps kube-system",
@@ -98,6 +110,11 @@ async fn the_account_has_the_rights_that_the_values_call_for_and_no_others() {
         "list jobs.batch ops",
         "get storageclasses.storage.k8s.io",
         "update secrets haulout-system tickets",
+        "get secrets haulout-system admin",
+        "list secrets ops",
+        "list services ops",
+        "create jobs.batch default",
+        "patch configmaps kube-system other",
     ];
     assert_rights(&release, &opted, &[&beyond[..], &NEVER].concat()).await;
 
@@ -105,6 +122,7 @@ async fn the_account_has_the_rights_that_the_values_call_for_and_no_others() {
         .upgrade(json!({
             "controllers": {"node-maintenance": false},
             "webhook": {"enabled": false},
+            "drivers": {"portworx": {"enabled": false}},
             "grantCeiling": {"kubernetes": [], "secrets": []},
         }))
         .await;

@@ -1,5 +1,7 @@
 //! What the chart makes of values, with no cluster.
 
+use std::collections::BTreeSet;
+
 use haulout_api::config::{Ceiling, Document};
 use haulout_operator::plugins::signature_names;
 use serde_json::{Value, json};
@@ -7,6 +9,7 @@ use serde_json::{Value, json};
 use crate::support::{
     NAMESPACE,
     chart::{render, template},
+    shell::{offline, run},
 };
 
 fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> Option<&'a Value> {
@@ -27,16 +30,21 @@ async fn a_ceiling_that_could_reach_a_credential_is_refused_even_without_the_sch
         rule[key] = value;
         json!({"kubernetes": [rule]})
     };
+    let write = |group: &str, resource: &str| json!({"kubernetes": [{"apiGroups": [group], "resources": [resource], "verbs": ["delete"]}]});
     for (ceiling, why) in [
         (rule("resources", json!(["pods", "secrets"])), "plugins never read Secrets"),
         (rule("resources", json!(["*"])), r#""*" cannot be granted"#),
         (rule("apiGroups", json!(["*"])), r#""*" cannot be granted"#),
         (rule("resources", json!(["serviceaccounts/token"])), "a subresource could reach"),
-        (rule("verbs", json!(["get", "create"])), "verbs must be get, list or both"),
+        (rule("verbs", json!(["get", "escalate"])), "verbs must be among get and list"),
+        (write("rbac.authorization.k8s.io", "roles"), "no driver may write to rbac"),
+        (write("", "nodes"), "no driver may create or delete nodes"),
         (rule("namespaces", json!([])), "namespaces is empty"),
         (rule("namespaces", json!([""])), r#""" cannot be granted"#),
         (json!({"secrets": ["*"]}), "is not a Secret's name"),
         (json!({"secrets": [""]}), "is not a Secret's name"),
+        (json!({"secrets": ["/token"]}), "is not a Secret's name"),
+        (json!({"secrets": ["ops/haulout-webhook"]}), "holds the webhooks' private key"),
         (json!({"secrets": ["haulout-webhook"]}), "holds the webhooks' private key"),
     ] {
         let values = json!({"grantCeiling": ceiling});
@@ -108,4 +116,28 @@ async fn with_cert_manager_the_operator_mounts_its_certificate_and_may_touch_no_
         let rules = find(&objects, kind, "haulout").unwrap()["rules"].to_string();
         assert!(!rules.contains("secrets") && !rules.contains("webhook"), "{rules}");
     }
+}
+
+#[tokio::test]
+async fn the_portworx_driver_gets_exactly_the_rights_that_it_says_it_needs() {
+    let objects = render(NAMESPACE, &json!({"drivers": {"portworx": {"enabled": true}}})).await;
+    let is_its = |role: &&Value| role["metadata"]["name"].as_str().unwrap().contains("portworx");
+    let rules = objects.iter().filter(is_its).filter_map(|role| role["rules"].as_array()).flatten();
+    let mut given = BTreeSet::new();
+    for rule in rules {
+        let [groups, resources, verbs] = ["apiGroups", "resources", "verbs"]
+            .map(|key| serde_json::from_value::<Vec<String>>(rule[key].clone()).unwrap());
+        let kind = format!("{}.{}", resources.concat(), groups.concat());
+        given.extend(verbs.iter().map(|verb| format!("{verb} {}", kind.trim_end_matches('.'))));
+    }
+
+    let inspect = &mut offline(&["plugin", "inspect", "builtin:portworx", "-o", "json"]);
+    let (inspection, mut needed) = (run(inspect).await.exits(0).json(), BTreeSet::new());
+    let needs = inspection["needs"].as_array().unwrap().iter().filter_map(Value::as_str);
+    for (verbs, kind) in
+        needs.filter_map(|need| need.strip_prefix("kubernetes: ")?.rsplit_once(' '))
+    {
+        needed.extend(verbs.split(", ").map(|verb| format!("{verb} {kind}")));
+    }
+    assert_eq!(given, needed);
 }

@@ -71,14 +71,18 @@ subjects:
 {{- if include "haulout.makesCertificates" . }}
 - {apiGroups: [""], resources: [secrets], resourceNames: [haulout-webhook], verbs: [get, list, watch, update]}
 {{- end }}
-{{- with .Values.grantCeiling.secrets }}
+{{- $own := list }}
+{{- range .Values.grantCeiling.secrets }}
+  {{- if not (contains "/" .) }}{{ $own = append $own . }}{{ end }}
+{{- end }}
+{{- with $own }}
 - {apiGroups: [""], resources: [secrets], resourceNames: {{ toJson . }}, verbs: [get]}
 {{- end }}
 {{- end }}
 
 {{/*
-Refuses a ceiling that could reach a credential. This is here and not in the schema so that it can say
-why, and so that --skip-schema-validation does not skip it.
+Refuses a ceiling that could reach a credential or widen the operator's rights. This is here and not
+in the schema so that it can say why, and so that --skip-schema-validation does not skip it.
 */}}
 {{- define "haulout.checkCeiling" -}}
 {{- $name := "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$" }}
@@ -92,19 +96,45 @@ why, and so that --skip-schema-validation does not skip it.
   {{- if and (has "" $rule.apiGroups) (has "secrets" $rule.resources) }}
     {{- fail (printf "%s: plugins never read Secrets; to send a token to an endpoint, list its Secret in grantCeiling.secrets" $at) }}
   {{- end }}
-  {{- if or (empty $rule.verbs) (without $rule.verbs "get" "list") }}
-    {{- fail (printf "%s: verbs must be get, list or both; plugins only read" $at) }}
+  {{- if or (empty $rule.verbs) (without $rule.verbs "get" "list" "create" "patch" "delete") }}
+    {{- fail (printf "%s: verbs must be among get and list, and for drivers create, patch and delete" $at) }}
+  {{- end }}
+  {{- with without $rule.verbs "get" "list" }}
+    {{- include "haulout.checkWrites" (list $at $rule .) }}
   {{- end }}
   {{- if and (hasKey $rule "namespaces") (empty $rule.namespaces) }}
     {{- fail (printf "%s: namespaces is empty; name some, or remove the key to allow the whole cluster" $at) }}
   {{- end }}
 {{- end }}
 {{- range .secrets }}
-  {{- if not (regexMatch $name .) }}
-    {{- fail (printf "grantCeiling.secrets: %q is not a Secret's name; list each one in full" .) }}
+  {{- $listed := . }}
+  {{- range regexSplit "/" . 2 | default (list "") }}
+    {{- if not (regexMatch $name .) }}
+      {{- fail (printf "grantCeiling.secrets: %q is not a Secret's name; list each one in full, as NAME or NAMESPACE/NAME" $listed) }}
+    {{- end }}
   {{- end }}
-  {{- if has . (list "haulout-webhook" "haulout-webhook-tls" "haulout-webhook-ca") }}
+  {{- if has (base .) (list "haulout-webhook" "haulout-webhook-tls" "haulout-webhook-ca") }}
     {{- fail (printf "grantCeiling.secrets: %s holds the webhooks' private key; remove it from the list" .) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Refuses the writes that the sandbox would refuse to any driver. Takes (list PLACE RULE VERBS). */}}
+{{- define "haulout.checkWrites" -}}
+{{- $at := index . 0 }}
+{{- $rule := index . 1 }}
+{{- $barred := `^((.+\.)?haulout\.dev|storagenode\.io|(rbac\.authorization|admissionregistration|apiextensions|apiregistration|certificates)\.k8s\.io)$` }}
+{{- range $rule.apiGroups }}
+  {{- if regexMatch $barred . }}
+    {{- fail (printf "%s: no driver may write to %s; allow only get and list" $at .) }}
+  {{- end }}
+{{- end }}
+{{- if has "" $rule.apiGroups }}
+  {{- if or (has "namespaces" $rule.resources) (has "serviceaccounts" $rule.resources) }}
+    {{- fail (printf "%s: no driver may write namespaces or serviceaccounts; allow only get and list" $at) }}
+  {{- end }}
+  {{- if and (has "nodes" $rule.resources) (without (index . 2) "patch") }}
+    {{- fail (printf "%s: no driver may create or delete nodes; patch is for their labels" $at) }}
   {{- end }}
 {{- end }}
 {{- end }}

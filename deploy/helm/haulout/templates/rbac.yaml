@@ -9,7 +9,10 @@ metadata:
 {{- /* The operator watches whatever a waiting check has read, so each read brings list and watch. */}}
 {{- $rulesIn := dict }}
 {{- range $rule := .Values.grantCeiling.kubernetes }}
-  {{- $verbs := concat $rule.verbs (list "list" "watch") | uniq }}
+  {{- $verbs := $rule.verbs }}
+  {{- if without $verbs "create" "patch" "delete" }}
+    {{- $verbs = concat $verbs (list "list" "watch") | uniq }}
+  {{- end }}
   {{- $right := dict "apiGroups" $rule.apiGroups "resources" $rule.resources "verbs" $verbs }}
   {{- range default (list "") $rule.namespaces }}
     {{- $_ := set $rulesIn . (append (get $rulesIn . | default list) $right) }}
@@ -17,4 +20,16 @@ metadata:
 {{- end }}
 {{- range $namespace, $rules := $rulesIn }}
 {{- include "haulout.role" (list $ "haulout-grants" $namespace (toYaml $rules)) }}
+{{- end }}
+
+{{- /* A backend's credential may stay in its vendor's namespace. */}}
+{{- $secretsIn := dict }}
+{{- range .Values.grantCeiling.secrets }}
+  {{- if contains "/" . }}
+    {{- $_ := set $secretsIn (dir .) (append (get $secretsIn (dir .) | default list) (base .)) }}
+  {{- end }}
+{{- end }}
+{{- range $namespace, $names := $secretsIn }}
+{{- $rule := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" $names "verbs" (list "get") }}
+{{- include "haulout.role" (list $ "haulout-secrets" $namespace (toYaml (list $rule))) }}
 {{- end }}

@@ -1,0 +1,24 @@
+{{/* The rights of the bundled Portworx driver. Each takes drivers.portworx. */}}
+
+{{- define "haulout.portworxClusterRules" -}}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+- {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list]}
+- {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
+- {apiGroups: [portworx.io], resources: [volumeplacementstrategies], verbs: [list]}
+- {apiGroups: [stork.libopenstorage.org], resources: [volumesnapshotschedules], verbs: [list]}
+{{- end }}
+
+{{- define "haulout.portworxHomeRules" -}}
+- {apiGroups: [core.libopenstorage.org], resources: [storageclusters], verbs: [get, patch]}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, create, delete]}
+{{- end }}
+
+{{- define "haulout.portworxCloudDriveRules" -}}
+- apiGroups: [""]
+  resources: [configmaps]
+  {{- with .cloudDriveConfigMap }}
+  resourceNames: [{{ quote . }}]
+  {{- end }}
+  verbs: [get, patch]
+{{- end }}

@@ -1,0 +1,16 @@
+{{- /* What the bundled drivers ask of the Kubernetes API. They are taken at their word, so this is their bound. */}}
+{{- with .Values.drivers.portworx }}
+{{- if .enabled }}
+{{- if not .namespace }}
+  {{- fail "drivers.portworx.namespace is empty; name the namespace of the StorageCluster" }}
+{{- end }}
+{{- if has $.Release.Namespace (list .namespace .cloudDriveNamespace) }}
+  {{- fail (printf "drivers.portworx: no driver may write in Haulout's own namespace, %s; install Haulout in another" $.Release.Namespace) }}
+{{- end }}
+{{- include "haulout.role" (list $ "haulout-portworx" "" (include "haulout.portworxClusterRules" .)) }}
+{{- include "haulout.role" (list $ "haulout-portworx" .namespace (include "haulout.portworxHomeRules" .)) }}
+{{- range compact (list .namespace .cloudDriveNamespace) | uniq }}
+{{- include "haulout.role" (list $ "haulout-portworx-cloud-drives" . (include "haulout.portworxCloudDriveRules" $.Values.drivers.portworx)) }}
+{{- end }}
+{{- end }}
+{{- end }}
