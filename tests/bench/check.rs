@@ -7,7 +7,7 @@ use haulout_core::{cluster, plugin::Question};
 use haulout_operator::{
     Metrics,
     observe::Slim,
-    plugins::{Loader, Policy, Sources},
+    plugins::{Inventories, Loader, Policy, Sources},
 };
 use haulout_runtime::{Options, Sandbox};
 use k8s_openapi::api::core::v1::Node;
@@ -67,9 +67,12 @@ async fn time_calls(site: &Site) -> Samples {
         plugins: plugins.revision,
     });
     let (metrics, mut calls) = (Metrics::default(), Samples::default());
+    let inventories = Inventories::default();
     for _ in 0..CALLS {
         let began = Instant::now();
-        let (run, _) = plugins.check(Workflow::NodeMaintenance, question.clone(), &metrics).await;
+        let (run, _) = plugins
+            .check(Workflow::NodeMaintenance, question.clone(), &inventories, &metrics)
+            .await;
         let blockers = run.blockers().count();
         calls.0.push(began.elapsed());
         assert_eq!((run.answers.len(), blockers), (1, 0), "{:?}", run.answers);

@@ -1,5 +1,12 @@
 //! Builds the components that this crate embeds.
 
 fn main() -> anyhow::Result<()> {
-    haulout_guest_build::embed(&["test-probe", "test-policy-probe", "change-freeze", "tickets"])
+    haulout_guest_build::embed(&[
+        "test-probe",
+        "test-policy-probe",
+        "test-driver-probe",
+        "change-freeze",
+        "paperstore",
+        "tickets",
+    ])
 }

@@ -99,7 +99,7 @@ fn each_fault_is_named_with_its_line_and_fix() {
         (
             "[get]",
             "[delete]",
-            r#"line 7: plugins[0].grants.kubernetes[0].verbs[0]: unknown value "delete"; use"#,
+            "line 7: plugins[0].grants.kubernetes[0].verbs[0]: delete can be granted only to a driver",
         ),
         ("[ops]", "null", "line 7: plugins[0].grants.kubernetes[0].namespaces: has no value"),
         ("  deadline: 0", "  deadline: 0\n  deadline: 1h", "line 13: not valid YAML: "),

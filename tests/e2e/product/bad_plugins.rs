@@ -95,7 +95,7 @@ async fn a_file_that_cannot_load_holds_work_by_name_until_it_is_mended() {
         ("half-packed", &packed[..packed.len() / 2], "is cut short"),
         ("page", b"<html>404</html>", "is not WebAssembly; give a compiled component"),
         ("module", CORE_MODULE, "is a core WebAssembly module, not a component; make one"),
-        ("world", WRONG_WORLD, "exports neither haulout:plugin/preflight nor"),
+        ("world", WRONG_WORLD, "exports none of haulout:plugin/preflight,"),
         ("large", &large, too_large),
         ("bomb", &bomb, too_large),
     ];

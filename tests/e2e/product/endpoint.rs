@@ -1,15 +1,22 @@
 //! An HTTP server on loopback, for plugins to call.
 
-use std::sync::Arc;
+use std::{io, net::SocketAddr, sync::Arc};
 
 use axum::{
     Router,
     http::{HeaderMap, Method, StatusCode, Uri, header::AUTHORIZATION},
+    serve::Listener,
 };
 use haulout_lab::until;
 use parking_lot::Mutex;
+use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::watch, task::JoinSet};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    task::JoinSet,
+};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 /// A request that has arrived.
 #[derive(Debug, Clone)]
@@ -32,8 +39,24 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub async fn start() -> Self {
+        Self::serve("http", TcpListener::bind("127.0.0.1:0").await.unwrap())
+    }
+
+    /// One that speaks TLS, and the certificate by which to trust it.
+    pub async fn secure() -> (Self, String) {
+        let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
+        #[expect(deprecated, reason = "the only provider that is built")]
+        let config =
+            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = config.with_single_cert(vec![own.cert.der().clone()], key.into()).unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        (Self::serve("https", Secure(listener, Arc::new(config).into())), own.cert.pem())
+    }
+
+    fn serve(scheme: &str, listener: impl Listener<Addr = SocketAddr>) -> Self {
+        let url = format!("{scheme}://{}", listener.local_addr().unwrap());
         let (calls, replies) = (Arc::<Mutex<Vec<Call>>>::default(), watch::Sender::default());
         let (record, mut known) = (calls.clone(), replies.subscribe());
         let answer = move |method, uri: Uri, headers: HeaderMap, body: String| async move {
@@ -68,5 +91,25 @@ impl Endpoint {
     pub fn webhook(&self, name: &str) -> String {
         let grant = format!("{{name: webhook, url: '{}/{name}'}}", self.url);
         format!("name: {name}, source: 'builtin:webhook', grants: {{http: [{grant}]}}")
+    }
+}
+
+struct Secure(TcpListener, TlsAcceptor);
+
+impl Listener for Secure {
+    type Io = TlsStream<TcpStream>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            let (socket, peer) = Listener::accept(&mut self.0).await;
+            if let Ok(stream) = self.1.accept(socket).await {
+                return (stream, peer);
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.local_addr()
     }
 }

@@ -1,5 +1,6 @@
 //! Plugins, configuration, the command line, and the operator as a process.
 
+mod backends;
 mod bad_config;
 mod bad_plugins;
 mod bundled;
@@ -8,6 +9,7 @@ mod cli_cleanup;
 mod cli_drain;
 mod cli_offline;
 mod cli_plan;
+mod drivers;
 pub mod endpoint;
 mod entries;
 mod process;

@@ -60,7 +60,7 @@ async fn a_push_says_what_it_lacks_and_uploads_only_plugins() {
     fs::remove_file(registry.path("config.json")).unwrap();
     for (line, words) in [
         ("m.wasm ~/team/p:1 --ca-file ca.pem", "m.wasm is a core WebAssembly module"),
-        ("w.wasm ~/team/p:1 --ca-file ca.pem", "w.wasm exports neither"),
+        ("w.wasm ~/team/p:1 --ca-file ca.pem", "w.wasm exports none of"),
         ("p.wasm ~/team/p --ca-file ca.pem", "end with :TAG"),
         ("p.wasm ~/team/p:1 --ca-file p.wasm", "cannot read p.wasm"),
         ("p.wasm ~/team/p:1 --ca-file htpasswd", "the CA bundle holds no certificate"),

@@ -41,6 +41,7 @@ pub const ACT_LABEL: &str = "test.haulout.dev/act";
 /// |---|---|---|
 /// | `pods` | `namespace/name,…` | |
 /// | `departing-nodes` | `name,…` | |
+/// | `storage` | `backend:volumes,…`, with the number of volumes in each view | |
 /// | `node-object`, `pod-objects` | The object, or an array | |
 /// | `get` | The object, or `null` | `kubernetes`: `apiVersion` (v1), `resource` (configmaps), `namespace`, `name` (probe) |
 /// | `list` | `{items, next}` | `kubernetes`: as above, and `labelSelector`, `fieldSelector`, `limit`, `cursor` |
@@ -64,8 +65,32 @@ pub const PROBE: &[u8] = component!("test-probe");
 /// | `loop`, `trap` | Spins for ever, or traps | |
 pub const POLICY_PROBE: &[u8] = component!("test-policy-probe");
 
+/// A driver with every interface but `placement`. Its pods are those in `default` labelled
+/// `app=store`. A task is done at once, and its message is the function's name and arguments.
+///
+/// | Setting | Meaning |
+/// |---|---|
+/// | `members` | The nodes that have a member, whose id is `m-NODE` |
+/// | `volumes`, `doubt` | How many volumes there are, each on up to three members; a reading's doubt |
+/// | `objection` | Its check `ProbeContent` waits, with this message |
+/// | `paused`, `cursorBytes` | Every task answers `paused`, or with a cursor of this size |
+/// | `everyPod` | It names its pods by no label |
+/// | `storageCluster` | Refused if its name is `wrong` |
+/// | `act` | Done at the start of every call. Its report is a task's message, and its error a failure |
+///
+/// | Act | What it does |
+/// |---|---|
+/// | `{fail: MESSAGE}`, `trap` | Fails, or traps |
+/// | `pods` | Counts the pods of `target` |
+/// | `{post: PATH}` | Calls the endpoint `api`, and reports the status |
+/// | `{create: …}`, `{patch: …}`, `{delete: …}` | Writes, given `apiVersion` (v1), `resource`, `namespace`, `name`, `uid` and `body` |
+pub const DRIVER_PROBE: &[u8] = component!("test-driver-probe");
+
 /// The example check in `examples/plugins/change-freeze`.
 pub const CHANGE_FREEZE: &[u8] = component!("change-freeze");
+
+/// The example driver in `examples/plugins/paperstore`.
+pub const PAPERSTORE: &[u8] = component!("paperstore");
 
 /// The example check in `examples/plugins/tickets`.
 pub const TICKETS: &[u8] = component!("tickets");

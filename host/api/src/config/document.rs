@@ -177,9 +177,18 @@ fn without_bom(text: &str) -> &str {
 /// Commenting out all of a section leaves its key with no value, which is fine. Any other key
 /// without a value is refused, by path: an empty `namespaces:` must not come to mean "all".
 fn drop_empty_sections(tree: &mut Value, path: &mut Vec<String>) -> Result<(), Vec<String>> {
-    const SECTIONS: [&str; 9] = [
-        "plugins", "backends", "budgets", "drain", "cordon", "settings", "limits", "grants",
+    const SECTIONS: [&str; 11] = [
+        "plugins",
+        "backends",
+        "budgets",
+        "drain",
+        "cordon",
+        "settings",
+        "limits",
+        "grants",
         "registry",
+        "nodeDrain",
+        "timeouts",
     ];
     let children: Vec<(String, &mut Value)> = match tree {
         Value::Null => return Err(path.clone()),
@@ -213,6 +222,7 @@ fn reword(message: &str) -> String {
         return format!("unknown {noun} {written:?}; {}", suggest(written, &valid));
     }
     let message = message.replace("missing field", "missing key").replace("sequence", "list");
+    let message = message.replace("expected u32", "expected a whole number, without quotes");
     match message.split_once("expected struct ") {
         Some((found, _)) => format!("{found}expected a map of keys and values"),
         None if message.ends_with("expected a string") && !message.contains("type: map") => {

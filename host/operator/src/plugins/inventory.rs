@@ -55,6 +55,9 @@ pub struct Listing {
     pub sha256: String,
     /// Whether its answers count.
     pub mode: Mode,
+    /// Whether we may change its backend, if it is under `backends`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manage: Option<bool>,
     /// `Ready`, `Loading`, `Broken` or `Inactive`.
     pub state: String,
     /// Why it is broken or inactive.
@@ -80,6 +83,7 @@ impl Listing {
             version: compiled.map(|c| text::clip(&c.descriptor().version, 64)).unwrap_or_default(),
             sha256: compiled.map(|compiled| compiled.digest().into()).unwrap_or_default(),
             mode: entry.spec.mode,
+            manage: entry.spec.backend.map(|terms| terms.manage),
             state: state.into(),
             message: message.into(),
             update_error: entry.update_error.clone(),

@@ -5,7 +5,7 @@ use std::{fs, io::Write, os::unix::fs::symlink, process::Command};
 use flate2::{Compression, write::GzEncoder};
 use haulout_api::config::Limits;
 use haulout_runtime::{
-    Artifact, Compiled, Fault, Kind, LoadError, MAX_COMPONENT_BYTES, Options, Sandbox, wit,
+    Ability, Artifact, Compiled, Fault, Kind, LoadError, MAX_COMPONENT_BYTES, Options, Sandbox, wit,
 };
 use haulout_test_guests::{CORE_MODULE, POLICY_PROBE, PROBE, WRONG_WORLD};
 use sha2::{Digest, Sha256};
@@ -138,6 +138,14 @@ async fn a_component_of_another_world_is_refused_with_the_reason() {
     assert_eq!(
         refusal_of(&exporting(&["preflight@0.1.0", "annotation@0.1.0"])).await,
         LoadError::TwoKinds("preflight", "annotation")
+    );
+    assert_eq!(
+        refusal_of(&exporting(&["preflight@0.1.0", "power@0.1.0"])).await,
+        LoadError::TwoKinds("preflight", "power")
+    );
+    assert_eq!(
+        refusal_of(&exporting(&["power@0.1.0"])).await,
+        LoadError::NoInventory(Ability::Power)
     );
     assert_eq!(
         refusal_of(&exporting(&["preflight@0.2.0"])).await,

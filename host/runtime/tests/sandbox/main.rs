@@ -4,6 +4,7 @@
 
 mod calls;
 mod credentials;
+mod drivers;
 mod files;
 mod grants;
 mod http;
@@ -13,3 +14,4 @@ mod loading;
 mod logging;
 mod server;
 mod support;
+mod writes;

@@ -9,7 +9,7 @@ use haulout_api::{
 };
 use haulout_lab::{Identity, Lab};
 use haulout_runtime::{
-    Artifact, Call, Cluster, Compiled, ConfigureError, Fault, Options, Plugin, Sandbox, Setup,
+    Artifact, Call, Cluster, Compiled, ConfigureError, Fault, Options, Plugin, Sandbox, Setup, Tap,
     Target, wit,
 };
 use haulout_test_guests::{ACT_LABEL, PROBE};
@@ -66,6 +66,11 @@ impl Probe {
         self
     }
 
+    pub fn read_only(mut self) -> Self {
+        self.setup.read_only = true;
+        self
+    }
+
     pub fn limited(mut self, limit: &str, value: &str) -> Self {
         let limits = &mut self.setup.limits;
         match limit {
@@ -86,6 +91,11 @@ impl Probe {
 
     pub async fn configure(&self, settings: Value) -> Plugin {
         self.try_configure(settings).await.unwrap()
+    }
+
+    pub async fn tapped(&self, settings: Value, tap: Arc<dyn Tap>) -> Plugin {
+        let setup = Setup { settings: settings.to_string(), ..self.setup.clone() };
+        self.compiled.tapped(setup, tap).await.unwrap()
     }
 
     pub async fn call(&self, settings: Value) -> Call<Vec<wit::Finding>> {

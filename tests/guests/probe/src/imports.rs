@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::bindings::haulout::plugin::{files, http, kubernetes, target};
+use crate::bindings::haulout::plugin::{files, http, kubernetes, storage, target};
 
 fn report(result: Result<String, impl Debug>) -> String {
     result.unwrap_or_else(|error| format!("error: {error:?}"))
@@ -24,6 +24,11 @@ pub fn pods() -> String {
 
 pub fn departing_nodes() -> String {
     target::departing_nodes().join(",")
+}
+
+pub fn storage() -> String {
+    let count = |view: storage::View| format!("{}:{}", view.name, view.volumes.len());
+    report(storage::read().map(|views| views.into_iter().map(count).collect::<Vec<_>>().join(",")))
 }
 
 pub fn node_object() -> String {

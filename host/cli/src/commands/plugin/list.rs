@@ -52,7 +52,11 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
 fn print_listings(plugins: &[Listing]) -> io::Result<()> {
     let rows = plugins.iter().map(|plugin| {
         let source = plugin.source.as_ref().map(ToString::to_string).unwrap_or_default();
-        let mode = format!("{:?}", plugin.mode).to_lowercase();
+        let mode = match plugin.manage {
+            Some(true) => "manage".into(),
+            Some(false) => "read-only".into(),
+            None => format!("{:?}", plugin.mode).to_lowercase(),
+        };
         let digest: String = plugin.sha256.chars().take(12).collect();
         let also = if plugin.update_error.is_some() { ",UpdateFailed" } else { "" };
         let state = format!("{}{also}", plugin.state);
