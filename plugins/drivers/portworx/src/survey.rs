@@ -129,6 +129,7 @@ impl Survey {
         let mut missing = Vec::new();
         for handle in &unseen {
             let is_churn = unseen.len() <= MAX_CHURN
+                && api::is_plain(handle)
                 && (self.look_up(handle)? || !self.persistent_volumes[handle].expects_volume()?);
             if !is_churn {
                 missing.push(self.persistent_volumes[handle].name.clone());

@@ -59,11 +59,11 @@ pub fn list() -> Result<Vec<Job>> {
 }
 
 pub fn submit(node: &str, issuer: &str) -> Result<()> {
-    put(&path("/v1/nodes/attachments/drain", node), &json!({"issuer": issuer}))
+    put(&path("/v1/nodes/attachments/drain", node)?, &json!({"issuer": issuer}))
         .with_context(|| format!("cannot drain the attachments of Portworx node {node}"))
 }
 
 pub fn cancel(id: &str) -> Result<()> {
-    put(&path("/v1/jobs", id), &json!({"type": TYPE, "state": "CANCELLED"}))
+    put(&path("/v1/jobs", id)?, &json!({"type": TYPE, "state": "CANCELLED"}))
         .with_context(|| format!("cannot cancel Portworx job {id}"))
 }

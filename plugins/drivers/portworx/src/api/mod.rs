@@ -11,7 +11,6 @@ pub mod volume;
 
 use haulout_sdk::http::{BadStatus, Method, Request};
 use haulout_sdk::{Context, Error, Result, ensure, text};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
@@ -60,10 +59,16 @@ fn put(path: &str, body: &Value) -> Result<()> {
     fetch::<IgnoredAny>(&Request::new(Method::Put, GATEWAY, path).json(body)?).map(drop)
 }
 
+/// Whether an id or a name can be part of a path. Every one that Portworx makes can.
+pub fn is_plain(id: &str) -> bool {
+    id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
 /// The path of one item of a collection.
-fn path(collection: &str, id: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    format!("{collection}/{}", utf8_percent_encode(id, RESERVED))
+fn path(collection: &str, id: &str) -> Result<String> {
+    ensure!(is_plain(id), "{:?} is not an id of Portworx's", text::clip(id));
+    Ok(format!("{collection}/{id}"))
 }
 
 fn integer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {

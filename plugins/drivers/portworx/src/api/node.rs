@@ -145,7 +145,7 @@ pub fn list() -> Result<Vec<Node>> {
 
 pub fn allow_attachments(id: &str, allow: bool) -> Result<()> {
     let verb = if allow { "enable" } else { "disable" };
-    put(&path(&format!("/v1/nodes/attachments/{verb}"), id), &json!({}))
+    put(&path(&format!("/v1/nodes/attachments/{verb}"), id)?, &json!({}))
         .with_context(|| format!("cannot {verb} attachments on Portworx node {id}"))
 }
 

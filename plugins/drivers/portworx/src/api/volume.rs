@@ -254,7 +254,7 @@ impl Volume {
         // Without a `replica_set`, Portworx would reuse the one that the volume was made with.
         let change = change.map_or_else(|| json!({}), |node| json!({"nodes": [node]}));
         let spec = json!({"ha_level": level.to_string(), "replica_set": change});
-        put(&self.path(), &json!({"spec": spec}))
+        put(&self.path()?, &json!({"spec": spec}))
     }
 
     /// Writes or removes the labels of a move.
@@ -268,15 +268,15 @@ impl Volume {
             "haulout.dev/leaving": source,
             "haulout.dev/dropping": dropping,
         });
-        put(&self.path(), &json!({"labels": labels})).context("cannot change its labels")
+        put(&self.path()?, &json!({"labels": labels})).context("cannot change its labels")
     }
 
     pub fn delete(&self) -> Result<()> {
-        let request = Request::new(Method::Delete, GATEWAY, &self.path());
+        let request = Request::new(Method::Delete, GATEWAY, &self.path()?);
         fetch::<IgnoredAny>(&request).map(drop).context("cannot delete it")
     }
 
-    fn path(&self) -> String {
+    fn path(&self) -> Result<String> {
         path("/v1/volumes", &self.id)
     }
 }
@@ -321,7 +321,7 @@ fn list_ids(path: &str) -> Result<Vec<String>> {
 
 /// A volume as the nodes that serve it see it now, or `None` if there is no such volume.
 pub fn inspect(id: &str) -> Result<Option<Volume>> {
-    let request = http::get(GATEWAY, &path("/v1/volumes/inspect", id));
+    let request = http::get(GATEWAY, &path("/v1/volumes/inspect", id)?);
     match fetch::<Inspection>(&request.query("options.deep", "true")) {
         Ok(Inspection { volume }) => Ok(Some(volume)),
         Err(error) if status(&error) == Some(404) => Ok(None),

@@ -20,7 +20,13 @@ impl Rebuild for Portworx {
     fn wipe(&self, task: &Task, subject: &Subject) -> Outcome {
         let (wiper, Subject { member, node, .. }) = (Wiper::new(self, subject)?, subject);
         let (machine, roster) = (Machine::of(subject)?, self.roster()?);
-        require_vacant(&roster, subject)?;
+        if let Err(failure) = require_vacant(&roster, subject) {
+            // A wiper that has yet to run would meet whatever has come onto the node.
+            if let Some(job) = wiper.job()?.filter(|job| !job.has_ended()) {
+                wiper.delete(&job)?;
+            }
+            return Err(failure);
+        }
         if machine.label(WIPED) == Some(member) {
             return Ok(Progress::done());
         }
@@ -30,7 +36,7 @@ impl Rebuild for Portworx {
 
         if let Some(job) = wiper.job()? {
             if job.condition("Complete").is_some() {
-                machine.relabel(&[(WIPED, Some(member))])?;
+                machine.relabel(&[(WIPED, Some(member)), (FORMAT, None)])?;
                 return Ok(Progress::done());
             }
             match job.condition("Failed") {
@@ -47,24 +53,31 @@ impl Rebuild for Portworx {
             return Ok(wiping);
         }
 
-        let survey = Survey::of(roster)?;
-        survey.require_empty(member)?;
-        self.wiper_image(&survey.roster.cluster)?;
         // A pod that stayed would install Portworx again under the wiper's feet.
-        let before = machine.label(ENABLED_BEFORE).or(machine.label(ENABLED)).unwrap_or_default();
-        machine.relabel(&[
-            (ENABLED, Some("false")),
-            (ENABLED_BEFORE, Some(before)),
-            (FORMAT, None),
-        ])?;
-        if !self.pods(PORTWORX_PODS, Some(node))?.is_empty() {
-            return Ok(Progress::working(format!(
-                "waiting for the Portworx pod to leave {node}, which it does if the \
-                 StorageCluster's placement honours {ENABLED}=false"
-            )));
+        let evicting = Progress::working(format!(
+            "waiting for the Portworx pod to leave {node}, which it does if the StorageCluster's \
+             placement honours {ENABLED}=false"
+        ));
+        let before = machine.label(ENABLED_BEFORE);
+        let is_barred = before.is_some() && machine.label(ENABLED) == Some("false");
+        if is_barred && !self.pods(PORTWORX_PODS, Some(node))?.is_empty() {
+            return Ok(evicting);
         }
         if wiper.has_pod()? {
             return Ok(Progress::working(format!("waiting for an earlier wiper to leave {node}")));
+        }
+
+        self.wiper_image(&roster.cluster)?;
+        let survey = Survey::of(roster)?;
+        survey.require_empty(member)?;
+        if !is_barred {
+            let before = before.or(machine.label(ENABLED)).or(Some(""));
+            machine.relabel(&[
+                (ENABLED, Some("false")),
+                (ENABLED_BEFORE, before),
+                (FORMAT, None),
+            ])?;
+            return Ok(evicting);
         }
         wiper.create(task, &survey.roster.cluster)?;
         Ok(wiping)

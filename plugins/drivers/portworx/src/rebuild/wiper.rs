@@ -58,6 +58,10 @@ impl Job {
         self.status.conditions.iter().find(|it| it.r#type == kind && it.status == "True")
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.condition("Complete").or(self.condition("Failed")).is_some()
+    }
+
     pub fn is_from(&self, task: &Task) -> bool {
         self.metadata.labels.get(TASK) == Some(&task.id)
     }

@@ -108,7 +108,8 @@ fn a_list_that_may_be_short_is_doubted() {
 
     let mut world = World::new(json!({}));
     world.add(persistent_volume("bound", "hidden"));
-    assert!(world.doubt().contains("no volume for PersistentVolume bound"));
+    world.add(persistent_volume("odd", "../nodes"));
+    assert!(world.doubt().contains("no volume for PersistentVolume odd and bound"));
 
     let mut world = World::new(json!({}));
     world.px.borrow_mut().can("/v1/jobs", 403, "{}");

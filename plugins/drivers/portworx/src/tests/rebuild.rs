@@ -49,7 +49,20 @@ fn no_wiper_runs_while_anything_speaks_against_it() {
     assert_fails(outcome, FailureKind::Invalid, "replaced");
     assert_fails(world.call(Portworx::provision), FailureKind::Refused, "not been wiped");
     world.add(testing::pod("px", "portworx").label("name", "portworx").on_node("node-a"));
-    assert_waits(world.call(Portworx::wipe), "pod to leave");
+    for _ in 0..2 {
+        assert_waits(world.call(Portworx::wipe), "pod to leave");
+    }
+    assert_eq!(world.job(), None);
+}
+
+#[test]
+fn a_wiper_is_called_off_if_a_member_comes_onto_the_node() {
+    let mut world = World::after_removal();
+    world.call(Portworx::wipe).unwrap();
+    world.call(Portworx::wipe).unwrap();
+    assert!(world.job().is_some());
+    world.px.borrow_mut().join("e", "node-a");
+    assert_fails(world.call(Portworx::wipe), FailureKind::EndangersData, "e is on node-a");
     assert_eq!(world.job(), None);
 }
 
@@ -59,8 +72,9 @@ fn a_node_is_wiped_once_and_portworx_returns_after_the_wiper_has_gone() {
     let labels =
         json!({"px/service": "stop", "px/enabled": "true", "haulout-px/store": "PX-StoreV1"});
     world.meddle(|| NODES.in_cluster().patch("node-a", &json!({"metadata": {"labels": labels}})));
-    assert_waits(world.call(Portworx::wipe), JOB);
+    assert_waits(world.call(Portworx::wipe), "pod to leave");
     assert_eq!(world.labels()["px/enabled"], "false");
+    assert_waits(world.call(Portworx::wipe), JOB);
     let spec = world.job().unwrap()["spec"].clone();
     let pod = &spec["template"]["spec"];
     assert_eq!((&spec["backoffLimit"], &pod["restartPolicy"]), (&json!(0), &json!("Never")));
