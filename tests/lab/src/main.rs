@@ -18,7 +18,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-const CONFIG: &str = "config.yaml";
+const CONFIG: &str = "portworx.yaml";
 const VERDICT: &str = "verdict.sock";
 
 /// A real Kubernetes control plane on loopback, with simulated nodes.

@@ -24,7 +24,7 @@ pub async fn add_workload(lab: &Lab) {
 #[command(next_help_heading = "Portworx")]
 pub struct Storage {
     /// Instead of the workers, simulate Portworx on storage-1 to storage-N, and write Haulout's
-    /// configuration for it to `config.yaml`.
+    /// configuration for it to `portworx.yaml`.
     #[arg(long, value_name = "N", conflicts_with = "nodes")]
     #[arg(value_parser = clap::value_parser!(u8).range(3..=100))]
     pub portworx: Option<u8>,

@@ -74,7 +74,7 @@
 //! It has never been compared with a real cluster. Where the sources are silent, a builder's switch
 //! offers both answers or the simulator makes a choice: most refusals' wording is its own. There is
 //! no gRPC, aggregated or shared volume, trash can or per-node PDB. A rebalance moves nothing, and a
-//! `VolumePlacementStrategy` places nothing.
+//! `VolumePlacementStrategy` places nothing. A wiper's pod is Ready at once: only its end counts.
 
 mod builder;
 mod controls;

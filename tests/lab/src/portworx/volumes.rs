@@ -129,7 +129,8 @@ impl PortworxVolume<'_> {
     /// Like [`on`](Self::on), as a storage class's `nodes` does it: no replica may go elsewhere.
     pub fn pinned_to(mut self, nodes: &[&str]) -> Self {
         self.spec.is_pinned = true;
-        self.on(nodes)
+        let ids: Vec<_> = nodes.iter().filter_map(|node| self.portworx.member_id(node)).collect();
+        self.label("nodes", &ids.join(",")).on(nodes)
     }
 
     /// Sets how many GiB each replica takes.

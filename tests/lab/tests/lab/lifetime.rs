@@ -133,7 +133,7 @@ async fn up_serves_portworx_with_its_configuration_and_its_verdict() {
     let mut lab = up(home.path()).args(["--portworx", "3", "--storageless", "1"]).spawn().unwrap();
     first_line(&mut lab).await;
 
-    let config = fs::read_to_string(entrance.join("config.yaml")).unwrap();
+    let config = fs::read_to_string(entrance.join("portworx.yaml")).unwrap();
     let config: serde_json::Value = serde_saphyr::from_str(&config).unwrap();
     assert_eq!(config["backends"][0]["source"], "builtin:portworx");
     let (is_whole, text) = verdict(&[]).await;

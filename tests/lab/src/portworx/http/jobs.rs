@@ -8,17 +8,22 @@ use super::{
     parameter, parameters,
     render::int64,
 };
-use crate::portworx::model::{Cluster, Job, JobKind, JobState};
+use crate::portworx::model::{Cluster, Job, JobKind, JobState, MemberRef};
 
 const DRAIN: &str = "DRAIN_ATTACHMENTS";
 
+/// An unknown node is a 404 when it is inspected, and a 500 here.
+fn member(call: &Context) -> Result<MemberRef, Failure> {
+    call.member().map_err(|failure| Failure::internal(failure.message))
+}
+
 pub(super) fn disable(call: &mut Context) -> Answer {
-    call.cluster.accept_attachments(call.member()?, false);
+    call.cluster.accept_attachments(member(call)?, false);
     reply(json!({}))
 }
 
 pub(super) fn enable(call: &mut Context) -> Answer {
-    call.cluster.accept_attachments(call.member()?, true);
+    call.cluster.accept_attachments(member(call)?, true);
     reply(json!({}))
 }
 
@@ -34,7 +39,7 @@ pub(super) fn drain(call: &mut Context) -> Answer {
     if !selector.is_empty() {
         return Err(Failure::internal("Not Supported"));
     }
-    let job = call.cluster.drain_attachments(call.member()?, issuer, only_sharedv4);
+    let job = call.cluster.drain_attachments(member(call)?, issuer, only_sharedv4);
     reply(json!({ "job": render(call.cluster, &call.cluster.jobs[job]) }))
 }
 

@@ -8,6 +8,8 @@ mod ledger;
 mod machines;
 mod members;
 mod replication;
+#[cfg(test)]
+mod tests;
 mod volumes;
 mod wipers;
 

@@ -59,6 +59,8 @@ async fn nodes_are_read(client: &Client<'_>) {
     assert_eq!(client.get("/v1/clusters/inspectcurrent").await["cluster"]["status"], "STATUS_OK");
     assert_eq!(client.get("/v1/nodes").await["node_ids"].as_array().unwrap().len(), 5);
     assert_eq!(client.status("GET /v1/nodes/inspect/nobody").await, 404);
+    let enable = client.send("PUT /v1/nodes/attachments/enable/nobody", json!({}));
+    assert_eq!(enable.await.unwrap().0, 500);
     assert_eq!(client.node("storageless-1").await.get("pools"), None);
     let pool = client.node("storage-4").await["pools"][0].take();
     assert_eq!(pool["TotalSize"], (500_u64 << 30).to_string());
@@ -168,5 +170,21 @@ async fn bad_requests_are_violations(client: &Client<'_>) {
     ] {
         client.send(call, body).await.unwrap();
         assert_has(&px.take_violations().concat(), flaw);
+    }
+}
+// SCRATCH
+#[tokio::test]
+async fn scratch() {
+    let lab = Lab::start_api_only().await;
+    let px = lab.add_portworx().await;
+    let cpu = || std::fs::read_to_string("/proc/self/stat").unwrap().split(' ').skip(13).take(2).map(|x| x.parse::<u64>().unwrap()).sum::<u64>() * 10;
+    let (t, c) = (std::time::Instant::now(), cpu());
+    px.add_volumes(10_000, 2);
+    eprintln!("add {:?} cpu {}ms", t.elapsed(), cpu() - c);
+    let client = Client::new(&px, None);
+    for _ in 0..3 {
+        let (t, c) = (std::time::Instant::now(), cpu());
+        let n = client.send(LIST, json!({})).await.unwrap().1.len();
+        eprintln!("list {n} {:?} cpu {}ms {}", t.elapsed(), cpu() - c, px.checks_openapi());
     }
 }
