@@ -65,6 +65,8 @@ signatures:
 # One that is off gets no rights.
 controllers:
   node-maintenance: true
+  # NodeDrain and StorageMigration. It needs a backend, and its driver's rights.
+  node-drain: false
 
 rbac:
   # Lets the operator delete pods, which only `unreachablePods: forceDelete` does.

@@ -90,7 +90,15 @@ fn who_leaves(node: &Arc<Node>, pods: Vec<Arc<Pod>>, now: Timestamp) -> Vec<(Arc
     let daemon_sets = pods.iter().filter_map(|pod| pod.daemon_set()).collect();
     let tenancy = Tenancy { pods, daemon_sets, ..Tenancy::default() };
     let (settings, mut plan) = (&DrainSettings::default(), Plan::default());
-    let scene = Scene { node, tenancy: &tenancy, settings, ledger: None, reason: "", plugins: 0 };
+    let scene = Scene {
+        node,
+        tenancy: &tenancy,
+        settings,
+        ledger: None,
+        reason: "",
+        plugins: 0,
+        keeps_storage_pods: false,
+    };
     // With no rulings yet, a survey asks for them, unless no pod would leave.
     Survey::take(scene, &Rulings::default(), &mut plan, now);
     match plan.effects.pop() {

@@ -34,9 +34,15 @@ subjects:
 - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 {{- if index .Values.controllers "node-maintenance" }}
-# What a drain writes.
 - {apiGroups: [haulout.dev], resources: [nodemaintenances], verbs: [patch]}
 - {apiGroups: [haulout.dev], resources: [nodemaintenances/status], verbs: [update]}
+{{- end }}
+{{- if index .Values.controllers "node-drain" }}
+- {apiGroups: [storagenode.io], resources: [nodedrains], verbs: [get, list, watch, patch]}
+- {apiGroups: [storagenode.io], resources: [nodedrains/status], verbs: [update]}
+{{- end }}
+{{- if has true (values .Values.controllers) }}
+# What any drain writes.
 - {apiGroups: [""], resources: [nodes], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- if .Values.rbac.forceDelete }}
