@@ -7,7 +7,7 @@ use std::{
 };
 
 use haulout_api::maintenance::Phase;
-use haulout_test_guests::{CHANGE_FREEZE, TICKETS};
+use haulout_test_guests::{CHANGE_FREEZE, PAPERSTORE, TICKETS};
 
 use crate::support::Site;
 
@@ -34,8 +34,10 @@ fn every_configuration_in_the_examples_and_the_manual_is_valid() {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("change-freeze.wasm"), CHANGE_FREEZE).unwrap();
     fs::write(dir.path().join("tickets.wasm"), TICKETS).unwrap();
+    fs::write(dir.path().join("paperstore.wasm"), PAPERSTORE).unwrap();
     let read = |path| fs::read_to_string(path).unwrap();
     let mut configurations: Vec<String> = files_in("examples/config").map(read).collect();
+    configurations.push(read(in_repository("examples/plugins/paperstore/deploy/config.yaml")));
     let examples = configurations.len();
     for page in files_in("docs").chain([in_repository("README.md")]).map(read) {
         configurations.extend(configurations_in(&page));

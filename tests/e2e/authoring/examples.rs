@@ -3,6 +3,8 @@
 use std::fs;
 
 use futures::future::join_all;
+use haulout_api::names::DEFAULT_NAMESPACE;
+use haulout_test_guests::PAPERSTORE;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
@@ -40,6 +42,27 @@ async fn site_with(name: &str, values: Value) -> Site {
 async fn the_rust_examples_pass_their_cases() {
     tested("change-freeze").await;
     tested("tickets").await;
+}
+
+#[tokio::test]
+async fn the_example_driver_shows_the_storage_check_a_last_replica() {
+    let read = |file| {
+        fs::read_to_string(in_repository("examples/plugins/paperstore/deploy").join(file)).unwrap()
+    };
+    let site = Site::uninstalled().await;
+    site.apply(&read("paperstore.yaml")).await;
+    site.install(DEFAULT_NAMESPACE, serde_saphyr::from_str(&read("values.yaml")).unwrap()).await;
+    site.add_node("worker-1").await;
+    drop_file(&site, "paperstore.wasm", PAPERSTORE);
+    site.write_config(&read("config.yaml")).await;
+    let _operator = site.operator().await;
+
+    site.request("worker-1").await;
+    let message = site.blocked("worker-1", "storage", "CheckWaiting").await;
+    assert_has(&message, &["backend paper", "last healthy replica of scratch"]);
+    // The check sees a change in the backend by polling.
+    site.apply(&read("paperstore.yaml").replace(r#"["m1"]"#, r#"["m4"]"#)).await;
+    drained(&site, "worker-1").await;
 }
 
 #[tokio::test]

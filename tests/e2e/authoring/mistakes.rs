@@ -116,8 +116,8 @@ async fn a_faulty_plugin_is_not_tested_as_the_one_that_we_are_in() {
     let (_parent, other) = scaffold("other", "preflight", "python").await;
     replace_in(&other.join("pyproject.toml"), "\"preflight\"", "\"prefligth\"");
     for (target, fault) in [
-        (other.clone(), "use preflight or annotation"),
-        (other.join("cases"), "use preflight or annotation"),
+        (other.clone(), "use one of preflight, annotation"),
+        (other.join("cases"), "use one of preflight, annotation"),
         (other.join("mistyped"), "mistyped: there is no such file"),
     ] {
         run(plugin_command(&here, "test").arg(target)).await.exits(2).complains(&[fault]);
