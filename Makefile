@@ -44,12 +44,12 @@ lint:
 	scripts/chart.sh lint
 
 generate:
-	$(call built,haulout) crds >deploy/crds.yaml
+	$(call built,haulout) crds --all >deploy/crds.yaml
 	$(call built,haulout) manual >docs/commands.md
 	scripts/chart.sh generate
 
 check-generated:
-	$(call built,haulout) crds | diff -u deploy/crds.yaml - || $(stale)
+	$(call built,haulout) crds --all | diff -u deploy/crds.yaml - || $(stale)
 	$(call built,haulout) manual | diff -u docs/commands.md - || $(stale)
 	scripts/chart.sh check
 

@@ -17,7 +17,7 @@ trap '{ buildah rm "$container"; buildah rmi "$image"; } >/dev/null 2>&1 || true
 archive=$(scripts/package.sh dist)
 (cd dist && sha256sum --check --quiet "${archive#dist/}.sha256")
 tar --extract --file "$archive" --strip-components=1 -C "$work"
-"$work/kubectl-haulout" crds | diff -u "$work/deploy/crds.yaml" -
+"$work/kubectl-haulout" crds --all | diff -u "$work/deploy/crds.yaml" -
 diff -r deploy/helm "$work/deploy/helm"
 
 ENGINE=buildah scripts/package.sh image "$image" >/dev/null

@@ -26,6 +26,8 @@ pub const WEBHOOK_SECRET: &str = "haulout-webhook";
 pub const PLUGIN_LABEL: &str = "haulout.dev/plugin";
 /// The Node annotation that records who holds the node.
 pub const HOLDS_ANNOTATION: &str = "haulout.dev/holds";
+/// The Node annotation that says what abandoned work left of its storage, until a person removes it.
+pub const LEFTOVERS_ANNOTATION: &str = "haulout.dev/leftovers";
 /// The taint, with the effect `NoSchedule`, on a node whose storage is half rebuilt.
 pub const UNFIT_TAINT: &str = "haulout.dev/unfit";
 /// The Secret annotation that lists, separated by commas or spaces, the URLs it may be sent to.

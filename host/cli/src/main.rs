@@ -11,8 +11,9 @@ mod webhooks;
 use std::{io, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use commands::{cleanup, config, crds, drain, manual, plan, plugin, release, run, status};
+use commands::{cleanup, config, crds, drain, manual, plan, plugin, release, run, status, steer};
 use connect::Connection;
+use haulout_core::steering::Steer;
 
 /// Drains Kubernetes nodes for maintenance, once your checks agree.
 ///
@@ -30,16 +31,24 @@ struct Cli {
 enum Command {
     /// Run the operator
     Run(run::Args),
-    /// Print every CRD, for `kubectl apply -f -`
+    /// Print every CRD, for `kubectl apply -f -`, less any that the cluster has from its vendor
     Crds(crds::Args),
-    /// Rehearse a drain: its checks, its evictions and its blockers
+    /// Rehearse a drain, a rebuild or a migration: its checks, its evictions and its blockers
     Plan(plan::Args),
     /// Take a node out of service, and wait until it is drained
     Drain(drain::Args),
     /// Bring a node back
     Release(release::Args),
-    /// Show the maintenance in progress and what it waits for
+    /// Show the maintenance and storage work in progress and what it waits for
     Status(status::Args),
+    /// Have a NodeDrain start no further move of data, or a StorageMigration no further node
+    Pause(steer::Args),
+    /// Let a paused NodeDrain or StorageMigration go on
+    Resume(steer::Args),
+    /// Roll back a NodeDrain that is moving data. What has moved stays moved
+    Cancel(steer::Args),
+    /// Have a failed or cancelled NodeDrain, or a failed StorageMigration, go on
+    Restart(steer::RestartArgs),
     /// List what holds nodes and requests, and lift it when the operator is gone
     Cleanup(cleanup::Args),
     /// Work with configurations
@@ -96,11 +105,17 @@ fn parse() -> Cli {
 async fn dispatch(connection: &Connection, command: Command) -> anyhow::Result<Verdict> {
     match command {
         Command::Run(args) => run::execute(connection, args).await,
-        Command::Crds(args) => crds::execute(&args),
+        Command::Crds(args) => crds::execute(connection, args).await,
         Command::Plan(args) => plan::execute(connection, args).await,
         Command::Drain(args) => drain::execute(connection, args).await,
         Command::Release(args) => release::execute(connection, args).await,
         Command::Status(args) => status::execute(connection, args).await,
+        Command::Pause(args) => steer::execute(connection, Steer::Pause, args, "").await,
+        Command::Resume(args) => steer::execute(connection, Steer::Resume, args, "").await,
+        Command::Cancel(args) => steer::execute(connection, Steer::Cancel, args, "").await,
+        Command::Restart(steer::RestartArgs { args, reason }) => {
+            steer::execute(connection, Steer::Restart, args, &reason.unwrap_or_default()).await
+        }
         Command::Cleanup(args) => cleanup::execute(connection, args).await,
         Command::Manual => manual::execute(),
         Command::Config(command) => config::execute(connection, command).await,

@@ -56,6 +56,11 @@ pub fn untrusted(indent: usize, text: impl Display) -> io::Result<()> {
     line(format_args!("{:indent$}{}", "", text::clip(&text.to_string(), 2000)))
 }
 
+/// Says what a long command is doing, apart from its result.
+pub fn progress(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", text.replace(char::is_control, " "));
+}
+
 pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{} {text}", style("note:").for_stderr().bold());
 }
@@ -66,6 +71,11 @@ pub fn warning(text: impl Display) {
 
 pub fn error(text: impl Display) {
     let _ = writeln!(io::stderr(), "{} {text}", style("error:").for_stderr().red().bold());
+}
+
+/// A cell that may have nothing in it.
+pub fn or_dash(text: &str) -> String {
+    if text.is_empty() { "-" } else { text }.into()
 }
 
 /// Prints aligned columns under a header, as kubectl does.

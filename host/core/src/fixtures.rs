@@ -4,6 +4,8 @@ use haulout_api::{
     config::{Config, Document},
     labels::Labels,
     names::HOLDS_ANNOTATION,
+    node_drain::{Condition, NodeDrainStatus, Reason, Stage},
+    status::Time,
 };
 
 use crate::{
@@ -72,4 +74,15 @@ pub fn apply(node: &mut Node, edit: NodeEdit) {
     if let Some(taints) = edit.taints {
         node.taints = taints;
     }
+}
+
+/// A NodeDrain that has begun this stage, having passed all those before it.
+pub fn drain_at(stage: Stage) -> NodeDrainStatus {
+    let conditions = Stage::ALL.into_iter().filter(|it| *it <= stage).map(|type_| {
+        let reason = if type_ == stage { Reason::InProgress } else { Reason::Succeeded };
+        let (status, message) = (reason.status(), String::new());
+        let last_transition_time = Time(jiff::Timestamp::UNIX_EPOCH);
+        Condition { type_, status, reason, message, last_transition_time }
+    });
+    NodeDrainStatus { conditions: conditions.collect(), ..NodeDrainStatus::default() }
 }

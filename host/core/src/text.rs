@@ -47,7 +47,7 @@ pub fn bytes(size: u64) -> String {
 }
 
 /// A blocker that is not in a namespace.
-pub(crate) fn blocker(kind: &str, name: &str, reason: &str, message: &str) -> Blocker {
+pub fn blocker(kind: &str, name: &str, reason: &str, message: &str) -> Blocker {
     Blocker {
         kind: kind.into(),
         namespace: None,

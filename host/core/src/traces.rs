@@ -2,21 +2,58 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use haulout_api::names::LEFTOVERS_ANNOTATION;
 use serde::Serialize;
 
 use crate::{
     Unreadable,
     cluster::{Node, Uid},
     holds::{Holds, Owner},
-    maintenance::{KIND, Request},
+    leftovers, maintenance, node_drain,
     slots::Ledger,
 };
+
+/// A request of any kind.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Claimant {
+    owner: Owner,
+    nodes: Vec<String>,
+    reason: String,
+    is_protected: bool,
+    leftovers: Vec<String>,
+}
+
+impl Claimant {
+    /// One that is deleted, and kept only by someone else's finalizer, is no longer ours.
+    pub fn maintenance(request: maintenance::Request) -> Option<Self> {
+        let maintenance::Request { owner, node_name, reason, is_protected, .. } = request;
+        let (nodes, leftovers) = (vec![node_name], Vec::new());
+        (is_protected || !request.is_withdrawn).then_some(Self {
+            owner,
+            nodes,
+            reason,
+            is_protected,
+            leftovers,
+        })
+    }
+
+    /// One that we have never taken up may be its vendor's.
+    pub fn drain(request: &node_drain::Request) -> Option<Self> {
+        request.filing.is_protected.then(|| Self {
+            owner: request.filing.owner.clone(),
+            nodes: request.nodes(),
+            reason: String::new(),
+            is_protected: true,
+            leftovers: request.status.map(leftovers::of_drain).unwrap_or_default(),
+        })
+    }
+}
 
 /// What there is of one piece of work on one node.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[expect(clippy::struct_excessive_bools, reason = "a crash or an edit can leave any of them")]
 pub struct Trace {
-    /// The node's name.
+    /// The node's name. It is empty for work that has no node.
     pub node: String,
     /// The request, which may be gone.
     pub owner: Owner,
@@ -30,6 +67,9 @@ pub struct Trace {
     pub hold: bool,
     /// Whether it claims a slot.
     pub slot: bool,
+    /// What it has done to the storage, and only a running operator can undo or finish.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub leftovers: Vec<String>,
 }
 
 /// Every trace, and the nodes on which there may be more.
@@ -39,17 +79,19 @@ pub struct Traces {
     pub found: Vec<Trace>,
     /// The nodes whose holds cannot be read.
     pub unreadable: BTreeMap<String, Unreadable>,
+    /// The nodes that work was abandoned on, and what it left.
+    pub abandoned: BTreeMap<String, String>,
 }
 
 impl Traces {
     /// Gathers them from the three places where they are kept.
-    pub fn find(nodes: &[Arc<Node>], requests: &[Request], ledger: &Ledger) -> Self {
+    pub fn find(nodes: &[Arc<Node>], requests: &[Claimant], ledger: &Ledger) -> Self {
         let (mut found, mut unreadable) = (BTreeMap::new(), BTreeMap::new());
-        // One that is deleted, and kept only by someone else's finalizer, is no longer ours.
-        for request in requests.iter().filter(|it| it.is_protected || !it.is_withdrawn) {
-            let trace = entry(&mut found, &request.node_name, &request.owner);
-            (trace.request, trace.finalizer) = (true, request.is_protected);
-            trace.reason.clone_from(&request.reason);
+        for request in requests {
+            let nowhere = request.nodes.is_empty().then_some("");
+            for node in request.nodes.iter().map(String::as_str).chain(nowhere) {
+                entry(&mut found, node, &request.owner).reason.clone_from(&request.reason);
+            }
         }
         for node in nodes {
             match Holds::of(node) {
@@ -66,15 +108,54 @@ impl Traces {
                 entry(&mut found, &slot.node, owner).slot = true;
             }
         }
-        Self { found: found.into_values().collect(), unreadable }
+        for trace in found.values_mut() {
+            match requests.iter().find(|request| request.owner == trace.owner) {
+                Some(request) => {
+                    (trace.request, trace.finalizer) = (true, request.is_protected);
+                    trace.leftovers.clone_from(&request.leftovers);
+                }
+                None if trace.owner.kind == node_drain::KIND => {
+                    trace.leftovers.push(leftovers::UNKNOWN.into());
+                }
+                None => {}
+            }
+        }
+        let abandoned = abandoned(nodes.iter().map(|node| &**node));
+        Self { found: found.into_values().collect(), unreadable, abandoned }
+    }
+
+    /// Keeps the work that bears on these nodes. It is lifted whole, so its other nodes stay too.
+    pub fn narrow(&mut self, nodes: &[String]) {
+        let named = self.found.iter().filter(|trace| nodes.contains(&trace.node));
+        let owners: Vec<Owner> = named.map(|trace| trace.owner.clone()).collect();
+        self.found.retain(|trace| owners.contains(&trace.owner));
+        let is_kept = |node: &String| {
+            nodes.contains(node) || self.found.iter().any(|trace| trace.node == *node)
+        };
+        self.unreadable.retain(|node, _| is_kept(node));
+        self.abandoned.retain(|node, _| is_kept(node));
+    }
+
+    /// Whether this release knows the kind of a trace's work.
+    pub fn knows(trace: &Trace) -> bool {
+        [maintenance::KIND, node_drain::KIND].contains(&trace.owner.kind.as_str())
     }
 
     /// Whether a trace can be removed with no operator, and with no knowledge but this release's.
     ///
     /// Work of another kind may have stopped storage, which an uncordon would not start.
     pub fn can_lift(&self, trace: &Trace) -> bool {
-        trace.owner.kind == KIND && !self.unreadable.contains_key(&trace.node)
+        let mut parts = self.found.iter().filter(|other| other.owner == trace.owner);
+        Self::knows(trace) && parts.all(|part| !self.unreadable.contains_key(&part.node))
     }
+}
+
+/// The nodes that work was abandoned on, and what it left.
+pub fn abandoned<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> BTreeMap<String, String> {
+    let note = |node: &Node| {
+        Some((node.name.clone(), node.annotations.get(LEFTOVERS_ANNOTATION)?.clone()))
+    };
+    nodes.into_iter().filter_map(note).collect()
 }
 
 fn entry<'a>(
@@ -90,6 +171,7 @@ fn entry<'a>(
         finalizer: false,
         hold: false,
         slot: false,
+        leftovers: Vec::new(),
     })
 }
 
@@ -104,6 +186,7 @@ mod tests {
     use crate::{
         fixtures::{apply, node, owner},
         holds::Hold,
+        maintenance::Request,
     };
 
     fn held(name: &str, owner: Owner) -> Arc<Node> {
@@ -115,10 +198,10 @@ mod tests {
         Arc::new(node)
     }
 
-    fn request(name: &str, node: &str, is_protected: bool, is_withdrawn: bool) -> Request {
+    fn request(name: &str, node: &str, is_protected: bool, is_withdrawn: bool) -> Option<Claimant> {
         let spec = NodeMaintenanceSpec { node_name: node.into(), ..Default::default() };
         let request = Request::of(&NodeMaintenance::new(name, spec));
-        Request { owner: owner(name), is_protected, is_withdrawn, ..request }
+        Claimant::maintenance(Request { owner: owner(name), is_protected, is_withdrawn, ..request })
     }
 
     #[test]
@@ -135,6 +218,7 @@ mod tests {
             request("stuck", "n5", true, true),
             request("theirs", "n6", false, true),
         ];
+        let requests: Vec<_> = requests.into_iter().flatten().collect();
         let traces = Traces::find(&nodes, &requests, &ledger);
         let parts = |t: &Trace| (t.owner.name.clone(), [t.request, t.finalizer, t.hold, t.slot]);
         let expected = [
@@ -150,11 +234,22 @@ mod tests {
     }
 
     #[test]
+    fn a_drain_that_is_gone_may_have_left_anything_and_is_kept_whole() {
+        let drain = Owner { kind: node_drain::KIND.into(), ..owner("batch") };
+        let nodes = [held("n1", drain.clone()), held("n2", drain), held("n3", owner("other"))];
+        let mut traces = Traces::find(&nodes, &[], &Ledger::default());
+        traces.narrow(&["n1".into()]);
+        let found: Vec<_> = traces.found.iter().map(|t| (&*t.node, t.leftovers.concat())).collect();
+        assert_eq!(found, ["n1", "n2"].map(|node| (node, leftovers::UNKNOWN.into())));
+    }
+
+    #[test]
     fn what_is_not_understood_is_not_lifted() {
         let mut damaged = node("n2");
         damaged.annotations.insert(HOLDS_ANNOTATION.into(), "{".into());
         let nodes = [held("n1", Owner { kind: "Later".into(), ..owner("a") }), Arc::new(damaged)];
-        let traces = Traces::find(&nodes, &[request("b", "n2", true, false)], &Ledger::default());
+        let traces =
+            Traces::find(&nodes, request("b", "n2", true, false).as_slice(), &Ledger::default());
         assert_eq!(traces.found.iter().map(|t| traces.can_lift(t)).collect::<Vec<_>>(), [false; 2]);
         assert_eq!(traces.unreadable.keys().collect::<Vec<_>>(), ["n2"]);
     }

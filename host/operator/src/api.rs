@@ -88,6 +88,7 @@ pub(crate) fn post_params() -> PostParams {
     PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() }
 }
 
-pub(crate) fn patch_params() -> PatchParams {
+/// The parameters of a patch that is ours.
+pub fn patch_params() -> PatchParams {
     PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() }
 }

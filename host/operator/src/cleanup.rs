@@ -3,100 +3,209 @@
 //! It takes the operator's own steps, in its order and with its preconditions. So it can be
 //! interrupted and run again, and an operator that starts meanwhile only helps.
 
-use haulout_api::maintenance::NodeMaintenance;
+use std::sync::Arc;
+
+use haulout_api::{
+    maintenance::NodeMaintenance,
+    names::LEFTOVERS_ANNOTATION,
+    node_drain::{ABANDON_ANNOTATION, NodeDrain},
+};
 use haulout_core::{
     cluster::Node,
     holds::{Holds, Owner},
-    maintenance::Request,
-    traces::{Trace, Traces},
+    leftovers, maintenance, node_drain, text,
+    traces::{Claimant, Trace, Traces},
 };
+use k8s_openapi::api::core::v1 as core;
 use kube::{
     Api, ResourceExt,
-    api::{DeleteParams, Preconditions},
+    api::{DeleteParams, Patch, Preconditions},
 };
+use serde_json::json;
 
 use crate::{
     api::{self, ApiError},
     effects::Writer,
     leader::Fence,
-    observe::{Direct, Filed},
+    observe::{Direct, Filed, Request},
+    work::Work,
 };
 
-/// Reads every trace. Neither the CRD nor the operator's namespace need exist.
+const TRIES: usize = 10;
+/// All of an object's annotations together may have 256 KiB.
+const LONGEST_NOTE: usize = 32 << 10;
+
+/// Reads every trace. Neither the CRDs nor the operator's namespace need exist.
 pub async fn survey(direct: &Direct) -> Result<Traces, ApiError> {
     let requests = match direct.requests().await {
         Err(ApiError::NotFound(_)) => Vec::new(),
         listed => listed?,
     };
-    let requests = requests.iter().map(|filed| readable(filed).map(Request::of));
-    let requests = requests.collect::<Result<Vec<_>, _>>()?;
+    let mut claimants = Vec::new();
+    for filed in &requests {
+        claimants.extend(Claimant::maintenance(maintenance::Request::of(readable(filed)?)));
+    }
+    // A hold whose NodeDrain cannot be seen or read is taken for the worst that it could be.
+    for drain in visible(direct.drains().await)? {
+        claimants.extend(Claimant::drain(&node_drain::Request::of(&drain)));
+    }
     let (nodes, slots) = tokio::try_join!(direct.nodes(), direct.slots())?;
     // An unreadable ledger holds no node, and goes with the namespace.
     let ledger = slots.and_then(|slots| slots.value.0.clone().ok());
-    Ok(Traces::find(&nodes, &requests, &ledger.unwrap_or_default()))
+    Ok(Traces::find(&nodes, &claimants, &ledger.unwrap_or_default()))
+}
+
+/// The requests in a list that can be read. There are none for someone who may not list them.
+pub fn visible<R: Request>(
+    listed: Result<Vec<Arc<Filed<R>>>, ApiError>,
+) -> Result<Vec<R>, ApiError> {
+    match listed {
+        Err(ApiError::Refused(_)) => Ok(Vec::new()),
+        listed => Ok(listed?.iter().flat_map(|filed| &filed.0).cloned().collect()),
+    }
+}
+
+/// The other controller that runs a NodeDrain, if one does.
+pub fn rival(drain: &NodeDrain) -> Option<&str> {
+    drain.rival()
 }
 
 /// Deletes a request, if it is still there. Another that has taken its name is a conflict.
-pub async fn withdraw(direct: &Direct, owner: &Owner) -> Result<(), ApiError> {
-    let requests: Api<NodeMaintenance> = Api::all(direct.client.clone());
+pub async fn withdraw<R: Request>(direct: &Direct, owner: &Owner) -> Result<(), ApiError> {
+    let (namespace, name) = owner.address();
     let only_this = Preconditions { uid: Some(owner.uid.clone()), resource_version: None };
     let params = DeleteParams::default().preconditions(only_this);
-    match api::call(requests.delete(&owner.name, &params)).await {
+    match api::call(R::api(direct.client.clone(), namespace).delete(name, &params)).await {
         Ok(_) | Err(ApiError::NotFound(_)) => Ok(()),
         Err(error) => Err(error),
     }
 }
 
-/// Deletes a trace's request, lifts its hold, frees its slot and removes its finalizer.
-pub async fn lift(direct: &Direct, trace: &Trace) -> Result<(), ApiError> {
-    const TRIES: usize = 5;
+/// Deletes a NodeDrain so that it is neither undone nor finished, and returns what it leaves.
+///
+/// That is written on its nodes first, and nothing is deleted if the drain has moved on since.
+pub async fn abandon(direct: &Direct, owner: &Owner) -> Result<Vec<String>, ApiError> {
+    let (namespace, name) = owner.address();
+    let drains = NodeDrain::api(direct.client.clone(), namespace);
+    persist(async || {
+        let Some(drain) = current::<NodeDrain>(direct, owner).await? else { return Ok(Vec::new()) };
+        let left = drain.status.as_ref().map(leftovers::of_drain).unwrap_or_default();
+        for node in drain.nodes() {
+            note_leftovers(direct, &node, owner, &left).await?;
+        }
+        let patch = Patch::Merge(json!({"metadata": {
+            "resourceVersion": drain.resource_version(),
+            "annotations": {ABANDON_ANNOTATION: "true"},
+        }}));
+        let marked = api::call(drains.patch(name, &api::patch_params(), &patch)).await?;
+        if marked.metadata.deletion_timestamp.is_none() {
+            let as_read = Preconditions { uid: None, resource_version: marked.resource_version() };
+            api::call(drains.delete(name, &DeleteParams::default().preconditions(as_read))).await?;
+        }
+        Ok(left)
+    })
+    .await
+}
+
+/// Keeps on a node what would otherwise go with the request.
+async fn note_leftovers(
+    direct: &Direct,
+    node: &str,
+    owner: &Owner,
+    left: &[String],
+) -> Result<(), ApiError> {
+    let Some(found) = direct.get::<Node>(node).await?.filter(|_| !left.is_empty()) else {
+        return Ok(());
+    };
+    let own = format!("{owner} was abandoned: ");
+    let earlier = found.value.annotations.get(LEFTOVERS_ANNOTATION);
+    let earlier = earlier.iter().flat_map(|notes| notes.lines()).filter(|it| !it.starts_with(&own));
+    let latest = text::clip(&format!("{own}{}", left.join("; ")), LONGEST_NOTE);
+    let notes = std::iter::once(&*latest).chain(earlier.take(3)).collect::<Vec<_>>().join("\n");
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {LEFTOVERS_ANNOTATION: notes}}}));
+    let nodes: Api<core::Node> = Api::all(direct.client.clone());
+    api::call(nodes.patch(node, &api::patch_params(), &patch)).await.map(drop)
+}
+
+/// Deletes the request that some traces share, lifts its holds, frees its slots and removes its
+/// finalizer. Any leftovers are abandoned.
+pub async fn lift(direct: &Direct, traces: &[&Trace]) -> Result<(), ApiError> {
+    let Some(Trace { owner, .. }) = traces.first() else { return Ok(()) };
+    for trace in traces {
+        note_leftovers(direct, &trace.node, owner, &trace.leftovers).await?;
+    }
+    match owner.kind.as_str() {
+        node_drain::KIND => lift_as::<NodeDrain>(direct, owner, traces).await,
+        _ => lift_as::<NodeMaintenance>(direct, owner, traces).await,
+    }
+}
+
+async fn lift_as<W: Work>(
+    direct: &Direct,
+    owner: &Owner,
+    traces: &[&Trace],
+) -> Result<(), ApiError> {
     let writer = Writer {
         client: direct.client.clone(),
         namespace: direct.namespace.as_str().into(),
         fence: Fence::open(),
     };
-    match withdraw(direct, &trace.owner).await {
-        Ok(()) | Err(ApiError::Conflict(_)) => {}
-        Err(error) => return Err(error),
+    let request = async || {
+        let exists = traces.iter().any(|trace| trace.request);
+        if exists { current::<W>(direct, owner).await } else { Ok(None) }
+    };
+    // One that another controller has taken over is not ours to delete.
+    if request().await?.is_some_and(|request| request.rival().is_none()) {
+        match withdraw::<W>(direct, owner).await {
+            Ok(()) | Err(ApiError::Conflict(_)) => {}
+            Err(error) => return Err(error),
+        }
     }
+    persist(async || {
+        for trace in traces.iter().filter(|trace| !trace.node.is_empty()) {
+            let Some(node) = direct.get::<Node>(&trace.node).await? else { continue };
+            let holds = Holds::of(&node.value)
+                .map_err(|fault| ApiError::Refused(format!("the record of its holds {fault}")))?;
+            if holds.get(owner).is_some() {
+                writer.edit_node(&node, holds.lift(owner)).await?;
+            }
+        }
+        if let Some(slots) = direct.slots().await?
+            && let Ok(ledger) = &slots.value.0
+            && ledger.slot_of(owner).is_some()
+        {
+            writer.replace_ledger(Some(&slots), &ledger.without_claim(owner)).await?;
+        }
+        if let Some(request) = request().await? {
+            writer.set_finalizer(&request, false).await?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Repeats an edit that someone else's write overtakes.
+pub async fn persist<T>(edit: impl AsyncFn() -> Result<T, ApiError>) -> Result<T, ApiError> {
     for _ in 1..TRIES {
-        match let_go(direct, &writer, trace).await {
+        match edit().await {
             Err(error) if error.is_stale() => {}
             outcome => return outcome,
         }
     }
-    let_go(direct, &writer, trace).await
+    edit().await
 }
 
-async fn let_go(direct: &Direct, writer: &Writer, trace: &Trace) -> Result<(), ApiError> {
-    let owner = &trace.owner;
-    if let Some(node) = direct.get::<Node>(&trace.node).await? {
-        let holds = Holds::of(&node.value)
-            .map_err(|fault| ApiError::Refused(format!("the record of its holds {fault}")))?;
-        if holds.get(owner).is_some() {
-            writer.edit_node(&node, holds.lift(owner)).await?;
-        }
-    }
-    if let Some(slots) = direct.slots().await?
-        && let Ok(ledger) = &slots.value.0
-        && ledger.slot_of(owner).is_some()
-    {
-        writer.replace_ledger(Some(&slots), &ledger.without_claim(owner)).await?;
-    }
-    if trace.request
-        && let Some(filed) = direct.get::<Filed>(&owner.name).await?
-        && let request = readable(&filed.value)?
-        && request.uid().as_ref() == Some(&owner.uid)
-    {
-        writer.set_finalizer(request, false).await?;
-    }
-    Ok(())
+/// An owner's request, unless it is gone or another has taken its name.
+pub async fn current<R: Request>(direct: &Direct, owner: &Owner) -> Result<Option<R>, ApiError> {
+    let Some(filed) = direct.request::<R>(owner).await? else { return Ok(None) };
+    Ok(Some(readable(&filed.value)?.clone()).filter(|request| request.owner() == *owner))
 }
 
-fn readable(filed: &Filed) -> Result<&NodeMaintenance, ApiError> {
+fn readable<R: Request>(filed: &Filed<R>) -> Result<&R, ApiError> {
     filed.0.as_ref().map_err(|fault| {
+        let kind = R::kind(&());
         ApiError::Refused(format!(
-            "a NodeMaintenance cannot be read ({fault}); use the release that the operator ran"
+            "a {kind} cannot be read ({fault}); use the release that the operator ran"
         ))
     })
 }

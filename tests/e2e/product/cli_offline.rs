@@ -34,10 +34,12 @@ fn manifest(name: &str, config: &str) -> String {
 
 #[tokio::test]
 async fn crds_prints_the_same_as_yaml_and_as_json() {
-    let yaml = run(&mut offline(&["crds"])).await.exits(0).yaml();
+    let printed = run(&mut offline(&["crds"])).await.exits(0);
+    printed.complains(&["do not apply nodedrains.storagenode.io where its vendor"]);
+    let yaml: Vec<serde_json::Value> = serde_saphyr::from_multiple(&printed.out).unwrap();
     let json = run(&mut offline(&["crds", "-o", "json"])).await.exits(0).json();
-    assert_eq!(yaml["metadata"]["name"], "nodemaintenances.haulout.dev");
-    assert_eq!(json, json!({"apiVersion": "v1", "kind": "List", "items": [yaml]}));
+    assert_eq!(json!(yaml), json!(haulout_api::crds()));
+    assert_eq!(json, json!({"apiVersion": "v1", "kind": "List", "items": yaml}));
 }
 
 #[tokio::test]

@@ -90,6 +90,9 @@ impl Site {
     pub async fn age_crds(&self) {
         let crds: Api<CustomResourceDefinition> = Api::all(self.client());
         for crd in haulout_api::crds() {
+            if crds.get_opt(&crd.name_any()).await.unwrap().is_none() {
+                continue;
+            }
             eventually("the CRD to be backdated", async || {
                 let mut crd = crds.get(&crd.name_any()).await?;
                 for condition in crd.status.iter_mut().flat_map(|s| &mut s.conditions).flatten() {

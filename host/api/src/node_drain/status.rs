@@ -11,7 +11,6 @@ use crate::status::{Blocker, PreflightStatus, Time};
 /// Where a drain stands. With its nodes' holds and the slots, this is all the state there is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
 pub struct NodeDrainStatus {
     /// The current phase.
     pub phase: Phase,
@@ -56,7 +55,6 @@ pub struct NodeDrainStatus {
 /// The fields of a status that the vendor's CRD does not have.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
 pub struct Extension {
     /// One line on what is happening.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -165,6 +163,13 @@ impl NodeDrainStatus {
     /// The condition of a stage, if it has begun.
     pub fn condition(&self, stage: Stage) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == stage)
+    }
+
+    /// The stage that has failed, or else the one that is under way.
+    pub fn step(&self) -> Option<Stage> {
+        let is_open = |it: &&Condition| matches!(it.reason, Reason::InProgress | Reason::Paused);
+        let open = || self.conditions.iter().find(is_open).filter(|_| !self.phase.is_terminal());
+        self.last_error.as_ref().map(|error| error.step).or_else(|| Some(open()?.type_))
     }
 
     /// Whether a stage has succeeded.

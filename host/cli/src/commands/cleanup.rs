@@ -1,17 +1,18 @@
 //! `haulout cleanup`
 
-use std::io;
+use std::{collections::BTreeSet, io};
 
 use anyhow::{Context, bail, ensure};
 use haulout_api::names::{HOLDS_ANNOTATION, WEBHOOK_CONFIGURATION};
 use haulout_core::{
     cluster::Node,
+    text,
     traces::{Trace, Traces},
 };
 use haulout_operator::{admission, api::ApiError, cleanup, leader, observe::Direct};
 use serde::Serialize;
 
-use super::release::condition;
+use super::release::{condition, to_mend, warn_of_leftovers};
 use crate::{
     Verdict,
     connect::{Connection, node_name},
@@ -26,6 +27,9 @@ pub struct Args {
     /// Delete the requests, and lift their holds, slots and finalizers. The nodes take pods again
     #[arg(long, conflicts_with = "output")]
     lift: bool,
+    /// Also lift storage work that is half done, leaving its storage as it is: perhaps stopped or wiped
+    #[arg(long, requires = "lift")]
+    force: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -58,7 +62,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         };
     let listing = Listing {
         traces: &traces.found,
-        problems: problems(&traces),
+        problems: problems(&traces, args.force),
         webhook_configuration: is_registered.then_some(WEBHOOK_CONFIGURATION),
     };
     if !args.lift || listing.is_empty() {
@@ -71,10 +75,9 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             "validatingwebhookconfiguration/{WEBHOOK_CONFIGURATION} deleted"
         ))?;
     }
-    let liftable: Vec<_> = traces.found.iter().filter(|trace| traces.can_lift(trace)).collect();
-    for on_one_node in liftable.chunk_by(|a, b| a.node == b.node) {
-        lift(&direct, on_one_node).await?;
-    }
+    let mut liftable: Vec<&Trace> = traces.found.iter().collect();
+    liftable.retain(|trace| traces.can_lift(trace) && (args.force || trace.leftovers.is_empty()));
+    lift(&direct, liftable).await?;
     listing.problems.iter().for_each(output::warning);
     Ok(listing.problems.is_empty().into())
 }
@@ -82,8 +85,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
 async fn survey(direct: &Direct, nodes: &[String]) -> anyhow::Result<Traces> {
     let mut traces = cleanup::survey(direct).await?;
     if !nodes.is_empty() {
-        traces.found.retain(|trace| nodes.contains(&trace.node));
-        traces.unreadable.retain(|node, _| nodes.contains(node));
+        traces.narrow(nodes);
     }
     for node in nodes {
         ensure!(
@@ -95,22 +97,25 @@ async fn survey(direct: &Direct, nodes: &[String]) -> anyhow::Result<Traces> {
     Ok(traces)
 }
 
-async fn lift(direct: &Direct, on_one_node: &[&Trace]) -> anyhow::Result<()> {
-    for trace in on_one_node {
-        cleanup::lift(direct, trace).await.with_context(|| {
-            format!("cannot lift {} from node {}; it is safe to try again", trace.owner, trace.node)
-        })?;
-        output::untrusted(0, format_args!("{} lifted", trace.owner))?;
+async fn lift(direct: &Direct, mut traces: Vec<&Trace>) -> anyhow::Result<()> {
+    traces.sort_by_key(|trace| (&trace.owner.name, &trace.owner.uid));
+    for work in traces.chunk_by(|a, b| a.owner == b.owner) {
+        let Trace { owner, leftovers, .. } = work[0];
+        (cleanup::lift(direct, work).await)
+            .with_context(|| format!("cannot lift {owner}; it is safe to try again"))?;
+        output::untrusted(0, format_args!("{owner} lifted"))?;
+        warn_of_leftovers(owner, leftovers);
     }
-    if let Some(held) = on_one_node.iter().find(|trace| trace.hold)
-        && let Some(node) = direct.get::<Node>(&held.node).await?
-    {
-        output::untrusted(0, format_args!("node {} {}", held.node, condition(&node.value)))?;
+    let held: BTreeSet<&String> = traces.iter().filter(|it| it.hold).map(|it| &it.node).collect();
+    for name in held {
+        if let Some(node) = direct.get::<Node>(name).await? {
+            output::untrusted(0, format_args!("node {name} {}", condition(&node.value)))?;
+        }
     }
     Ok(())
 }
 
-fn problems(traces: &Traces) -> Vec<String> {
+fn problems(traces: &Traces, is_forced: bool) -> Vec<String> {
     let unreadable = traces.unreadable.iter().map(|(node, fault)| {
         format!(
             "the record of the holds on node {node} {fault}; read it, remove the cordon, taints \
@@ -118,16 +123,26 @@ fn problems(traces: &Traces) -> Vec<String> {
              and this command again"
         )
     });
-    let foreign = (traces.found.iter())
-        .filter(|trace| !traces.can_lift(trace) && !traces.unreadable.contains_key(&trace.node))
-        .map(|trace| {
-            haulout_core::text::line(&format!(
-                "node {} is held by {}, a kind that this release does not know; use the release \
-                 that the operator ran",
-                trace.node, trace.owner
-            ))
-        });
-    unreadable.chain(foreign).collect()
+    let foreign = traces.found.iter().filter(|trace| !Traces::knows(trace)).map(|trace| {
+        text::line(&format!(
+            "node {} is held by {}, a kind that this release does not know; use the release that \
+             the operator ran",
+            trace.node, trace.owner
+        ))
+    });
+    let half_done = traces.found.iter().filter(|it| !is_forced && !it.leftovers.is_empty());
+    let half_done = half_done.map(|Trace { node, owner, leftovers, .. }| {
+        let place = if node.is_empty() { String::new() } else { format!(" on node {node}") };
+        let left: Vec<_> = leftovers.iter().map(|left| text::clip(left, 200)).collect();
+        format!(
+            "{} is half done: {}. Run the operator again to finish or undo it, or pass --lift \
+             --force and mend that yourself",
+            text::line(&format!("{owner}{place}")),
+            left.join("; ")
+        )
+    });
+    let abandoned = traces.abandoned.iter().map(|(node, note)| to_mend(node, note));
+    unreadable.chain(foreign).chain(half_done).chain(abandoned).collect()
 }
 
 impl Listing<'_> {
@@ -149,7 +164,12 @@ fn show(listing: &Listing) -> io::Result<()> {
                 (trace.slot, "slot"),
             ];
             let parts: Vec<_> = parts.iter().filter(|part| part.0).map(|part| part.1).collect();
-            [trace.node.clone(), trace.owner.to_string(), parts.join(","), trace.reason.clone()]
+            [
+                output::or_dash(&trace.node),
+                trace.owner.to_string(),
+                parts.join(","),
+                trace.reason.clone(),
+            ]
         };
         output::table(["NODE", "OWNER", "LEFT", "REASON"], listing.traces.iter().map(row))?;
     }
@@ -159,5 +179,8 @@ fn show(listing: &Listing) -> io::Result<()> {
         ))?;
     }
     listing.problems.iter().for_each(output::warning);
-    output::line("Nothing was changed. With no operator running, --lift removes all this.")
+    let exception = if listing.problems.is_empty() { "" } else { ", but for what is warned of" };
+    output::line(format_args!(
+        "Nothing was changed. With no operator running, --lift removes all this{exception}."
+    ))
 }

@@ -10,7 +10,7 @@ use kube::{Api, api::PostParams};
 
 use super::{
     follow::{self, Display, Wait},
-    request::RequestArgs,
+    request::{RequestArgs, no_such_node},
 };
 use crate::{
     Verdict,
@@ -36,7 +36,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let (direct, node) = (connection.open().await?, &args.request.node);
     let requests: Api<NodeMaintenance> = Api::all(direct.client.clone());
     let name = args.name.as_ref().unwrap_or(node);
-    direct.get::<Node>(node).await?.ok_or_else(|| args.request.no_such_node())?;
+    direct.get::<Node>(node).await?.ok_or_else(|| no_such_node(node))?;
     let existing = follow::requests_for(&direct, None).await?;
     let existing =
         existing.into_iter().find(|request| request.metadata.name.as_ref() == Some(name));
@@ -104,7 +104,7 @@ async fn amend(
         );
         ensure!(
             args.retry
-                || args.request.pod_selector.is_some()
+                || args.request.flags.pod_selector.is_some()
                 || request.spec.drain.pod_selector.is_none(),
             "nodemaintenance/{name} drains only some pods; repeat its --pod-selector, \
              or drain the whole node under another --name"

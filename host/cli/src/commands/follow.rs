@@ -5,26 +5,55 @@ use std::{
     fmt,
     io::{self, IsTerminal},
     pin::pin,
+    sync::Arc,
     time::Duration,
 };
 
 use futures::StreamExt;
 use haulout_api::{
     maintenance::{NodeMaintenance, NodeMaintenanceStatus},
+    node_drain::NodeDrain,
     status::Progress,
     units,
 };
 use haulout_core::{text, work::Notice};
-use haulout_operator::{leader, observe::Direct};
+use haulout_operator::{
+    leader,
+    observe::{Direct, Filed, Request},
+};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use kube::{
-    Api, ResourceExt,
+    ResourceExt,
     runtime::{WatchStreamExt, watcher::watch_object},
 };
 use tokio::time::sleep;
 
 use super::request::duration;
 use crate::{Verdict, connect::explain_for_requests, output};
+
+/// A kind of request that can be followed.
+pub trait Followed: Request {
+    /// What keeps its controller from running, as in "check that it ...".
+    const NEEDS: &str;
+
+    fn has_status(&self) -> bool;
+}
+
+impl Followed for NodeMaintenance {
+    const NEEDS: &str = "does not run with --disable node-maintenance";
+
+    fn has_status(&self) -> bool {
+        self.status.is_some()
+    }
+}
+
+impl Followed for NodeDrain {
+    const NEEDS: &str = "runs with --enable node-drain";
+
+    fn has_status(&self) -> bool {
+        self.status.is_some()
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Wait {
@@ -40,26 +69,27 @@ impl Wait {
     /// Shows `on_change` each version of a request, and `None` once it is gone, until it gives a
     /// verdict. `advice` is for someone who stops waiting before that. Warnings make way for
     /// the `live_line`.
-    pub async fn until(
+    pub async fn until<R: Followed>(
         &self,
         direct: &Direct,
-        request: &NodeMaintenance,
+        request: &R,
         advice: &str,
         live_line: Option<ProgressBar>,
-        mut on_change: impl FnMut(Option<&NodeMaintenance>) -> io::Result<Option<Verdict>>,
+        mut on_change: impl FnMut(Option<&R>) -> io::Result<Option<Verdict>>,
     ) -> anyhow::Result<Verdict> {
         let live_line = live_line.unwrap_or_else(ProgressBar::hidden);
         let warn = |text: &str| live_line.suspend(|| output::warning(text));
         let is_taken_up = Cell::new(true);
         let watch = async {
-            let api: Api<NodeMaintenance> = Api::all(direct.client.clone());
+            let api = R::api(direct.client.clone(), &request.namespace().unwrap_or_default());
             let (mut versions, mut is_down) =
                 (pin!(watch_object(api, &request.name_any()).default_backoff()), false);
             while let Some(version) = versions.next().await {
                 match version {
-                    Ok(current) => {
+                    Ok(mut current) => {
+                        current.iter_mut().for_each(R::restore);
                         is_down = false;
-                        is_taken_up.set(current.as_ref().is_none_or(|c| c.status.is_some()));
+                        is_taken_up.set(current.as_ref().is_none_or(R::has_status));
                         if let Some(verdict) =
                             on_change(current.as_ref().filter(|c| c.uid() == request.uid()))?
                         {
@@ -77,7 +107,7 @@ impl Wait {
         let timeout = self.timeout.map(units::Duration::get).filter(|limit| !limit.is_zero());
         let why = tokio::select! {
             verdict = watch => return verdict,
-            never = warn_while_unattended(direct, &is_taken_up, warn) => match never {},
+            never = warn_while_unattended::<R>(direct, &is_taken_up, warn) => match never {},
             () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => "timed out",
             _ = tokio::signal::ctrl_c() => "interrupted",
         };
@@ -87,7 +117,7 @@ impl Wait {
     }
 }
 
-async fn warn_while_unattended(
+async fn warn_while_unattended<R: Followed>(
     direct: &Direct,
     is_taken_up: &Cell<bool>,
     warn: impl Fn(&str),
@@ -95,13 +125,16 @@ async fn warn_while_unattended(
     let mut has_warned = false;
     loop {
         sleep(Duration::from_secs(5)).await;
-        let ignored = "the operator has not taken up the request; check its log, and that it \
-                       does not run with --disable node-maintenance";
         let absence = missing_operator(direct).await;
-        let absence = absence.or_else(|| (!is_taken_up.get()).then(|| ignored.into()));
+        let absence = absence.or_else(|| (!is_taken_up.get()).then(ignored::<R>));
         absence.iter().filter(|_| !has_warned).for_each(|absence| warn(absence));
         has_warned = absence.is_some();
     }
+}
+
+/// What to check about a request that has no status.
+pub fn ignored<R: Followed>() -> String {
+    format!("the operator has not taken up the request; check its log, and that it {}", R::NEEDS)
 }
 
 /// Says so if no operator is running. Someone who may not read its lease is told nothing.
@@ -122,12 +155,14 @@ pub async fn requests_for(
     direct: &Direct,
     node: Option<&str>,
 ) -> anyhow::Result<Vec<NodeMaintenance>> {
-    let all = direct.requests().await.map_err(explain_for_requests)?;
-    let readable = all.iter().filter_map(|filed| filed.0.as_ref().ok());
-    Ok(readable
-        .filter(|request| node.is_none_or(|node| request.spec.node_name == node))
-        .cloned()
-        .collect())
+    let mut all = readable(&direct.requests().await.map_err(explain_for_requests)?);
+    all.retain(|request| node.is_none_or(|node| request.spec.node_name == node));
+    Ok(all)
+}
+
+/// The requests in a list that this release can read.
+pub fn readable<R: Clone>(all: &[Arc<Filed<R>>]) -> Vec<R> {
+    all.iter().flat_map(|filed| &filed.0).cloned().collect()
 }
 
 /// Shows a drain as it goes.

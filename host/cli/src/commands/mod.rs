@@ -12,4 +12,5 @@ pub mod release;
 mod request;
 pub mod run;
 pub mod status;
+pub mod steer;
 mod trial;

@@ -1,9 +1,20 @@
 //! `haulout release`
 
 use anyhow::ensure;
-use haulout_api::maintenance::{NodeMaintenance, Phase};
-use haulout_core::{cluster::Node, holds::Holds, maintenance::Request, text};
-use haulout_operator::cleanup;
+use haulout_api::{
+    maintenance::{NodeMaintenance, Phase},
+    names::{LEFTOVERS_ANNOTATION, UNFIT_TAINT},
+    node_drain::{NodeDrain, Stage},
+};
+use haulout_core::{
+    cluster::Node,
+    holds::{Holds, Owner},
+    node_drain, text,
+};
+use haulout_operator::{
+    cleanup,
+    observe::{Direct, Request},
+};
 use kube::ResourceExt;
 
 use super::follow::{self, Wait};
@@ -12,6 +23,8 @@ use crate::{
     connect::{Connection, node_name, object_name},
     output,
 };
+
+const GOES_ON: &str = "the release goes on";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,6 +37,9 @@ pub struct Args {
     /// Delete every NodeMaintenance for the node
     #[arg(long, conflicts_with = "name")]
     all: bool,
+    /// Abandon the node's NodeDrain too, and lift its cordon and taint. Its storage stays as it is: perhaps stopped or wiped
+    #[arg(long, conflicts_with = "name")]
+    force: bool,
     #[command(flatten)]
     wait: Wait,
 }
@@ -37,7 +53,9 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         "node {node} has several requests ({}); choose one with --name, or pass --all",
         text::list(requests.iter().map(ResourceExt::name_any))
     );
-    if requests.is_empty() {
+    let mut drains = drains_of(&direct, node).await?;
+    let mut verdict = Verdict::Yes;
+    if requests.is_empty() && drains.is_empty() {
         let exists = direct.get::<Node>(node).await?.is_some();
         ensure!(
             exists,
@@ -46,18 +64,35 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         let named = args.name.map(|name| format!(" named {name}")).unwrap_or_default();
         output::line(format_args!("node {node} has no request{named}"))?;
     }
+    if !args.force {
+        for drain in drains.drain(..) {
+            output::warning(text::line(&advice(&drain)));
+            verdict = (!requests.is_empty()).into();
+        }
+    }
+    for owner in drains.iter().map(NodeDrain::owner) {
+        let leftovers = cleanup::abandon(&direct, &owner).await?;
+        output::line(format_args!("{owner} abandoned"))?;
+        warn_of_leftovers(&owner, &leftovers);
+    }
     for request in &requests {
-        cleanup::withdraw(&direct, &Request::of(request).owner).await?;
+        cleanup::withdraw::<NodeMaintenance>(&direct, &request.owner()).await?;
         output::line(format_args!("nodemaintenance/{} deleted", request.name_any()))?;
     }
-    if requests.iter().any(|request| !request.finalizers().is_empty())
+    if (!drains.is_empty() || requests.iter().any(|request| !request.finalizers().is_empty()))
         && let Some(absence) = follow::missing_operator(&direct).await
     {
         output::warning(format_args!("{absence}; the node is not released until then"));
         return Ok(args.wait.no_wait.into());
     }
     if args.wait.no_wait {
-        return Ok(Verdict::Yes);
+        return Ok(verdict);
+    }
+    for drain in &drains {
+        let is_gone = |current: Option<&NodeDrain>| Ok(current.is_none().then_some(Verdict::Yes));
+        if args.wait.until(&direct, drain, GOES_ON, None, is_gone).await? == Verdict::No {
+            return Ok(Verdict::No);
+        }
     }
     for request in &requests {
         let mut shown = Vec::new();
@@ -72,23 +107,73 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             shown = status.map(|status| status.blockers.clone()).unwrap_or_default();
             Ok(None)
         };
-        let verdict = args.wait.until(&direct, request, "the release goes on", None, on_change);
-        if verdict.await? == Verdict::No {
+        if args.wait.until(&direct, request, GOES_ON, None, on_change).await? == Verdict::No {
             return Ok(Verdict::No);
         }
     }
     if let Some(node) = direct.get::<Node>(node).await? {
         output::untrusted(0, format_args!("node {} {}", node.value.name, condition(&node.value)))?;
     }
-    Ok(Verdict::Yes)
+    Ok(verdict)
+}
+
+/// The NodeDrains of ours that have a node out of service.
+async fn drains_of(direct: &Direct, node: &String) -> anyhow::Result<Vec<NodeDrain>> {
+    let mut drains = cleanup::visible(direct.drains().await)?;
+    drains.retain(|drain| {
+        let request = node_drain::Request::of(drain);
+        request.nodes().contains(node)
+            && request.status.is_some_and(node_drain::is_engaged)
+            && cleanup::rival(drain).is_none()
+    });
+    Ok(drains)
+}
+
+/// How to get a node back from a drain without harm.
+fn advice(drain: &NodeDrain) -> String {
+    let owner = drain.owner();
+    let (namespace, name) = owner.address();
+    let way = match &drain.status {
+        Some(status) if status.has_passed(Stage::PXStopped) => {
+            "let it finish, with `haulout restart` if it has failed".into()
+        }
+        _ => format!("`kubectl delete nodedrain -n {namespace} {name}` rolls it back"),
+    };
+    format!("{owner} is rebuilding the node, and is left alone: {way}. --force abandons it")
+}
+
+/// Says in full what abandoned work has left, as its request no longer can.
+pub fn warn_of_leftovers(owner: &Owner, leftovers: &[String]) {
+    for left in leftovers {
+        output::warning(text::clip(&format!("after {owner}, {left}"), usize::MAX));
+    }
+}
+
+/// What to do about the note that abandoned work left on a node.
+pub fn to_mend(node: &str, note: &str) -> String {
+    format!(
+        "on node {node}, {}. Mend that, and run `kubectl annotate node {node} \
+         {LEFTOVERS_ANNOTATION}-`",
+        text::clip(note, 1000)
+    )
 }
 
 /// Says whether a node takes pods, and if not, why.
 pub fn condition(node: &Node) -> String {
     let holds = Holds::of(node);
-    match holds.as_ref().map_or(&[][..], Holds::all) {
-        _ if !node.unschedulable => "is back in service".into(),
-        [] => "stays cordoned: the cordon is not ours, so lift it with `kubectl uncordon`".into(),
-        holds => format!("stays cordoned for {}", text::list(holds.iter().map(|it| &it.owner))),
+    let holds = holds.as_ref().map_or(&[][..], Holds::all);
+    let tainting = holds.iter().find(|hold| hold.marks.taints.iter().any(|t| t.key == UNFIT_TAINT));
+    match holds {
+        [] if node.unschedulable => {
+            "stays cordoned: the cordon is not ours, so lift it with `kubectl uncordon`".into()
+        }
+        _ if node.unschedulable => {
+            format!("stays cordoned for {}", text::list(holds.iter().map(|it| &it.owner)))
+        }
+        _ if let Some(hold) = tainting => format!("stays tainted for {}", hold.owner),
+        _ if node.annotations.contains_key(LEFTOVERS_ANNOTATION) => {
+            format!("takes pods, but its storage needs mending: see its {LEFTOVERS_ANNOTATION}")
+        }
+        _ => "is back in service".into(),
     }
 }

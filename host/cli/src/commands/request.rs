@@ -14,6 +14,12 @@ pub struct RequestArgs {
     /// The node
     #[arg(value_parser = node_name)]
     pub node: String,
+    #[command(flatten)]
+    pub flags: RequestFlags,
+}
+
+#[derive(clap::Args)]
+pub struct RequestFlags {
     /// Why, for the people and the checks that see the request
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -58,8 +64,14 @@ pub fn duration(text: &str) -> Result<Duration, UnitError> {
 }
 
 impl RequestArgs {
-    /// The spec that these flags make of `base`.
+    /// The spec that these arguments make of `base`.
     pub fn apply(&self, base: NodeMaintenanceSpec) -> NodeMaintenanceSpec {
+        self.flags.apply(&self.node, base)
+    }
+}
+
+impl RequestFlags {
+    pub fn apply(&self, node: &str, base: NodeMaintenanceSpec) -> NodeMaintenanceSpec {
         let drain = DrainSettings {
             evict_unmanaged_pods: self.force.then_some(true),
             delete_empty_dir_data: self.delete_emptydir_data.then_some(true),
@@ -74,14 +86,14 @@ impl RequestArgs {
             }),
         };
         NodeMaintenanceSpec {
-            node_name: self.node.clone(),
+            node_name: node.into(),
             reason: self.reason.clone().unwrap_or(base.reason),
             drain: drain.or(&base.drain),
             retry: base.retry,
         }
     }
+}
 
-    pub fn no_such_node(&self) -> anyhow::Error {
-        anyhow::anyhow!("there is no node {}; check the name with `kubectl get nodes`", self.node)
-    }
+pub fn no_such_node(node: &str) -> anyhow::Error {
+    anyhow::anyhow!("there is no node {node}; check the name with `kubectl get nodes`")
 }

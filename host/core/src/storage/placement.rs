@@ -107,12 +107,14 @@ impl<'a> Exodus<'a> {
         })
     }
 
-    fn moving(self, lowers: bool) -> impl Iterator<Item = &'a Volume> {
+    /// The volumes whose replicas on the sources must be copied elsewhere.
+    pub fn moving(self, lowers: bool) -> impl Iterator<Item = &'a Volume> {
         self.volumes()
             .filter(move |it| it.kind == VolumeKind::Data && !(lowers && it.replication == 3))
     }
 
-    fn receivers(self) -> impl Iterator<Item = &'a Member> {
+    /// The members that may be given data.
+    pub fn receivers(self) -> impl Iterator<Item = &'a Member> {
         self.inventory.members.iter().filter(move |member| {
             !self.sources.contains(&member.id)
                 && (self.targets.is_empty() || self.targets.contains(&member.id))

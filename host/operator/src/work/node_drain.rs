@@ -66,7 +66,8 @@ impl Work for NodeDrain {
         node_drain::must_store(self.status.as_ref(), next)
     }
 
-    fn announce(before: &Self::Status, after: &Self::Status, _: &Metrics) -> Vec<Notice> {
+    fn announce(before: &Self::Status, after: &Self::Status, metrics: &Metrics) -> Vec<Notice> {
+        metrics.node_drain_advanced(before, after);
         node_drain::notices(before, after)
     }
 

@@ -52,12 +52,13 @@ impl Driver {
     }
 
     pub(super) async fn read(&self, metrics: Option<&Metrics>) -> Result<Inventory, Failure> {
-        self.settle(self.0.inventory().await, |_| "read", metrics).map(convert::inventory)
+        self.settle("read", self.0.inventory().await, |_| "read", metrics).map(convert::inventory)
     }
 
     pub(super) async fn appraise(&self, metrics: Option<&Metrics>) -> Result<Assessment, Failure> {
         let call = self.0.assess().await;
-        self.settle(call, |it| ask::verdict_label(&it.findings), metrics).map(convert::assessment)
+        self.settle("assess", call, |it| ask::verdict_label(&it.findings), metrics)
+            .map(convert::assessment)
     }
 
     pub(super) async fn pursue(
@@ -74,7 +75,7 @@ impl Driver {
             wit::State::Done => "done",
         };
         let call = self.0.act(&task, &convert::goal(order.clone())).await;
-        self.settle(call, label, metrics).map(convert::progress)
+        self.settle(order.parts().1, call, label, metrics).map(convert::progress)
     }
 
     /// Its own findings for a node that has a member, and what it read for them.
@@ -89,7 +90,8 @@ impl Driver {
         }
         let mut call = self.0.check_backend(request, target).await;
         let reads = std::mem::take(&mut call.reads);
-        let findings = self.settle(call, |findings| ask::verdict_label(findings), Some(metrics));
+        let findings =
+            self.settle("check", call, |findings| ask::verdict_label(findings), Some(metrics));
         (findings.map(|findings| findings.into_iter().map(ask::finding).collect()), reads)
     }
 
@@ -100,6 +102,7 @@ impl Driver {
     /// Counts a call, and makes a failure of a fault.
     fn settle<T>(
         &self,
+        function: &str,
         call: DriverCall<T>,
         label: impl FnOnce(&T) -> &'static str,
         metrics: Option<&Metrics>,
@@ -116,8 +119,20 @@ impl Driver {
         };
         if let Some(metrics) = metrics {
             metrics.plugin_called(backend, outcome, call.elapsed);
+            let outcome = result.as_ref().map_or_else(|it| failure_label(it.kind), |_| outcome);
+            metrics.driver_called(backend, function, outcome, call.elapsed);
         }
         result
+    }
+}
+
+fn failure_label(kind: FailureKind) -> &'static str {
+    match kind {
+        FailureKind::Unavailable => "unavailable",
+        FailureKind::Denied => "denied",
+        FailureKind::Refused => "refused",
+        FailureKind::EndangersData => "endangers-data",
+        FailureKind::Invalid => "invalid",
     }
 }
 

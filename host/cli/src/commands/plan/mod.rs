@@ -1,40 +1,63 @@
 //! `haulout plan`
 
+mod storage;
+
 use std::io;
 
 use console::style;
 use haulout_api::{
     config::{Mode, Source},
     maintenance::NodeMaintenanceSpec,
-    status::Blocker,
+    status::{Blocker, CheckStatus},
 };
 use haulout_core::text;
 use haulout_operator::{
-    plan::{self, Forecast},
+    plan::{self, Forecast, RebuildTerms},
     plugins::{Inventory, Sources},
 };
 
 use super::{
-    request::RequestArgs,
+    request::{RequestFlags, no_such_node},
     trial::{self, TrialArgs},
 };
 use crate::{
     Verdict,
-    connect::{Connection, explain_for_requests},
+    connect::{Connection, explain_for_requests, node_name},
     output::{self, Output},
     sandbox::PluginPaths,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The node
+    #[arg(value_parser = node_name)]
+    node: String,
     #[command(flatten)]
-    request: RequestArgs,
+    request: RequestFlags,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    storage: StorageArgs,
     #[command(flatten)]
     trial: TrialArgs,
     #[command(flatten)]
     paths: PluginPaths,
+}
+
+// Storage work evicts by the configuration's rules, so a NodeMaintenance's flags do not apply.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Storage")]
+#[command(group = clap::ArgGroup::new("work").conflicts_with("RequestFlags"))]
+struct StorageArgs {
+    /// Rehearse a NodeDrain, which moves the node's data away, wipes it and rebuilds its storage
+    #[arg(long, group = "work")]
+    rebuild: bool,
+    /// Let only these nodes receive the data, by name or by the backend's id [default: any]
+    #[arg(long, value_name = "NODE", value_delimiter = ',', requires = "rebuild")]
+    target: Vec<String>,
+    /// Agree to lose local snapshots
+    #[arg(long, requires = "work")]
+    delete_snapshots: bool,
 }
 
 pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verdict> {
@@ -52,9 +75,19 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             "the configuration is refused, so this uses the last good one: {error}"
         ));
     }
-    let spec = args.request.apply(NodeMaintenanceSpec::default());
-    let forecast = plan::forecast(&direct, &set, spec).await.map_err(explain_for_requests)?;
-    let mut forecast = forecast.ok_or_else(|| args.request.no_such_node())?;
+    let (node, StorageArgs { rebuild, target, delete_snapshots }) = (&args.node, args.storage);
+    let forecast = if rebuild {
+        let terms = RebuildTerms {
+            node: node.clone(),
+            targets: target,
+            deletes_snapshots: delete_snapshots,
+        };
+        plan::rebuild(&direct, &set, &terms).await
+    } else {
+        plan::forecast(&direct, &set, args.request.apply(node, NodeMaintenanceSpec::default()))
+            .await
+    };
+    let mut forecast = forecast.map_err(explain_for_requests)?.ok_or_else(|| no_such_node(node))?;
     let mut missing = unreproduced(&operator, &Inventory::of(&set, None));
     missing.retain(|theirs| trial::tried(&set).is_none_or(|ours| ours.spec.name != theirs.name));
     forecast.blockers.extend(missing);
@@ -100,19 +133,19 @@ fn unreproduced(operator: &Inventory, here: &Inventory) -> Vec<Blocker> {
 }
 
 fn print(forecast: &Forecast) -> io::Result<()> {
-    let checks = forecast.checks.iter().map(|check| {
-        [check.name.clone(), if check.passed { "pass" } else { "no" }.into(), check.message.clone()]
-    });
-    output::table(["CHECK", "RESULT", "MESSAGE"], checks)?;
+    print_checks(&forecast.checks)?;
     if !forecast.pods.is_empty() {
-        output::line("")?;
         let pods = forecast.pods.iter().map(|pod| {
             let tier = pod.tier.map_or_else(|| "-".into(), |tier| tier.to_string());
             [tier, format!("{}/{}", pod.namespace, pod.name), pod.action.into(), pod.why.clone()]
         });
         output::table(["TIER", "POD", "ACTION", "WHY"], pods)?;
+        output::line("")?;
     }
-    output::line("")?;
+    if let Some(rebuild) = &forecast.rebuild {
+        storage::print_rebuild(rebuild)?;
+        output::untrusted(0, storage::rebuild_summary(rebuild))?;
+    }
     let node = &forecast.node;
     if forecast.blockers.is_empty() {
         let evicted =
@@ -126,6 +159,21 @@ fn print(forecast: &Forecast) -> io::Result<()> {
             "{node} is {clear}: a drain would {slot}cordon it and evict {evicted}."
         ));
     }
-    output::line(format_args!("{node} is {} by:", style("blocked").red().bold()))?;
-    forecast.blockers.iter().try_for_each(|blocker| output::untrusted(2, blocker))
+    print_blockers(node, &forecast.blockers)
+}
+
+fn print_checks(checks: &[CheckStatus]) -> io::Result<()> {
+    if checks.is_empty() {
+        return Ok(());
+    }
+    let rows = checks.iter().map(|check| {
+        [check.name.clone(), if check.passed { "pass" } else { "no" }.into(), check.message.clone()]
+    });
+    output::table(["CHECK", "RESULT", "MESSAGE"], rows)?;
+    output::line("")
+}
+
+fn print_blockers(subject: &str, blockers: &[Blocker]) -> io::Result<()> {
+    output::line(format_args!("{subject} is {} by:", style("blocked").red().bold()))?;
+    blockers.iter().try_for_each(|blocker| output::untrusted(2, blocker))
 }

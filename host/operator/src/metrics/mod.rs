@@ -1,6 +1,8 @@
 //! Prometheus metrics.
 
-use std::time::Duration;
+mod storage;
+
+use std::{fmt::Display, time::Duration};
 
 use haulout_api::maintenance::{NodeMaintenance, Phase};
 use haulout_core::drain::Reply;
@@ -17,6 +19,7 @@ use prometheus_client::{
     registry::{Registry, Unit},
 };
 
+use self::storage::StorageMetrics;
 use crate::{observe::Caches, plugins::PluginSet};
 
 type Label = (&'static str, String);
@@ -32,6 +35,7 @@ pub struct Metrics {
     admissions: Family<[Label; 1], Counter>,
     /// Zero until a certificate is served.
     certificate_expiry: Gauge,
+    storage: StorageMetrics,
 }
 
 impl Default for Metrics {
@@ -46,6 +50,7 @@ impl Default for Metrics {
             api_errors: Counter::default(),
             admissions: by_result(&["allowed", "denied"]),
             certificate_expiry: Gauge::default(),
+            storage: StorageMetrics::default(),
         }
     }
 }
@@ -57,6 +62,22 @@ fn by_result(results: &[&str]) -> Family<[Label; 1], Counter> {
         family.get_or_create(&[("result", result.into())]).inc_by(0);
     }
     family
+}
+
+/// How many requests are in each phase, including those that none is in.
+fn by_phase<P: Display>(all: &[P], phases: impl Iterator<Item = P>) -> Family<[Label; 1], Gauge> {
+    let family = Family::<[Label; 1], Gauge>::default();
+    for phase in all {
+        family.get_or_create(&[("phase", phase.to_string())]).set(0);
+    }
+    for phase in phases {
+        family.get_or_create(&[("phase", phase.to_string())]).inc();
+    }
+    family
+}
+
+fn saturated(value: impl TryInto<i64>) -> i64 {
+    value.try_into().unwrap_or(i64::MAX)
 }
 
 impl Metrics {
@@ -100,19 +121,13 @@ impl Metrics {
     pub(crate) fn render(&self, is_leader: bool, caches: &Caches, plugins: &PluginSet) -> String {
         let gauge = |value: usize| {
             let gauge: Gauge = Gauge::default();
-            gauge.set(value.try_into().unwrap_or(i64::MAX));
+            gauge.set(saturated(value));
             gauge
         };
-        let by_phase = Family::<[Label; 1], Gauge>::default();
         let requests = caches.requests.all();
-        for phase in Phase::ALL {
-            let series = by_phase.get_or_create(&[("phase", phase.to_string())]);
-            for request in requests.iter().filter_map(|request| request.0.as_ref().ok()) {
-                series.inc_by(
-                    (request.status.as_ref().map_or(Phase::Pending, |s| s.phase) == phase).into(),
-                );
-            }
-        }
+        let statuses = requests.iter().flat_map(|filed| &filed.0).map(|it| it.status.as_ref());
+        let phases = statuses.map(|status| status.map_or(Phase::Pending, |status| status.phase));
+        let by_phase = by_phase(&Phase::ALL, phases);
         let states = Family::<[Label; 4], Gauge>::default();
         for request in requests.iter().filter_map(|request| request.0.as_ref().ok()) {
             states.get_or_create(&state_of(request)).set(1);
@@ -127,7 +142,8 @@ impl Metrics {
                 .get_or_create(&[("plugin", plugin.spec.name.clone())])
                 .set(plugin.is_broken().into());
         }
-        let slots = caches.slots().and_then(|slots| Some(slots.value.0.as_ref().ok()?.slots.len()));
+        let ledger =
+            caches.slots().and_then(|slots| slots.value.0.clone().ok()).unwrap_or_default();
 
         let mut all = Registry::with_prefix("haulout");
         all.register("leader", "Whether this replica leads", gauge(is_leader.into()));
@@ -135,7 +151,8 @@ impl Metrics {
         all.register("config_refused", "Whether the latest configuration was refused", refused);
         all.register("node_maintenances", "NodeMaintenances by phase", by_phase);
         all.register("node_maintenance_state", "Where each NodeMaintenance stands", states);
-        all.register("slots", "Nodes that have a slot", gauge(slots.unwrap_or(0)));
+        all.register("slots", "Nodes that have a slot", gauge(ledger.slots.len()));
+        self.storage.register(&mut all, caches, plugins, &ledger);
         all.register("evictions", "Calls to remove a pod", self.evictions.clone());
         all.register(
             "api_errors",

@@ -1,21 +1,29 @@
 //! `haulout status`
 
+mod storage;
+
 use std::io;
 
-use haulout_api::{config::Budget, maintenance::NodeMaintenance};
+use haulout_api::{
+    config::Budget,
+    maintenance::NodeMaintenance,
+    status::{Blocker, ObjectMeta},
+};
 use haulout_core::{
     budgets::{self, Fleet, Usage},
     slots::Ledger,
+    traces,
 };
 use haulout_operator::{
-    leader,
+    cleanup, leader,
     plugins::{self, Inventory},
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::follow;
+use self::storage::Storage;
+use super::{follow, release::to_mend};
 use crate::{
     Verdict,
     connect::{Connection, node_name},
@@ -39,6 +47,8 @@ struct Report {
     problems: Vec<String>,
     budgets: Vec<BudgetReport>,
     requests: Vec<NodeMaintenance>,
+    #[serde(flatten)]
+    storage: Storage,
 }
 
 #[derive(Serialize)]
@@ -56,9 +66,12 @@ struct BudgetReport {
 pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verdict> {
     let direct = connection.open().await?;
     let requests = follow::requests_for(&direct, args.node.as_deref()).await?;
+    let drains = direct.drains().await;
+    let filed = drains.clone().unwrap_or_default();
+    let drains = cleanup::visible(drains)?;
     let leader = leader::current(&direct.client, &direct.namespace);
     let (leader, folders, fleet, slots) =
-        tokio::try_join!(leader, direct.folders(), direct.fleet(&[]), direct.slots())?;
+        tokio::try_join!(leader, direct.folders(), direct.fleet(&filed), direct.slots())?;
 
     let inventory = Inventory::published(&folders).unwrap_or_default();
     let mut problems = Vec::from_iter(leader.is_none().then(|| follow::no_operator(&direct)));
@@ -68,12 +81,15 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     problems.extend(inventory.plugins.iter().filter_map(plugins::Listing::problem));
     let ledger = slots.map_or_else(|| Ok(Ledger::default()), |slots| slots.value.0.clone());
     problems.extend(ledger.as_ref().err().map(|fault| format!("the record of slots {fault}")));
+    let abandoned = traces::abandoned(fleet.nodes.values().map(|node| &**node));
+    problems.extend(abandoned.iter().map(|(node, note)| to_mend(node, note)));
 
     let (document, ledger) =
         (plugins::last_good(&folders).unwrap_or_default(), ledger.unwrap_or_default());
     let budgets = budgets::in_force(&document.config.budgets);
     let budgets = budgets.iter().map(|budget| BudgetReport::of(budget, &fleet, &ledger)).collect();
-    args.output.print(&Report { leader, problems, budgets, requests }, Report::print)?;
+    let storage = Storage::new(drains, args.node.as_ref(), &document.config, &ledger);
+    args.output.print(&Report { leader, problems, budgets, requests, storage }, Report::print)?;
     Ok(Verdict::Yes)
 }
 
@@ -101,27 +117,26 @@ impl BudgetReport {
 
 impl Report {
     fn print(&self) -> io::Result<()> {
-        if self.requests.is_empty() {
-            output::line("No maintenance is in progress.")?;
-        } else {
+        if !self.requests.is_empty() {
             output::table(
                 ["NAME", "NODE", "PHASE", "EVICTED", "AGE", "REASON"],
                 self.requests.iter().map(row),
             )?;
+            output::line("")?;
+        } else if self.storage.is_idle() {
+            output::line("No maintenance is in progress.\n")?;
         }
         for request in &self.requests {
             let Some(status) = &request.status else { continue };
             if status.reason.is_some() || !status.blockers.is_empty() {
                 let summary = if status.reason.is_some() { &status.message } else { "waiting for" };
-                output::line("")?;
-                output::untrusted(0, format_args!("{}: {summary}", request.name_any()))?;
-                status.blockers.iter().try_for_each(|blocker| output::untrusted(2, blocker))?;
+                explain(&request.name_any(), summary, &status.blockers)?;
             }
         }
-        output::line("")?;
+        self.storage.print()?;
         output::table(
             ["BUDGET", "NODES", "SLOTS", "UNAVAILABLE", "OUT"],
-            self.budgets.iter().map(BudgetReport::row),
+            self.budgets.iter().map(BudgetReport::row).chain(self.storage.budget_rows()),
         )?;
         for problem in &self.problems {
             output::line("")?;
@@ -131,23 +146,34 @@ impl Report {
     }
 }
 
-fn row(request: &NodeMaintenance) -> [String; 6] {
-    let status = request.status.clone().unwrap_or_default();
-    let evicted = status.progress.map(|p| format!("{}/{}", p.departed(), p.total));
-    let created_at = request.creation_timestamp().map_or_else(Timestamp::now, |time| time.0);
-    let age = match Timestamp::now().duration_since(created_at).as_secs().max(0) {
+/// Prints what a request is doing and what it waits for, and an empty line.
+fn explain(name: &str, summary: &str, blockers: &[Blocker]) -> io::Result<()> {
+    output::untrusted(0, format_args!("{name}: {summary}"))?;
+    blockers.iter().try_for_each(|blocker| output::untrusted(2, blocker))?;
+    output::line("")
+}
+
+fn age(metadata: &ObjectMeta) -> String {
+    let created_at =
+        metadata.creation_timestamp.as_ref().map_or_else(Timestamp::now, |time| time.0);
+    match Timestamp::now().duration_since(created_at).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
-    };
+    }
+}
+
+fn row(request: &NodeMaintenance) -> [String; 6] {
+    let status = request.status.clone().unwrap_or_default();
+    let evicted = status.progress.map(|p| format!("{}/{}", p.departed(), p.total));
     let (node, reason) = (request.spec.node_name.clone(), request.spec.reason.clone());
     [
         request.name_any(),
         node,
         status.phase.to_string(),
         evicted.unwrap_or_else(|| "-".into()),
-        age,
+        age(&request.metadata),
         reason,
     ]
 }

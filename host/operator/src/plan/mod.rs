@@ -1,27 +1,25 @@
 //! A dry run: the operator's own step function, with every write left out.
 
+mod rebuild;
+mod rehearsal;
+
 use haulout_api::{
     config::Workflow,
     maintenance::{NodeMaintenance, NodeMaintenanceSpec},
     status::{Blocker, CheckStatus},
 };
 use haulout_core::{
-    Effect, Plan, Reading, budgets,
-    cluster::{Pod, Tenancy},
+    Effect, Plan, budgets,
+    cluster::{Node, Pod},
     drain::{self, Fate, Scene, Survey, Tier},
     maintenance::{self, Request},
-    work::{Memory, Site},
+    storage,
 };
-use jiff::Timestamp;
+pub use rebuild::{Rebuild, RebuildTerms, Target, VolumeAction, VolumeForecast, rebuild};
+use rehearsal::Rehearsal;
 use serde::Serialize;
 
-use crate::{
-    Metrics,
-    api::ApiError,
-    observe::Direct,
-    plugins::{Inventories, PluginSet},
-    work::observed,
-};
+use crate::{api::ApiError, observe::Direct, plugins::PluginSet};
 
 /// What a drain would do now.
 #[derive(Debug, Serialize)]
@@ -34,6 +32,9 @@ pub struct Forecast {
     pub budgets: Vec<String>,
     /// Its pods: those that leave, in order, and then those that stay.
     pub pods: Vec<PodForecast>,
+    /// What would become of its storage, if it is to be rebuilt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebuild: Option<Rebuild>,
     /// What would hold it up. Nothing, if it is clear.
     pub blockers: Vec<Blocker>,
 }
@@ -61,57 +62,50 @@ pub async fn forecast(
     plugins: &PluginSet,
     spec: NodeMaintenanceSpec,
 ) -> Result<Option<Forecast>, ApiError> {
-    // Whoever may not see NodeDrains still sees their slots.
-    let drains = direct.drains().await.unwrap_or_default();
-    let (fleet, tenancy, slots) =
-        tokio::try_join!(direct.fleet(&drains), direct.tenancy(&spec.node_name), direct.slots())?;
-    let Some(node) = fleet.nodes.get(&spec.node_name) else { return Ok(None) };
-    let sites = [Site { node: node.clone(), tenancy }];
+    let mut rehearsal = Rehearsal::new(direct, plugins, Workflow::NodeMaintenance).await?;
+    let Some(node) = rehearsal.visit(direct, &spec.node_name).await? else { return Ok(None) };
     // With no creation time, the request is last in the queue.
     let mut request =
         Request { is_protected: true, ..Request::of(&NodeMaintenance::new("", spec)) };
-    let (mut memory, metrics) = (Memory::default(), Metrics::default());
-    // The clock stands still, so that no answer grows old and each plugin is asked once.
-    let (workflow, now) = (Workflow::NodeMaintenance, Timestamp::now());
-    loop {
-        let slots = slots.as_ref();
-        let seen = observed(Reading::Fleet, &sites, slots, &fleet, plugins, &memory);
-        let step = maintenance::step(&request, seen, now);
+    let plan = loop {
+        let step = maintenance::step(&request, rehearsal.seen(), rehearsal.now);
         request.status = step.status;
-        match step.plan.effects.into_iter().next() {
-            Some(Effect::Review(review)) => {
-                let answers = plugins.review(workflow, &review, false, &metrics).await;
-                memory.of_mut(&node.name).rulings.finished(&review, &answers, now);
-            }
-            Some(Effect::Check(question)) => {
-                memory.checked(
-                    plugins.check(workflow, question, &Inventories::default(), &metrics).await.0,
-                );
-            }
-            _ => {
-                let status = request.status.unwrap_or_default();
-                let mut forecast = Forecast {
-                    node: node.name.clone(),
-                    checks: status.preflight.map(|preflight| preflight.checks).unwrap_or_default(),
-                    budgets: budgets::covering(&seen.config.budgets, node),
-                    pods: Vec::new(),
-                    blockers: status.blockers,
-                };
-                let settings = request.drain.or(&seen.config.drain);
-                let scene = Scene::of(&sites[0], seen, &settings, &request.reason);
-                if let Some(survey) =
-                    Survey::take(scene, &memory.of(&node.name).rulings, &mut Plan::default(), now)
-                {
-                    forecast.add_pods(&survey, &sites[0].tenancy);
-                }
-                return Ok(Some(forecast));
-            }
+        if !rehearsal.answer(&step.plan).await {
+            break step.plan;
         }
-    }
+    };
+    let (status, mut forecast) = (request.status.unwrap_or_default(), Forecast::of(&node, plugins));
+    forecast.checks = status.preflight.map(|preflight| preflight.checks).unwrap_or_default();
+    forecast.blockers = status.blockers;
+    forecast.take_slot(&plan, &node);
+    let (seen, settings) = (rehearsal.seen(), request.drain.or(&plugins.config().drain));
+    forecast.add_pods(Scene::of(&rehearsal.sites[0], seen, &settings, &request.reason), &rehearsal);
+    Ok(Some(forecast))
 }
 
 impl Forecast {
-    fn add_pods(&mut self, survey: &Survey, tenancy: &Tenancy) {
+    fn of(node: &Node, plugins: &PluginSet) -> Self {
+        let (checks, pods, rebuild, blockers) = Default::default();
+        let budgets = budgets::covering(&plugins.config().budgets, node);
+        Self { node: node.name.clone(), checks, budgets, pods, rebuild, blockers }
+    }
+
+    /// Notes the backends' budgets in which a plan takes a slot. Returns whether it takes one.
+    fn take_slot(&mut self, plan: &Plan, node: &Node) -> bool {
+        let slot = plan.effects.iter().find_map(|effect| match effect {
+            Effect::WriteSlots(ledger) => ledger.slots.iter().find(|slot| slot.uid == node.uid),
+            _ => None,
+        });
+        let budgets = slot.iter().flat_map(|slot| &slot.budgets);
+        self.budgets.extend(budgets.filter(|name| storage::backend_of(name).is_some()).cloned());
+        slot.is_some()
+    }
+
+    fn add_pods(&mut self, scene: Scene, rehearsal: &Rehearsal) {
+        let rulings = &rehearsal.seen().memory.of(&scene.node.name).rulings;
+        let Some(survey) = Survey::take(scene, rulings, &mut Plan::default(), rehearsal.now) else {
+            return;
+        };
         let mut tiers: Vec<Tier> =
             survey.departures().map(|(_, departure)| departure.tier).collect();
         tiers.sort();
@@ -132,7 +126,7 @@ impl Forecast {
                 Fate::Leaves(departure) => departure,
             };
             let tier = Some(tiers.partition_point(|tier| *tier <= departure.tier));
-            let blocker = drain::forecast(pod, departure, tenancy);
+            let blocker = drain::forecast(pod, departure, scene.tenancy);
             self.pods.push(match &blocker {
                 Some(blocker) => row(pod, "blocked", tier, blocker.reason.clone()),
                 None => row(pod, "evict", tier, String::new()),

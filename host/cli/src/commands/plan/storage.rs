@@ -1,0 +1,67 @@
+//! How `haulout plan` shows storage work.
+
+use std::io;
+
+use haulout_core::text;
+use haulout_operator::plan::{Rebuild, VolumeAction};
+
+use crate::output;
+
+/// A node can have thousands of volumes.
+const MOST_VOLUMES: usize = 20;
+
+/// Prints the volumes and their targets, with an empty line after each table.
+pub fn print_rebuild(Rebuild { volumes, targets, .. }: &Rebuild) -> io::Result<()> {
+    if !volumes.is_empty() {
+        let rows = volumes.iter().take(MOST_VOLUMES).map(|volume| {
+            let action = match volume.action {
+                VolumeAction::Move => "move",
+                VolumeAction::Lower => "lower to 2 replicas, then restore",
+                VolumeAction::Delete => "delete the snapshot",
+                VolumeAction::Blocked => "blocked: a snapshot cannot move",
+                VolumeAction::System => "leave to the backend",
+            };
+            let (size, replicas) = (text::bytes(volume.bytes), volume.replication.to_string());
+            [volume.name.clone(), size, replicas, action.into()]
+        });
+        output::table(["VOLUME", "SIZE", "REPLICAS", "ACTION"], rows)?;
+        if let more @ 1.. = volumes.len().saturating_sub(MOST_VOLUMES) {
+            output::line(format_args!("and {more} more, which -o yaml lists"))?;
+        }
+        output::line("")?;
+    }
+    if !targets.is_empty() {
+        let rows = targets.iter().map(|target| {
+            [
+                target.node.clone(),
+                target.id.clone(),
+                text::bytes(target.room),
+                target.status.clone(),
+            ]
+        });
+        output::table(["TARGET", "ID", "ROOM", "STATUS"], rows)?;
+        output::line("")?;
+    }
+    Ok(())
+}
+
+/// What a rebuild would do once the pods have left.
+pub fn rebuild_summary(rebuild: &Rebuild) -> String {
+    let count = |action| rebuild.volumes.iter().filter(|volume| volume.action == action).count();
+    let [moved, lowered, deleted] =
+        [VolumeAction::Move, VolumeAction::Lower, VolumeAction::Delete].map(count);
+    let size = text::bytes(rebuild.bytes_to_move);
+    let mut steps = vec![format!("move {size} in {}", text::count(moved, "volume"))];
+    if lowered > 0 {
+        let (volumes, size) =
+            (text::count(lowered, "volume"), text::bytes(rebuild.bytes_to_restore));
+        steps.push(format!("run {volumes} ({size}) on 2 replicas until it is back"));
+    }
+    steps.extend((deleted > 0).then(|| format!("delete {}", text::count(deleted, "snapshot"))));
+    let members = rebuild.spec.source_nodes.join(" and ");
+    format!(
+        "Rebuilding member {members} of backend {} would {}, and wipe its drives.",
+        rebuild.backend,
+        steps.join(", ")
+    )
+}

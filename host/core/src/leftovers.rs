@@ -1,0 +1,104 @@
+//! What storage work would leave behind if it were dropped now, neither undone nor finished.
+//!
+//! Intent is stored before any call, so a stage that has not begun has had no effect. One that has
+//! begun may have had all of it.
+
+use haulout_api::node_drain::{NodeDrainStatus, Reason, Stage};
+
+use crate::{node_drain::is_engaged, text};
+
+/// For a hold or a slot of a NodeDrain that no longer exists.
+pub const UNKNOWN: &str = "its request is gone, so its storage may be stopped or wiped";
+
+/// Each thing that a person would have to mend, the gravest first.
+pub fn of_drain(status: &NodeDrainStatus) -> Vec<String> {
+    let checkpoint = status.extension.checkpoint.as_ref();
+    let is_restored = checkpoint.and_then(|it| it.undo).is_some_and(|undo| undo.backend_restored);
+    if !is_engaged(status) || is_restored {
+        return Vec::new();
+    }
+    let is_between = |from, to| status.condition(from).is_some() && !status.has_passed(to);
+    let mut left = Vec::from_iter(outage(status).map(String::from));
+    if is_between(Stage::VolumeRepl3Reduced, Stage::VolumeRepl3Restored)
+        && let Some(ids) = status.repl3_volume_ids.as_ref().filter(|ids| !ids.is_empty())
+    {
+        let volumes = text::count(ids.len(), "volume");
+        left.push(format!("{volumes} may have 2 replicas in place of 3: {}", ids.join(" ")));
+    }
+    if is_between(Stage::PoolDrainComplete, Stage::PoolDrainComplete) {
+        left.push("replicas may be half moved, so check each volume's replication".into());
+    }
+    if is_between(Stage::VolumeAttachmentsDrained, Stage::NodeUncordoned) {
+        left.push("the backend may refuse attachments and new replicas on the node".into());
+    }
+    left
+}
+
+/// How far the node's storage has been taken down, unless it runs.
+pub fn outage(status: &NodeDrainStatus) -> Option<&'static str> {
+    const STATES: [(Stage, &str, &str); 4] = [
+        (
+            Stage::StorageProvisioned,
+            "its drives are wiped, and it may have no new storage yet",
+            "its drives were wiped, and its new storage is not yet healthy",
+        ),
+        (
+            Stage::NodeWipeComplete,
+            "it is no member of the backend, and its drives may be wiped or being wiped",
+            "it is no member of the backend, and its drives are wiped",
+        ),
+        (
+            Stage::NodesRemovedFromCluster,
+            "its storage is stopped, and it may be no member of the backend",
+            "its storage is stopped, and it is no member of the backend",
+        ),
+        (Stage::PXStopped, "its storage may be stopped", "its storage is stopped"),
+    ];
+    if status.has_passed(Stage::PXRestarted) {
+        return None;
+    }
+    STATES.into_iter().find_map(|(stage, begun, done)| {
+        Some(if status.condition(stage)?.reason == Reason::Succeeded { done } else { begun })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use haulout_api::node_drain::{Checkpoint, Undo, UndoCause};
+
+    use super::*;
+    use crate::fixtures::drain_at;
+
+    #[test]
+    fn every_stage_that_can_have_touched_storage_leaves_something() {
+        for stage in Stage::ALL {
+            let status = drain_at(stage);
+            let touches =
+                (Stage::VolumeAttachmentsDrained..=Stage::NodeUncordoned).contains(&stage);
+            assert_eq!(!of_drain(&status).is_empty(), touches, "{stage}");
+            let is_down = (Stage::PXStopped..=Stage::PXRestarted).contains(&stage);
+            assert_eq!(outage(&status).is_some(), is_down, "{stage}");
+        }
+    }
+
+    #[test]
+    fn lowered_volumes_are_all_named_until_they_are_restored() {
+        let lowered = |stage| {
+            let ids = Some((1..=5).map(|id| id.to_string()).collect());
+            of_drain(&NodeDrainStatus { repl3_volume_ids: ids, ..drain_at(stage) }).join("\n")
+        };
+        assert!(lowered(Stage::VolumeRepl3Restored).contains("in place of 3: 1 2 3 4 5"));
+        assert!(!lowered(Stage::NodeUncordoned).contains("in place of 3"));
+    }
+
+    #[test]
+    fn a_rollback_leaves_nothing_once_the_backend_is_restored() {
+        for backend_restored in [false, true] {
+            let undo = Undo { cause: UndoCause::Deleted, backend_restored, finished: false };
+            let mut status = drain_at(Stage::PXStopped);
+            status.extension.checkpoint =
+                Some(Checkpoint { undo: Some(undo), ..Checkpoint::default() });
+            assert_eq!(of_drain(&status).is_empty(), backend_restored);
+        }
+    }
+}

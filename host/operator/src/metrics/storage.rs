@@ -1,0 +1,139 @@
+//! The metrics of storage work, and of calls to drivers.
+
+use std::time::Duration;
+
+use haulout_api::node_drain::{NodeDrain, NodeDrainStatus, Phase, Stage};
+use haulout_core::{node_drain, slots::Ledger, storage};
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Registry, Unit},
+};
+
+use super::{Label, Metrics, by_phase, saturated};
+use crate::{
+    observe::{Caches, Request},
+    plugins::PluginSet,
+};
+
+#[derive(Debug)]
+pub(super) struct StorageMetrics {
+    driver_calls: Family<[Label; 3], Counter>,
+    driver_seconds: Family<[Label; 2], Histogram, fn() -> Histogram>,
+    step_seconds: Family<[Label; 1], Histogram, fn() -> Histogram>,
+}
+
+impl Default for StorageMetrics {
+    fn default() -> Self {
+        Self {
+            driver_calls: Family::default(),
+            driver_seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(1e-3, 4.0, 9))
+            }),
+            step_seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(1.0, 4.0, 10))
+            }),
+        }
+    }
+}
+
+impl Metrics {
+    pub(crate) fn driver_called(
+        &self,
+        backend: &str,
+        function: &str,
+        outcome: &str,
+        took: Duration,
+    ) {
+        let labels = [
+            ("backend", backend.into()),
+            ("function", function.into()),
+            ("outcome", outcome.into()),
+        ];
+        self.storage.driver_calls.get_or_create(&labels).inc();
+        let [backend, function, _] = labels;
+        self.storage.driver_seconds.get_or_create(&[backend, function]).observe(took.as_secs_f64());
+    }
+
+    /// Times the steps that have succeeded between two statuses of a NodeDrain.
+    pub(crate) fn node_drain_advanced(&self, before: &NodeDrainStatus, after: &NodeDrainStatus) {
+        for stage in
+            Stage::ALL.into_iter().filter(|it| after.has_passed(*it) && !before.has_passed(*it))
+        {
+            let Some((began, ended)) = after.step_timers.get(&stage).zip(after.condition(stage))
+            else {
+                continue;
+            };
+            let took = ended.last_transition_time.0.duration_since(began.0).as_secs_f64();
+            self.storage
+                .step_seconds
+                .get_or_create(&[("step", stage.to_string())])
+                .observe(took.max(0.0));
+        }
+    }
+}
+
+impl StorageMetrics {
+    pub fn register(
+        &self,
+        all: &mut Registry,
+        caches: &Caches,
+        plugins: &PluginSet,
+        ledger: &Ledger,
+    ) {
+        all.register(
+            "driver_calls",
+            "Calls to drivers, by answer or failure",
+            self.driver_calls.clone(),
+        );
+        let (seconds, help) = (self.driver_seconds.clone(), "Time in calls to drivers");
+        all.register_with_unit("driver_call_duration", help, Unit::Seconds, seconds);
+        let (seconds, help) = (self.step_seconds.clone(), "Time in each step of a NodeDrain");
+        all.register_with_unit("node_drain_step_duration", help, Unit::Seconds, seconds);
+
+        let slots = Family::<[Label; 1], Gauge>::default();
+        for backend in plugins.backends() {
+            let budget = storage::budget_name(&backend.name);
+            let taken = ledger.slots.iter().filter(|slot| slot.budgets.contains(&budget));
+            slots.get_or_create(&[("backend", backend.name.clone())]).set(saturated(taken.count()));
+        }
+        all.register("storage_slots", "Nodes that have a slot in a backend's budget", slots);
+        let drains = caches.drains.all();
+        register_drains(all, &drains.iter().flat_map(|filed| &filed.0).collect::<Vec<_>>());
+    }
+}
+
+fn register_drains(all: &mut Registry, drains: &[&NodeDrain]) {
+    let unseen = NodeDrainStatus::default();
+    let phases = drains.iter().map(|drain| drain.status.as_ref().unwrap_or(&unseen).phase);
+    all.register("node_drains", "NodeDrains by phase", by_phase(&Phase::ALL, phases));
+    let states = Family::<[Label; 5], Gauge>::default();
+    let [total, remaining]: [Family<[Label; 1], Gauge>; 2] = Default::default();
+    for drain in drains {
+        let status = drain.status.as_ref().unwrap_or(&unseen);
+        let awaited = status.extension.blockers.first().map(|blocker| &blocker.reason);
+        let reason = status.last_error.as_ref().map(|error| &error.reason).or(awaited);
+        let request = ("request", drain.owner().name);
+        let labels = [
+            request.clone(),
+            ("node", node_drain::Request::of(drain).nodes().join(",")),
+            ("phase", status.phase.to_string()),
+            ("step", status.step().map(|stage| stage.to_string()).unwrap_or_default()),
+            ("reason", reason.cloned().unwrap_or_default()),
+        ];
+        states.get_or_create(&labels).set(1);
+        if let Some(progress) = status.extension.progress {
+            total.get_or_create(&[request.clone()]).set(saturated(progress.bytes_total));
+            remaining.get_or_create(&[request]).set(saturated(progress.bytes_remaining));
+        }
+    }
+    all.register("node_drain_state", "Where each NodeDrain stands", states);
+    let help = "The data that had to leave a NodeDrain's nodes";
+    all.register_with_unit("node_drain_data", help, Unit::Bytes, total);
+    let help = "The data that is still on them";
+    all.register_with_unit("node_drain_remaining", help, Unit::Bytes, remaining);
+}
