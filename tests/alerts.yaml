@@ -30,6 +30,48 @@ tests:
         eval_time: 2m
         exp_samples: [{labels: '{node="n4"}', value: 1}]
 
+  - name: a NodeDrain is stuck if it is blocked or its data stays put, and a failure is critical from the stop on
+    interval: 1m
+    input_series:
+      - series: haulout_node_drain_state{request="px/blocked", phase="NotStarted", step="VolumeAttachmentsDrained", reason="DisruptionBudget"}
+        values: 1x400
+      - series: haulout_node_drain_state{request="px/queued", phase="NotStarted", step="PreflightPassed", reason="Tolerance"}
+        values: 1x400
+      - series: haulout_node_drain_state{request="px/paused", phase="Paused", step="PoolDrainComplete", reason=""}
+        values: 1x400
+      - series: haulout_node_drain_state{request="px/moving", phase="Running", step="PoolDrainComplete", reason="BackendWorking"}
+        values: 1x400
+      - {series: 'haulout_node_drain_remaining_bytes{request="px/moving"}', values: 9x200 8x199}
+      - series: haulout_node_drain_state{request="px/still", phase="Running", step="PoolDrainComplete", reason="BackendWorking"}
+        values: 1x400
+      - {series: 'haulout_node_drain_remaining_bytes{request="px/still"}', values: 9x400}
+      - series: haulout_node_drain_state{request="px/early", phase="Failed", step="PoolDrainComplete", reason="NoRoomOnTargets"}
+        values: 1x400
+      - series: haulout_node_drain_state{request="px/late", phase="Failed", step="NodeWipeComplete", reason="BackendRefused"}
+        values: 1x400
+    promql_expr_test:
+      - expr: count by (request, cause) (ALERTS{alertname="HauloutNodeDrainStuck", alertstate="firing"})
+        eval_time: 370m
+        exp_samples:
+          - {labels: '{request="px/blocked", cause="blocked"}', value: 1}
+          - {labels: '{request="px/still", cause="no-progress"}', value: 1}
+      - expr: count by (request, severity) (ALERTS{alertname="HauloutNodeDrainFailed", alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{request="px/early", severity="warning"}', value: 1}
+          - {labels: '{request="px/late", severity="critical"}', value: 1}
+
+  - name: a backend fails by going on not answering, but not by a passing fault
+    interval: 1m
+    input_series:
+      - {series: 'haulout_driver_calls_total{backend="down", function="read", outcome="denied"}', values: 0+2x30}
+      - {series: 'haulout_driver_calls_total{backend="up", function="read", outcome="read"}', values: 0+2x30}
+      - {series: 'haulout_driver_calls_total{backend="up", function="stop", outcome="unavailable"}', values: 0x12 1x18}
+    promql_expr_test:
+      - expr: count by (backend) (ALERTS{alertname="HauloutBackendFailing", alertstate="firing"})
+        eval_time: 16m
+        exp_samples: [{labels: '{backend="down"}', value: 1}]
+
   - name: a plugin fails by not loading, not updating or not answering, but not by saying no
     interval: 1m
     input_series:
@@ -41,6 +83,8 @@ tests:
       - {series: 'haulout_plugin_calls_total{pod="a", plugin="slow", outcome="timeout"}', values: 0+2x30}
       - {series: 'haulout_plugin_calls_total{pod="a", plugin="strict", outcome="fail"}', values: 0+2x30}
       - {series: 'haulout_plugin_calls_total{pod="a", plugin="strict", outcome="timeout"}', values: 0x12 1x18}
+      - {series: 'haulout_plugin_calls_total{pod="a", plugin="px", outcome="read"}', values: 0+2x30}
+      - {series: 'haulout_plugin_calls_total{pod="a", plugin="px", outcome="working"}', values: 0+2x30}
     promql_expr_test:
       - expr: count by (plugin, cause) (ALERTS{alertname="HauloutPluginFailing", alertstate="firing"})
         eval_time: 16m

@@ -74,7 +74,10 @@ rbac:
 
 crds:
   # Turn this off if something else applies `haulout crds`. Uninstalling never deletes them.
+  # Those of node-drain come only with it, and a NodeDrain CRD that its vendor installed is left alone.
   install: true
+  # `helm template` cannot see whether there is one, and leaves out ours unless you set this.
+  assumeNoVendor: false
 
 webhook:
   # Validates NodeMaintenances as they are written. Drains are just as safe without it.
@@ -98,7 +101,7 @@ monitoring:
   prometheusRule:
     enabled: false
     labels: {}
-    # How long a request may be held up before HauloutDrainStuck fires.
+    # How long a request may be held up before HauloutDrainStuck or HauloutNodeDrainStuck fires.
     stuckAfter: 30m
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:

@@ -165,7 +165,8 @@ async fn the_plain_manifest_applies_and_deleting_it_keeps_requests_and_configura
     // A CRD that the guard does not name would go with the first `kubectl delete`.
     let manifest = fs::read_to_string(MANIFEST).unwrap();
     let guard = manifest.split("name: haulout-keep-state").nth(1).unwrap();
-    for crd in haulout_api::crds() {
-        assert_has(guard, &[&crd.name_any()]);
-    }
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&manifest).unwrap();
+    let crds = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
+    assert_eq!(crds.map(|crd| &crd["metadata"]["name"]).collect::<Vec<_>>(), [CRD]);
+    assert_has(guard, &[CRD]);
 }

@@ -22,6 +22,67 @@ groups:
           summary: The maintenance of node {{ $labels.node }} has failed with {{ $labels.reason }}.
           description: Retry it or release the node. After a missed deadline, it keeps its cordon and its slot.
 
+      - alert: HauloutNodeDrainStuck
+        # Copying and settling are slow by nature. The next rule and each step's timeout cover them.
+        expr: |
+          max by (request, node, step) (
+            haulout_node_drain_state{
+              phase!~"Paused|Cancelled|Completed|Failed",
+              reason!~"MaxParallel|MaxUnavailable|Tolerance|BackendWorking|StorageRecovering"
+            }
+          )
+        for: 30m
+        labels: {severity: warning, cause: blocked}
+        annotations:
+          summary: NodeDrain {{ $labels.request }} is held up.
+          description: "`haulout status` shows what it waits for."
+
+      - alert: HauloutNodeDrainStuck
+        expr: |
+          max by (request, node, step) (haulout_node_drain_state{phase=~"Pending|Running"})
+            unless on (request) changes(haulout_node_drain_remaining_bytes[10m]) > 0
+        for: 6h
+        labels: {severity: warning, cause: no-progress}
+        annotations:
+          summary: No volume has left node {{ $labels.node }} for six hours.
+          description: "`haulout status {{ $labels.node }}` shows the moves in flight. A very large volume may need this long."
+
+      - alert: HauloutNodeDrainFailed
+        expr: |
+          max by (request, node, step, reason) (
+            haulout_node_drain_state{
+              phase="Failed",
+              step=~"PreflightPassed|K8sNodeCordoned|VolumeAttachmentsDrained|VolumeRepl3Reduced|PoolDrainComplete"
+            }
+          )
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: NodeDrain {{ $labels.request }} has failed in {{ $labels.step }} with {{ $labels.reason }}.
+          description: "`haulout status` shows the cause. Restart it, or delete it to roll it back."
+
+      - alert: HauloutNodeDrainFailed
+        expr: |
+          max by (request, node, step, reason) (
+            haulout_node_drain_state{
+              phase="Failed",
+              step!~"PreflightPassed|K8sNodeCordoned|VolumeAttachmentsDrained|VolumeRepl3Reduced|PoolDrainComplete"
+            }
+          )
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: NodeDrain {{ $labels.request }} has failed in {{ $labels.step }}, and storage on node {{ $labels.node }} may be down.
+          description: "`haulout status {{ $labels.node }}` shows the cause. Mend it, and run `haulout restart {{ $labels.request }}`."
+
+      - alert: HauloutBackendFailing
+        expr: sum by (backend) (increase(haulout_driver_calls_total{outcome=~"unavailable|denied"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Backend {{ $labels.backend }} keeps failing to answer, or refuses its credential.
+          description: "`haulout status` shows the failure. Work on its nodes waits, and fails when its retries run out."
+
       - alert: HauloutPluginFailing
         expr: max by (plugin) (haulout_plugin_broken) == 1
         for: 5m
@@ -39,7 +100,11 @@ groups:
           description: "`haulout plugin list` shows why."
 
       - alert: HauloutPluginFailing
-        expr: sum by (plugin) (increase(haulout_plugin_calls_total{outcome!~"pass|wait|fail|ruled"}[5m])) > 0
+        # A driver's `error` is an answer too: its backend's failure.
+        expr: |
+          sum by (plugin) (increase(
+            haulout_plugin_calls_total{outcome!~"pass|wait|fail|ruled|read|working|paused|cancelled|done|error"}[5m]
+          )) > 0
         for: 10m
         labels: {severity: warning, cause: calls}
         annotations:

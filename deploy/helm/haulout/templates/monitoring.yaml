@@ -28,7 +28,7 @@ spec:
   {{- range $group.rules }}
     {{- /* Alertmanager routes by namespace, which the rules' sums drop. */}}
     {{- $_ := set .labels "namespace" $namespace }}
-    {{- if eq .alert "HauloutDrainStuck" }}{{ $_ := set . "for" $stuckAfter }}{{ end }}
+    {{- if or (eq .alert "HauloutDrainStuck") (dig "cause" "" .labels | eq "blocked") }}{{ $_ := set . "for" $stuckAfter }}{{ end }}
   {{- end }}
   {{- end }}
   {{- toYaml $rules | nindent 2 }}
