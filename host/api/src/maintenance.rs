@@ -91,7 +91,7 @@ pub struct NodeMaintenanceStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
     /// Whether a storage driver had a pod on the node, which must be back before the slot is freed.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_storage_pod: bool,
     /// What the request waits for, those that need a person first. At most 100 are listed,
     /// and of pods that are merely terminating, 10.
