@@ -120,12 +120,11 @@ impl Compiled {
         options: Arc<Options>,
         rig: Option<Rig>,
     ) -> Result<Plugin, ConfigureError> {
-        let settings = setup.settings.clone();
-        let access = Arc::new(Access::new(self.kind(), setup, options, rig)?);
-        let first = self.blueprint().start(access.clone(), &settings).await?;
+        let access = Arc::new(Access::new(self.kind(), setup.clone(), options, rig)?);
+        let first = self.blueprint().start(access.clone(), &setup.settings).await?;
         let mut first = first.map_err(ConfigureError::Settings)?;
         let traits = first.traits().await?;
-        Ok(Plugin::new(self.clone(), access, settings, traits, first))
+        Ok(Plugin::new(self.clone(), access, setup, traits, first))
     }
 
     pub(crate) fn blueprint(&self) -> &Blueprint {

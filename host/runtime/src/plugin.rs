@@ -9,7 +9,7 @@ use std::{
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{
-    Compiled, ConfigureError, Fault, Reads, Target,
+    Compiled, ConfigureError, Fault, Reads, Setup, Target,
     capability::{Access, Scope},
     instance::Instance,
     wit,
@@ -47,7 +47,7 @@ pub struct Plugin(Arc<Pool>);
 struct Pool {
     compiled: Compiled,
     access: Arc<Access>,
-    settings: String,
+    setup: Setup,
     traits: Option<wit::Traits>,
     turns: Semaphore,
     idle: Mutex<Vec<Instance>>,
@@ -57,12 +57,12 @@ impl Plugin {
     pub(crate) fn new(
         compiled: Compiled,
         access: Arc<Access>,
-        settings: String,
+        setup: Setup,
         traits: Option<wit::Traits>,
         first: Instance,
     ) -> Self {
         let (turns, idle) = (Semaphore::new(MAX_CONCURRENT_CALLS), Mutex::new(vec![first]));
-        Self(Arc::new(Pool { compiled, access, settings, traits, turns, idle }))
+        Self(Arc::new(Pool { compiled, access, setup, traits, turns, idle }))
     }
 
     /// The name that it was configured under.
@@ -73,6 +73,11 @@ impl Plugin {
     /// Its code.
     pub fn compiled(&self) -> &Compiled {
         &self.0.compiled
+    }
+
+    /// What it was configured with.
+    pub fn setup(&self) -> &Setup {
+        &self.0.setup
     }
 
     /// How its backend must be treated, if it is a driver.
@@ -133,7 +138,8 @@ impl Pool {
     }
 
     async fn start_instance(&self) -> Result<Instance, Fault> {
-        let started = self.compiled.blueprint().start(self.access.clone(), &self.settings).await?;
+        let settings = &self.setup.settings;
+        let started = self.compiled.blueprint().start(self.access.clone(), settings).await?;
         started.map_err(|error| {
             let error = ConfigureError::Settings(error);
             Fault::Contract(format!("refused settings that it had accepted before ({error})"))
@@ -178,6 +184,9 @@ impl Turn<'_> {
     }
 
     fn report<T>(self, result: Result<T, Fault>, reads: Reads, memory: usize) -> Call<T> {
+        if let (Err(fault), Some(tap)) = (&result, self.pool.access.tap()) {
+            tap.fault(fault);
+        }
         Call { result, reads, elapsed: self.started.elapsed(), memory }
     }
 }

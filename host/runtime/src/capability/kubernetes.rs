@@ -45,7 +45,10 @@ impl kubernetes::Host for Host {
         name: String,
     ) -> wasmtime::Result<Result<Option<String>, Error>> {
         let object = match self.admit(Verb::Get, collection)? {
-            Ok(path) => self.access.cluster()?.get(&path, &name, self.access.limits.memory).await,
+            Ok(Origin::Server(path)) => {
+                self.access.cluster()?.get(&path, &name, self.access.limits.memory).await
+            }
+            Ok(Origin::Tap(object)) => Ok(Some(object)),
             Err(malformed) => Err(malformed),
         };
         for_guest(object)
@@ -57,24 +60,38 @@ impl kubernetes::Host for Host {
         query: Query,
     ) -> wasmtime::Result<Result<Page, Error>> {
         let page = match self.admit(Verb::List, collection)? {
-            Ok(path) => self.access.cluster()?.list(&path, &query, self.access.limits.memory).await,
+            Ok(Origin::Server(path)) => {
+                self.access.cluster()?.list(&path, &query, self.access.limits.memory).await
+            }
+            Ok(Origin::Tap(object)) => Ok(Page { items: vec![object], next: None }),
             Err(malformed) => Err(malformed),
         };
         for_guest(page)
     }
 }
 
+/// Where the answer to a read comes from.
+enum Origin {
+    /// The collection at this path.
+    Server(String),
+    /// This object.
+    Tap(String),
+}
+
 impl Host {
-    /// Checks a read against the grants, records it, and returns the path of its collection.
+    /// Checks a read against the grants, and records it.
     fn admit(
         &mut self,
         verb: Verb,
         collection: kubernetes::Collection,
-    ) -> Result<Result<String, ReadError>, Fault> {
+    ) -> Result<Result<Origin, ReadError>, Fault> {
         self.scope("kubernetes")?;
         let collection = Collection::from(collection);
         self.require_grant(verb, &collection)?;
-        Ok(path_of(&collection).inspect(|_| self.reads.record(collection)))
+        if let Some(canned) = self.access.tap().and_then(|tap| tap.kubernetes_read(&collection)) {
+            return Ok(canned.map(Origin::Tap).map_err(ReadError::Failed));
+        }
+        Ok(path_of(&collection).inspect(|_| self.reads.record(collection)).map(Origin::Server))
     }
 
     pub(super) fn require_grant(&self, verb: Verb, collection: &Collection) -> Result<(), Fault> {

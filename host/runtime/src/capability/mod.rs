@@ -117,7 +117,7 @@ impl Access {
         if let Some(Rig::Script(script)) = &self.rig { Some(&**script) } else { None }
     }
 
-    fn tap(&self) -> Option<&dyn Tap> {
+    pub fn tap(&self) -> Option<&dyn Tap> {
         if let Some(Rig::Tap(tap)) = &self.rig { Some(&**tap) } else { None }
     }
 }

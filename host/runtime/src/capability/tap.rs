@@ -3,7 +3,10 @@
 use haulout_api::config::Verb;
 
 use super::Collection;
-use crate::wit::{HttpError, HttpRequest, HttpResponse};
+use crate::{
+    Fault,
+    wit::{HttpError, HttpRequest, HttpResponse},
+};
 
 pub(super) const LOST: &str = "the reply was lost on purpose";
 
@@ -16,6 +19,15 @@ pub trait Tap: Send + Sync {
 
     /// Sees a write to the Kubernetes API.
     fn kubernetes(&self, write: &Write) -> Delivery;
+
+    /// Sees a read of the Kubernetes API. It may answer in its place, with the text of one object
+    /// or with an error.
+    fn kubernetes_read(&self, _: &Collection) -> Option<Result<String, String>> {
+        None
+    }
+
+    /// Sees the fault that ends a call.
+    fn fault(&self, _: &Fault) {}
 }
 
 /// What becomes of an HTTP request.
@@ -27,13 +39,15 @@ pub enum HttpFate {
     Canned(Result<HttpResponse, HttpError>),
 }
 
-/// What becomes of the reply to something that is sent.
+/// What becomes of something that is sent, and of its reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Delivery {
-    /// The driver gets it.
+    /// The driver gets the reply.
     Whole,
-    /// The host waits for it, and tells the driver that none came.
+    /// The host waits for the reply, and tells the driver that none came.
     ReplyLost,
+    /// It never arrives, and the driver is told the same.
+    Dropped,
 }
 
 /// A write to the Kubernetes API.

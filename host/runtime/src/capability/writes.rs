@@ -82,6 +82,9 @@ impl Host {
         };
         let write = Write { verb, collection, name, body };
         let delivery = self.access.tap().map(|tap| tap.kubernetes(&write));
+        if delivery == Some(Delivery::Dropped) {
+            return Ok(Err(Error::NoReply(tap::LOST.into())));
+        }
         let uri = format!("{path}?fieldManager={DRIVER_MANAGER}");
         let reply = cluster.write(verb, uri, &write.body, self.access.limits.memory).await;
         Ok(match reply {

@@ -130,6 +130,9 @@ async fn a_tap_loses_a_reply_after_delivery_or_answers_in_the_servers_place() {
     assert_eq!(sent, 2);
     let denial = wit::HttpResponse { status: 401, headers: Vec::new(), body: Vec::new() };
     assert_eq!(through(HttpFate::Canned(Ok(denial))).await, (Ok("401".into()), 2));
+    let (dropped, sent) = through(HttpFate::Sent(Delivery::Dropped)).await;
+    assert_mentions(dropped.unwrap_err(), "NoReply");
+    assert_eq!(sent, 2);
 }
 
 #[tokio::test]

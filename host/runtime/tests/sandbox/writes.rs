@@ -49,6 +49,12 @@ async fn writes_are_made_by_grant_and_within_bounds_that_no_grant_moves() {
     preconditions_hold(&lab, &probe).await;
     only_a_nodes_foreign_labels_may_change(&lab, &probe).await;
 
+    let dropping = probe.tapped(create(), Fixed::new(HttpFate::Sent(Delivery::Dropped))).await;
+    assert_mentions(stop(&dropping).await.unwrap().unwrap_err(), "NoReply");
+    assert!(
+        lab.list::<ConfigMap>().await.iter().all(|map| map.metadata.name != Some("lock".into()))
+    );
+
     let tap = Fixed::new(HttpFate::Sent(Delivery::ReplyLost));
     let lost = stop(&probe.tapped(create(), tap.clone()).await).await;
     assert_mentions(lost.unwrap().unwrap_err(), "NoReply");

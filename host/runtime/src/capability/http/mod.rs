@@ -89,6 +89,7 @@ async fn exchange(
     };
     let (mut reply, credential) = match fate {
         HttpFate::Canned(reply) => (Reply::scripted(reply?, access.limits.memory)?, None),
+        HttpFate::Sent(Delivery::Dropped) => return Err(Error::NoReply(tap::LOST.into()).into()),
         HttpFate::Sent(delivery) => {
             let reply = deliver(access, endpoint, url, headers, request).await?;
             if delivery == Delivery::ReplyLost {
