@@ -5,6 +5,7 @@ fn main() -> anyhow::Result<()> {
         "test-probe",
         "test-policy-probe",
         "test-driver-probe",
+        "test-contract-probe",
         "change-freeze",
         "paperstore",
         "tickets",

@@ -86,6 +86,9 @@ pub const POLICY_PROBE: &[u8] = component!("test-policy-probe");
 /// | `{create: …}`, `{patch: …}`, `{delete: …}` | Writes, given `apiVersion` (v1), `resource`, `namespace`, `name`, `uid` and `body` |
 pub const DRIVER_PROBE: &[u8] = component!("test-driver-probe");
 
+/// A driver that keeps its contract but for the setting `flaw`, whose values its source lists.
+pub const CONTRACT_PROBE: &[u8] = component!("test-contract-probe");
+
 /// The example check in `examples/plugins/change-freeze`.
 pub const CHANGE_FREEZE: &[u8] = component!("change-freeze");
 

@@ -1,6 +1,10 @@
 //! The flags of `haulout plan` that try a plugin or a configuration before it is installed.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, anyhow, bail};
 use haulout_api::config::{Mode, Source};
@@ -31,7 +35,7 @@ impl TrialArgs {
     pub async fn load(
         &self,
         mut loader: Loader,
-        mut folders: Vec<Arc<Folder>>,
+        folders: Vec<Arc<Folder>>,
         scan: impl FnOnce(Vec<Arc<Folder>>) -> Sources,
     ) -> anyhow::Result<Arc<PluginSet>> {
         if let Some(plugin) = &self.plugin {
@@ -39,18 +43,7 @@ impl TrialArgs {
             show_plugin_logs();
         }
         let set = if let Some(file) = &self.config {
-            let refused = |error: String| anyhow!("{}: {error}", file.display());
-            let bytes =
-                config::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-            let written = Written::read(&bytes).map_err(|error| refused(error.to_string()))?;
-            let document = written.document().map_err(|error| refused(written.place(error)))?;
-            folders.retain(|live| written.folders.iter().all(|ours| ours.name != live.name));
-            folders.extend(written.folders.iter().cloned());
-            let set = loader.settle(&Ok(document), &scan(folders)).await;
-            if let Some(error) = set.refusal.clone() {
-                return Err(refused(written.place(error)));
-            }
-            set
+            load_file(file, loader, folders, scan).await?
         } else {
             loader.resume(plugins::last_good(&folders));
             loader.settle(&plugins::configuration(&folders), &scan(folders)).await
@@ -59,6 +52,26 @@ impl TrialArgs {
             require_loaded(&set)?;
         }
         Ok(set)
+    }
+}
+
+/// Loads the plugins of the configuration in a file. Its ConfigMaps replace those among `folders`.
+pub async fn load_file(
+    file: &Path,
+    mut loader: Loader,
+    mut folders: Vec<Arc<Folder>>,
+    scan: impl FnOnce(Vec<Arc<Folder>>) -> Sources,
+) -> anyhow::Result<Arc<PluginSet>> {
+    let refused = |error: String| anyhow!("{}: {error}", file.display());
+    let bytes = config::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let written = Written::read(&bytes).map_err(|error| refused(error.to_string()))?;
+    let document = written.document().map_err(|error| refused(written.place(error)))?;
+    folders.retain(|live| written.folders.iter().all(|ours| ours.name != live.name));
+    folders.extend(written.folders.iter().cloned());
+    let set = loader.settle(&Ok(document), &scan(folders)).await;
+    match set.refusal.clone() {
+        Some(error) => Err(refused(written.place(error))),
+        None => Ok(set),
     }
 }
 

@@ -151,15 +151,18 @@ impl Inventory {
 
 fn next_at(exchange: &Exchange) -> Option<Timestamp> {
     let Ok(progress) = &exchange.outcome else { return Some(exchange.finished_at) };
-    let pause = match progress.state {
+    let least = match progress.state {
         State::Done | State::Cancelled => return None,
         State::Paused => WHILE_PAUSED,
-        State::Queued | State::Working => {
-            pause_after(elapsed(exchange.first_asked_at, exchange.finished_at))
-        }
+        State::Queued | State::Working => Duration::ZERO,
     };
-    let wish = progress.retry_after.unwrap_or_default().min(LONGEST_WISH);
-    Some(after(exchange.finished_at, pause.max(wish)))
+    let waited = elapsed(exchange.first_asked_at, exchange.finished_at);
+    Some(after(exchange.finished_at, pause_between_calls(waited, progress.retry_after).max(least)))
+}
+
+/// How long to leave a driver that has been at work for this long, and has this `wish`.
+pub fn pause_between_calls(waited: Duration, wish: Option<Duration>) -> Duration {
+    pause_after(waited).max(wish.unwrap_or_default().min(LONGEST_WISH))
 }
 
 fn pause_after(waited: Duration) -> Duration {

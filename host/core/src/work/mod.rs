@@ -13,6 +13,7 @@ pub use observed::{Memory, NodeMemory, Observed, Setback, Site};
 pub use release::sweep;
 pub use report::Notice;
 
+pub use self::backends::pause_between_calls;
 pub(crate) use self::{
     admission::unreadable_ledger,
     backends::{RECOVERING, backend_blocker},

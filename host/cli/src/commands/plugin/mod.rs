@@ -3,6 +3,7 @@
 mod build;
 mod component;
 mod configmap;
+mod conform;
 mod inspect;
 mod list;
 mod new;
@@ -20,6 +21,8 @@ pub enum Command {
     Build(build::Args),
     /// Run a plugin's cases in the operator's sandbox, with no cluster
     Test(test::Args),
+    /// Check a driver against its contract, by taking apart a member of a disposable backend
+    Conform(conform::Args),
     /// Show what a component says of itself: its kind, settings and the grants that it needs
     Inspect(inspect::Args),
     /// Upload a component to an OCI registry
@@ -35,6 +38,7 @@ pub async fn execute(connection: &Connection, command: Command) -> anyhow::Resul
         Command::New(args) => new::execute(args),
         Command::Build(args) => build::execute(args).await,
         Command::Test(args) => test::execute(args).await,
+        Command::Conform(args) => conform::execute(connection, args).await,
         Command::Inspect(args) => inspect::execute(args).await,
         Command::Push(args) => push::execute(args).await,
         Command::Configmap(args) => configmap::execute(connection, args).await,
