@@ -10,6 +10,6 @@ mod lifecycle;
 mod nodes;
 mod order;
 mod resource;
-mod rig;
+pub mod rig;
 mod rules;
 mod volumes;

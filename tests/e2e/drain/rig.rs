@@ -40,11 +40,14 @@ pub struct Replica {
 }
 
 impl Replica {
-    /// The lease is short enough to count time in renewals, and outlasts a busy machine's pauses.
     pub async fn start(site: &Site) -> Self {
-        let proxy = site.proxy();
+        Self::start_with(site, site.proxy(), &[]).await
+    }
+
+    /// The lease is short enough to count time in renewals, and outlasts a busy machine's pauses.
+    async fn start_with(site: &Site, proxy: Proxy, flags: &[&str]) -> Self {
         let mut command = site.run_command(proxy.kubeconfig());
-        command.arg("--lease-duration=6s");
+        command.arg("--lease-duration=6s").args(flags);
         Self { operator: Operator::start(command).await, proxy }
     }
 
@@ -67,6 +70,7 @@ impl Replica {
 pub struct Rig {
     pub leader: Replica,
     site: Site,
+    flags: &'static [&'static str],
 }
 
 impl Deref for Rig {
@@ -81,9 +85,14 @@ impl Rig {
     pub async fn new(nodes: &[&str], config: &str) -> Self {
         let site = Site::new(&[nodes, &["spare"]].concat()).await;
         site.write_config(config).await;
-        let leader = Replica::start(&site).await;
+        Self::on(site, &[]).await
+    }
+
+    /// Starts the operator on a site as it is. It and its successors get these flags.
+    pub async fn on(site: Site, flags: &'static [&'static str]) -> Self {
+        let leader = Replica::start_with(&site, site.proxy(), flags).await;
         leader.operator.leading().await;
-        Self { leader, site }
+        Self { leader, site, flags }
     }
 
     pub fn api(&self) -> &Proxy {
@@ -97,9 +106,14 @@ impl Rig {
 
     /// Starts a successor to a killed operator, sparing it the wait for the lease.
     pub async fn start_successor(&mut self) {
-        self.delete::<Lease>(LEASE).await;
-        self.leader = Replica::start(&self.site).await;
+        self.start_successor_through(self.site.proxy()).await;
         self.leader.operator.leading().await;
+    }
+
+    /// Likewise, through a proxy that may have traps. They may spring before it is seen to lead.
+    pub async fn start_successor_through(&mut self, proxy: Proxy) {
+        self.delete::<Lease>(LEASE).await;
+        self.leader = Replica::start_with(&self.site, proxy, self.flags).await;
     }
 
     /// A pod that may be evicted, and that nothing replaces.

@@ -10,7 +10,6 @@ use crate::status::MicroTime;
 /// One of `spec.sourceNodes`, as it was found.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Source {
     /// The backend's id for it.
@@ -42,7 +41,6 @@ pub struct Source {
 /// The rest of a drain's stored state.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
 pub struct Checkpoint {
     /// The UID of the NodeDrain that it belongs to.
     pub uid: String,

@@ -48,7 +48,7 @@ pub const EXTENSION_ANNOTATION: &str = "haulout.dev/status";
     printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.message","priority":1}"#
 )]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default, extend("x-kubernetes-preserve-unknown-fields" = true))]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub struct NodeDrainSpec {
     /// The workflow. It must be `PXStoreMigration`.
     #[serde(rename = "type", skip_serializing_if = "String::is_empty")]
@@ -72,7 +72,6 @@ pub struct NodeDrainSpec {
 /// A request to replay a drain from its first condition that has not succeeded.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(!default)]
 pub struct Restart {
     /// It is acted on only if this is higher than `status.lastRestart.attempt`.
     pub attempt: i64,

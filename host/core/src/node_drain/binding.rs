@@ -96,7 +96,8 @@ impl<'a> Work<'a> {
             unread.push(backend_blocker(&backend.name, why.0, &why.1));
         }
         if seen.backends.is_empty() {
-            let message = "the configuration has no entry under `backends`; add the storage system";
+            let message = "the configuration in force has no entry under `backends`; add the \
+                           storage system, or see its Events for why an edit was refused";
             unread.push(text::blocker("ConfigMap", "haulout", "BackendMissing", message));
         }
         if !unread.is_empty() {

@@ -111,6 +111,14 @@ impl Portworx {
         assert!(repeats.is_empty(), "{repeats:?} happened again in {:#?}", self.journal());
     }
 
+    /// Checks that nothing has happened twice, and lets all that has happened do so once more: for
+    /// work that has been undone, and begins again.
+    #[track_caller]
+    pub fn allow_replay(&self) {
+        self.assert_nothing_twice();
+        self.shared.with(|cluster| cluster.ledger.allow_replay());
+    }
+
     /// How things stand now.
     pub fn verdict(&self) -> Verdict {
         self.shared.with(|cluster| {

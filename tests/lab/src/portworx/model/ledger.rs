@@ -64,6 +64,8 @@ pub enum Loss {
 pub(in crate::portworx) struct Ledger {
     /// Each with the member that it befell, since a rebuilt node starts afresh.
     effects: Vec<(Effect, Option<MemberRef>)>,
+    /// How many of them, from the first, may happen again.
+    repeatable: usize,
     pub losses: Vec<Loss>,
     pub violations: Vec<String>,
     /// The volumes that a client deleted.
@@ -86,9 +88,13 @@ impl Ledger {
         self.effects.iter().map(|(effect, _)| effect.clone()).collect()
     }
 
+    pub fn allow_replay(&mut self) {
+        self.repeatable = self.effects.len();
+    }
+
     pub fn repeats(&self) -> Vec<Effect> {
         let mut seen = BTreeSet::new();
-        let repeats = self.effects.iter().filter(|entry| !seen.insert(*entry));
+        let repeats = self.effects[self.repeatable..].iter().filter(|entry| !seen.insert(*entry));
         let asked_for = repeats.filter(|(effect, _)| !matches!(effect, Effect::Rolled { .. }));
         asked_for.map(|(effect, _)| effect.clone()).collect()
     }
