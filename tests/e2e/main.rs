@@ -5,9 +5,12 @@
 mod admission;
 mod authoring;
 mod cases;
+mod conform;
 mod drain;
 mod examples;
 mod install;
 mod product;
 mod shipping;
+mod storage;
+mod storage_cli;
 mod support;

@@ -131,7 +131,7 @@ async fn note_leftovers(
 /// finalizer. Any leftovers are abandoned.
 pub async fn lift(direct: &Direct, traces: &[&Trace]) -> Result<(), ApiError> {
     let Some(Trace { owner, .. }) = traces.first() else { return Ok(()) };
-    for trace in traces {
+    for trace in traces.iter().filter(|trace| !trace.node.is_empty()) {
         note_leftovers(direct, &trace.node, owner, &trace.leftovers).await?;
     }
     match owner.kind.as_str() {

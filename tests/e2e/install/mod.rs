@@ -1,8 +1,9 @@
 //! The Helm chart and the plain manifest, installed with the real tools.
 
+mod crds;
 mod failover;
 mod lifecycle;
-mod monitoring;
+pub mod monitoring;
 mod release;
 mod rights;
 mod values;

@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use super::release::Release;
 use crate::support::{
-    NAMESPACE,
+    NAMESPACE, Operator,
     chart::render,
     shell::{file_with, run},
     steps::assert_has,
@@ -46,8 +46,7 @@ fn metrics_in(text: &str) -> BTreeSet<&str> {
 
 #[tokio::test]
 async fn the_rules_and_the_dashboard_parse_and_name_only_metrics_that_are_served() {
-    let queries = queries().await;
-    let file = file_with(queries.to_string());
+    let file = file_with(queries().await.to_string());
     run(Command::new(PROMTOOL).args(["check", "rules"]).arg(file.path())).await.exits(0);
 
     let release = Release::start(&["n1"], json!({"replicas": 1})).await;
@@ -59,12 +58,24 @@ async fn the_rules_and_the_dashboard_parse_and_name_only_metrics_that_are_served
     let operator = &release.replicas[&leader].operator;
     let state = r#"haulout_node_maintenance_state{request="worker",node="worker",phase="Pending",reason="UnmanagedPod"}"#;
     eventually(state, async || operator.metric(state).await > 0.0).await;
+    assert_served_and_documented(operator, |metric| !is_about_storage(metric)).await;
+}
 
-    let (_, text) = operator.get("/metrics").await;
+/// Whether a metric has samples only once there has been storage work.
+pub fn is_about_storage(metric: &str) -> bool {
+    ["haulout_node_drain", "haulout_driver", "haulout_storage"]
+        .iter()
+        .any(|it| metric.starts_with(it))
+}
+
+/// Checks that each wanted metric that a query names is served, and that all served are in the manual.
+pub async fn assert_served_and_documented(operator: &Operator, is_wanted: fn(&str) -> bool) {
+    let (queries, (_, text)) = (queries().await, operator.get("/metrics").await);
     let samples: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).collect();
     let (samples, queries) = (samples.join("\n"), format!("{queries:#}").replace("\\n", " "));
-    let (served, named) = (metrics_in(&samples), metrics_in(&queries));
-    assert!(named.contains("haulout_node_maintenance_state"));
+    let (served, mut named) = (metrics_in(&samples), metrics_in(&queries));
+    named.retain(|metric| is_wanted(metric));
+    assert!(named.iter().any(|metric| metric.ends_with("_state")), "{named:?}");
     assert_eq!(&named - &served, BTreeSet::new(), "these are not served");
 
     let manual = include_str!("../../../docs/monitoring.md");

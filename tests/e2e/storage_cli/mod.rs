@@ -1,0 +1,6 @@
+//! Storage work, as the commands and the metrics show and steer it.
+
+mod abandoning;
+mod metrics;
+mod plan;
+mod steering;
