@@ -3,10 +3,13 @@
 use std::{fs, path::Path};
 
 use super::{in_repository, loaded, plugin, plugin_command, replace_in, scaffold};
-use crate::support::{
-    Site,
-    shell::run,
-    steps::{assert_has, drained, drop_file, is_cordoned, label},
+use crate::{
+    conform::{Toy, config, conform, site_for_toys},
+    support::{
+        Site,
+        shell::run,
+        steps::{assert_has, drained, drop_file, is_cordoned, label},
+    },
 };
 
 const LABEL: &str = "example.com/do-not-drain";
@@ -76,12 +79,18 @@ async fn a_new_rust_policy_passes_its_cases_until_it_is_changed() {
 }
 
 #[tokio::test]
-async fn a_new_driver_builds_and_is_not_run_on_cases() {
+async fn a_new_driver_builds_conforms_and_is_not_run_on_cases() {
     let (_parent, dir) = scaffold("array", "driver", "rust").await;
     let built = plugin(&dir, "build").await.exits(0);
     built.prints(&["dist/array.wasm (driver,", "haulout plugin conform"]);
     assert!(!built.err.contains("warning"), "{}", built.err);
     assert_eq!(inspect(&dir, "array").await["needs"], serde_json::json!(["http: api"]));
+
+    let (site, toy) = (site_for_toys().await, Toy::start().await);
+    drop_file(&site, "array.wasm", &fs::read(dir.join("dist/array.wasm")).unwrap());
+    let checked =
+        conform(&site, &config(&[toy.entry("array.wasm")]), "--member m1 --destroy").await;
+    checked.exits(0).prints(&["pass lost-replies stop start", "10 passed"]);
 
     let advice = ["cargo test", "haulout plugin conform"];
     plugin(&dir, "test").await.exits(2).complains(&advice);
