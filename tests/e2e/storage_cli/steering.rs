@@ -58,6 +58,7 @@ async fn a_drain_is_shown_paused_resumed_cancelled_and_restarted() {
     rig.assert_in_service(S1).await;
     assert!(!rig.px.journal().contains(&Effect::Stopped { node: S1.into() }));
 
+    rig.px.allow_replay();
     rig.px.set_wipers_failing(true);
     haulout(&rig, "restart first --reason again").await.exits(0);
     drain.fails(Stage::NodeWipeComplete, "BackendRefused").await;
