@@ -4,6 +4,7 @@ pub mod config;
 pub mod drain;
 pub mod labels;
 pub mod maintenance;
+pub mod migration;
 pub mod names;
 pub mod node_drain;
 pub mod status;
@@ -14,5 +15,9 @@ use kube::CustomResourceExt;
 
 /// Every CRD that Haulout defines.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![maintenance::NodeMaintenance::crd(), node_drain::NodeDrain::crd()]
+    vec![
+        maintenance::NodeMaintenance::crd(),
+        node_drain::NodeDrain::crd(),
+        migration::StorageMigration::crd(),
+    ]
 }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, ObjectMeta, Time};
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
+    Condition, MicroTime, ObjectMeta, OwnerReference, Time,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -61,7 +63,7 @@ impl Progress {
 /// Something that work is waiting for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Blocker {
-    /// Check, Budget, Backend, Pod, VolumeAttachment, Node or ConfigMap.
+    /// Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, or the kind of a request.
     pub kind: String,
     /// The namespace of a pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -2,9 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
+use haulout_api::node_drain::NodeDrain;
 use jiff::Timestamp;
 
-use crate::{drain, holds::NodeEdit, plugin::Question, slots::Ledger, storage};
+use crate::{
+    drain, holds::NodeEdit, migration::Amendment, plugin::Question, slots::Ledger, storage,
+};
 
 /// An action to perform once the step's status has been stored.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +32,12 @@ pub enum Effect {
     Inventory(String, Timestamp),
     /// Call a storage driver.
     Drive(storage::Call),
+    /// Read the backend of this name now, and ask its driver what a conversion would meet.
+    Assess(String),
+    /// Create a NodeDrain, unless it exists.
+    File(Box<NodeDrain>),
+    /// Update a NodeDrain, unless it has changed since it was observed.
+    Amend(Amendment),
 }
 
 /// How much of an observation came from the API server rather than from a cache.

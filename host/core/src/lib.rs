@@ -1,8 +1,8 @@
 //! Haulout's decisions, as pure functions: no I/O, no clock, no client.
 //!
 //! A workflow is a function from its stored status, what was observed and the time, to the next
-//! status and a list of [`Effect`]s. [`maintenance::step`] and [`node_drain::step`] are two. They
-//! are built, through [`work`], from mechanisms that every workflow shares:
+//! status and a list of [`Effect`]s. [`maintenance::step`], [`node_drain::step`] and
+//! [`migration::step`] are built, through [`work`], from mechanisms that every workflow shares:
 //!
 //! | Module | Decides |
 //! |---|---|
@@ -20,6 +20,7 @@ pub mod holds;
 pub mod keyring;
 pub mod leftovers;
 pub mod maintenance;
+pub mod migration;
 pub mod node_drain;
 pub mod plugin;
 pub mod preflight;

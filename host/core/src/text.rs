@@ -46,6 +46,11 @@ pub fn bytes(size: u64) -> String {
     }
 }
 
+/// A size as a status can hold it: the API server's integers are signed.
+pub(crate) fn storable(size: u64) -> u64 {
+    size.min(i64::MAX.unsigned_abs())
+}
+
 /// A blocker that is not in a namespace.
 pub fn blocker(kind: &str, name: &str, reason: &str, message: &str) -> Blocker {
     Blocker {

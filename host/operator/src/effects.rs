@@ -3,11 +3,15 @@
 
 use std::sync::Arc;
 
-use haulout_api::names::{FINALIZER, HOLDS_ANNOTATION, SLOTS_MAP};
+use haulout_api::{
+    names::{FINALIZER, HOLDS_ANNOTATION, SLOTS_MAP},
+    node_drain::NodeDrain,
+};
 use haulout_core::{
     cluster::Node,
     drain::{Method, Removal, Reply},
     holds::NodeEdit,
+    migration::Amendment,
     slots::Ledger,
 };
 use k8s_openapi::{
@@ -91,6 +95,28 @@ impl Writer {
 
     fn api_of<R: Request>(&self, request: &R) -> Api<R> {
         R::api(self.client.clone(), &request.namespace().unwrap_or_default())
+    }
+
+    pub async fn file(&self, drain: &NodeDrain) -> Result<(), ApiError> {
+        match self.send(self.api_of(drain).create(&api::post_params(), drain)).await {
+            Err(ApiError::Conflict(_)) => Ok(()),
+            created => created.map(drop),
+        }
+    }
+
+    pub async fn amend(&self, amendment: Amendment) -> Result<(), ApiError> {
+        let Amendment { drain, annotations, spec } = amendment;
+        let metadata =
+            json!({"resourceVersion": drain.resource_version(), "annotations": annotations});
+        let mut patch = json!({"metadata": metadata});
+        if let Some(spec) = spec {
+            patch["spec"] = json!(spec);
+            // A merge keeps what it does not name.
+            patch["spec"]["targetNodes"] = json!(spec.target_nodes);
+            patch["spec"]["isStoragelessNode"] = json!(spec.is_storageless_node);
+        }
+        let (patch, params) = (Patch::Merge(patch), api::patch_params());
+        self.send(self.api_of(&*drain).patch(&drain.name_any(), &params, &patch)).await.map(drop)
     }
 
     pub async fn edit_node(

@@ -10,8 +10,10 @@ use std::{
 };
 
 use anyhow::{Context as _, anyhow};
-use futures::future::{FutureExt, OptionFuture, join_all};
-use haulout_api::{maintenance::NodeMaintenance, node_drain::NodeDrain};
+use futures::future::{FutureExt, OptionFuture, join, join_all};
+use haulout_api::{
+    maintenance::NodeMaintenance, migration::StorageMigration, node_drain::NodeDrain,
+};
 use kube::Client;
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, time::sleep};
@@ -37,7 +39,7 @@ const LOADING_GRACE: Duration = Duration::from_secs(3);
 pub enum Controller {
     /// Serves NodeMaintenance resources.
     NodeMaintenance,
-    /// Serves NodeDrain resources.
+    /// Serves NodeDrain and StorageMigration resources.
     NodeDrain,
 }
 
@@ -181,9 +183,16 @@ async fn await_prerequisites(context: &Context, options: &Options) {
 }
 
 async fn lead(context: &Arc<Context>, options: &Options, webhooks: Option<&Webhooks>) {
-    let requests = join_all(options.controllers.iter().map(|controller| match controller {
-        Controller::NodeMaintenance => work::supervise::<NodeMaintenance>(context).boxed(),
-        Controller::NodeDrain => work::supervise::<NodeDrain>(context).boxed(),
+    let requests = join_all(options.controllers.iter().map(|controller| {
+        match controller {
+            Controller::NodeMaintenance => work::supervise::<NodeMaintenance>(context).boxed(),
+            Controller::NodeDrain => join(
+                work::supervise::<NodeDrain>(context),
+                work::supervise::<StorageMigration>(context),
+            )
+            .map(drop)
+            .boxed(),
+        }
     }));
     let registration = OptionFuture::from(webhooks.map(|webhooks| webhooks.register(context)));
     tokio::join!(requests, registration, plugins::publish(context, options.plugin_dir.as_deref()));

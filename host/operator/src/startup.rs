@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use haulout_api::{
     maintenance::NodeMaintenance,
+    migration::StorageMigration,
     names::{LEASE, SLOTS_MAP, STATE_MAP},
     node_drain::NodeDrain,
 };
@@ -59,8 +60,10 @@ fn rights_of(controller: Controller) -> &'static [Right] {
             ("", "pods/eviction", &["create"]),
         ],
         Controller::NodeDrain => &[
-            ("storagenode.io", "nodedrains", &["get", "list", "watch", "patch"]),
+            ("storagenode.io", "nodedrains", &["get", "list", "watch", "create", "patch"]),
             ("storagenode.io", "nodedrains/status", &["update"]),
+            ("haulout.dev", "storagemigrations", &["get", "list", "watch"]),
+            ("haulout.dev", "storagemigrations/status", &["update"]),
             ("", "nodes", &["patch"]),
             ("", "pods/eviction", &["create"]),
         ],
@@ -102,6 +105,7 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
     find_crd::<NodeMaintenance>(client).await?;
     if options.controllers.contains(&Controller::NodeDrain) {
         find_crd::<NodeDrain>(client).await?;
+        find_crd::<StorageMigration>(client).await?;
     }
     let maps: Api<ConfigMap> = Api::namespaced(client.clone(), namespace);
     if api::call(maps.get_opt(SLOTS_MAP)).await?.is_some() {

@@ -38,8 +38,10 @@ subjects:
 - {apiGroups: [haulout.dev], resources: [nodemaintenances/status], verbs: [update]}
 {{- end }}
 {{- if index .Values.controllers "node-drain" }}
-- {apiGroups: [storagenode.io], resources: [nodedrains], verbs: [get, list, watch, patch]}
+- {apiGroups: [storagenode.io], resources: [nodedrains], verbs: [get, list, watch, create, patch]}
 - {apiGroups: [storagenode.io], resources: [nodedrains/status], verbs: [update]}
+- {apiGroups: [haulout.dev], resources: [storagemigrations], verbs: [get, list, watch]}
+- {apiGroups: [haulout.dev], resources: [storagemigrations/status], verbs: [update]}
 {{- end }}
 {{- if has true (values .Values.controllers) }}
 # What any drain writes.

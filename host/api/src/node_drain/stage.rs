@@ -111,7 +111,7 @@ impl fmt::Display for Phase {
 
 /// The configuration's section `nodeDrain`.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Settings {
     /// How many failed calls one stage may retry.
     pub retries: u32,
@@ -119,11 +119,18 @@ pub struct Settings {
     pub backoff: Duration,
     /// How long each stage may take, where that differs from its default.
     pub timeouts: BTreeMap<Stage, Duration>,
+    /// How long a StorageMigration that has started may get no further between two NodeDrains.
+    pub migration_timeout: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { retries: 20, backoff: Duration::from_secs(1), timeouts: BTreeMap::new() }
+        Self {
+            retries: 20,
+            backoff: Duration::from_secs(1),
+            timeouts: BTreeMap::new(),
+            migration_timeout: Duration::from_secs(6 * 3600),
+        }
     }
 }
 

@@ -7,12 +7,13 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Call, Failure, Progress, Reading};
+use super::{Call, Failure, Look, Progress, Reading};
 
 /// The readings and the calls. Safe to lose: both are safe to repeat.
 #[derive(Debug, Default)]
 pub struct Dealings {
     readings: BTreeMap<String, Arc<Reading>>,
+    look: Option<Look>,
     being_read: BTreeSet<String>,
     /// By [`Call::key`].
     exchanges: BTreeMap<String, Exchange>,
@@ -30,12 +31,19 @@ pub(crate) struct Exchange {
 }
 
 impl Dealings {
-    /// Notes that an [`Effect::Inventory`](crate::Effect::Inventory) has begun.
+    /// Notes that an [`Effect::Inventory`](crate::Effect::Inventory) or an
+    /// [`Effect::Assess`](crate::Effect::Assess) has begun.
     pub fn began_reading(&mut self, backend: &str) {
         self.being_read.insert(backend.into());
     }
 
-    /// Notes its result.
+    /// Notes the result of the second.
+    pub fn finished_look(&mut self, look: Look) {
+        self.being_read.remove(&look.reading.backend);
+        self.look = Some(look);
+    }
+
+    /// Notes the result of the first.
     pub fn finished_reading(&mut self, reading: Arc<Reading>) {
         self.being_read.remove(&reading.backend);
         self.note(reading);
@@ -51,6 +59,7 @@ impl Dealings {
     /// Drops the readings, which can be large, for work that has no more use for them.
     pub fn forget_readings(&mut self) {
         self.readings.clear();
+        self.look = None;
     }
 
     /// Notes that an [`Effect::Drive`](crate::Effect::Drive) has begun.
@@ -69,6 +78,10 @@ impl Dealings {
     /// The latest reading of a backend.
     pub fn reading(&self, backend: &str) -> Option<&Reading> {
         self.readings.get(backend).map(|reading| &**reading)
+    }
+
+    pub(crate) fn look(&self, backend: &str) -> Option<&Look> {
+        self.look.as_ref().filter(|look| look.reading.backend == backend)
     }
 
     pub(crate) fn is_reading(&self, backend: &str) -> bool {

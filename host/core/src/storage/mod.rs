@@ -82,3 +82,30 @@ pub struct Reading {
     /// When it ended.
     pub finished_at: Timestamp,
 }
+
+impl Reading {
+    /// Its inventory, unless it failed or may have left volumes out.
+    pub fn trusted(&self) -> Result<&Inventory, Failure> {
+        let inventory = self.outcome.as_ref().map_err(Failure::clone)?;
+        inventory.doubt.as_ref().map_or(Ok(inventory), |doubt| {
+            let message = format!("it may have volumes that it does not list: {doubt}");
+            Err(Failure { kind: FailureKind::Denied, message })
+        })
+    }
+}
+
+/// A reading, with what the driver then said of a conversion.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Look {
+    /// The reading. Its times span both.
+    pub reading: Reading,
+    /// What the driver said.
+    pub assessment: Result<Assessment, Failure>,
+}
+
+impl Look {
+    /// Both, if both can be relied on.
+    pub fn trusted(&self) -> Result<(&Inventory, &Assessment), Failure> {
+        Ok((self.reading.trusted()?, self.assessment.as_ref().map_err(Failure::clone)?))
+    }
+}

@@ -11,7 +11,7 @@ use crate::{
     cluster::Pod,
     drain::pod_blocker,
     effect::after,
-    storage::{self, Backend, Call, Exchange, Failure, Inventory, Progress, State},
+    storage::{self, Backend, Call, Exchange, Failure, Inventory, Look, Progress, State},
     text,
 };
 
@@ -95,6 +95,38 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// The latest look at a backend, if it began after `since`. Asks for another once it is `pause`
+    /// old.
+    pub fn look(&mut self, backend: &str, since: Timestamp, pause: Duration) -> Option<&'a Look> {
+        // A stored time may come from a clock that is ahead of ours.
+        let is_recent = |it: &&Look| it.reading.began_at >= since || since > self.now;
+        let latest = self.seen.memory.storage.look(backend).filter(is_recent);
+        let is_due = latest.is_none_or(|Look { reading, .. }| {
+            let pause = pause.max(elapsed(reading.began_at, reading.finished_at) * 4);
+            self.is_due(after(reading.finished_at, pause))
+        });
+        if is_due {
+            self.ask_for_look(backend);
+        }
+        latest
+    }
+
+    /// Whether a look has only just come. If not, another is asked for.
+    pub fn vouch_for(&mut self, Look { reading, .. }: &Look) -> bool {
+        let is_fresh = self.now < after(reading.finished_at, FRESH_FOR);
+        if !is_fresh {
+            self.ask_for_look(&reading.backend);
+        }
+        is_fresh
+    }
+
+    fn ask_for_look(&mut self, backend: &str) {
+        let effect = Effect::Assess(backend.into());
+        if !self.seen.memory.storage.is_reading(backend) && !self.plan.effects.contains(&effect) {
+            self.plan.effects.push(effect);
+        }
+    }
+
     /// What has come of a call, and whether to make it again. One that is done never is.
     pub fn follow(&mut self, call: &Call) -> Followed<'a> {
         let dealings = &self.seen.memory.storage;
@@ -169,6 +201,6 @@ fn pause_after(waited: Duration) -> Duration {
     (waited / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
 }
 
-fn elapsed(from: Timestamp, to: Timestamp) -> Duration {
+pub(crate) fn elapsed(from: Timestamp, to: Timestamp) -> Duration {
     to.duration_since(from).try_into().unwrap_or_default()
 }

@@ -16,9 +16,9 @@ pub use report::Notice;
 pub use self::backends::pause_between_calls;
 pub(crate) use self::{
     admission::unreadable_ledger,
-    backends::{RECOVERING, backend_blocker},
+    backends::{RECOVERING, backend_blocker, elapsed},
     release::unreadable_holds,
-    report::{awaited, new_waits, tidy_blockers},
+    report::{DRAINING, awaited, new_waits, tidy_blockers},
 };
 use crate::{
     Effect, Plan, Reading,

@@ -9,8 +9,11 @@ const MAX_BLOCKERS: usize = 100;
 const MAX_TERMINATING: usize = 10;
 const WRITE_FAILED: &str = "WriteFailed";
 const READ_FAILED: &str = "ReadFailed";
+/// The reason given while work waits for a NodeDrain of its own.
+pub(crate) const DRAINING: &str = "Draining";
 /// The waits that need nothing but time.
-const ROUTINE: [&str; 8] = [
+const ROUTINE: [&str; 9] = [
+    DRAINING,
     TERMINATING,
     "VolumeAttached",
     "CheckLoading",

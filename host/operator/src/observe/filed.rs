@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use haulout_api::maintenance::NodeMaintenance;
 use haulout_core::{holds::Owner, work::Standing};
-use kube::{Api, Client, Resource, core::DeserializeGuard};
+use kube::{Api, Client, Resource, ResourceExt, core::DeserializeGuard};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Address, Slim, Topic, Versioned};
@@ -56,6 +56,9 @@ impl<R: Request> Slim for Filed<R> {
         let [old, new] = [old, new].map(|filed| filed?.0.as_ref().ok());
         let mut topics: Vec<Topic> =
             old.into_iter().chain(new).map(|request| Topic::Request(request.owner().uid)).collect();
+        // A request that made this one follows it.
+        let makers = old.into_iter().chain(new).flat_map(R::owner_references);
+        topics.extend(makers.map(|maker| Topic::Request(maker.uid.clone())));
         topics.extend((old.map(R::owner) != new.map(R::owner)).then_some(Topic::Owners));
         topics.extend((old.map(R::standing) != new.map(R::standing)).then_some(Topic::Fleet));
         topics

@@ -15,7 +15,7 @@ use std::{
 pub use cache::{Address, Cache, Slim, Versioned};
 pub use direct::Direct;
 pub use filed::{Filed, Request};
-use haulout_api::{names::SLOTS_MAP, node_drain::NodeDrain};
+use haulout_api::{migration::StorageMigration, names::SLOTS_MAP, node_drain::NodeDrain};
 use haulout_core::{
     budgets::Fleet,
     cluster::{Attachment, DisruptionBudget, Node, Pod, Tenancy},
@@ -46,7 +46,9 @@ pub(crate) struct Caches {
     pub requests: Cache<Filed>,
     /// Empty while their controller is off.
     pub drains: Cache<Filed<NodeDrain>>,
-    serves_drains: bool,
+    /// Likewise.
+    pub migrations: Cache<Filed<StorageMigration>>,
+    pub serves_drains: bool,
     pub nodes: Cache<Node>,
     pub folders: Cache<Folder>,
     slots: Cache<Slots>,
@@ -69,6 +71,7 @@ impl Caches {
             direct: Direct { client, namespace: namespace.into() },
             requests: Cache::default(),
             drains: Cache::default(),
+            migrations: Cache::default(),
             serves_drains,
             nodes: Cache::default(),
             folders: Cache::default(),
@@ -89,6 +92,7 @@ impl Caches {
         tasks.spawn(self.watch_all(&self.requests, ""));
         if self.serves_drains {
             tasks.spawn(self.watch_all(&self.drains, ""));
+            tasks.spawn(self.watch_all(&self.migrations, ""));
         }
         tasks.spawn(self.watch_all(&self.nodes, ""));
         tasks.spawn(self.watch_all(&self.pods, "spec.nodeName!="));
@@ -116,7 +120,7 @@ impl Caches {
 
     pub async fn synced(&self) {
         if self.serves_drains {
-            self.drains.synced().await;
+            tokio::join!(self.drains.synced(), self.migrations.synced());
         }
         tokio::join!(
             self.requests.synced(),

@@ -38,6 +38,7 @@ enum Finished {
     Review(Review, Vec<Answer<Vec<Ruling>>>),
     Removal(Removal, Reply),
     Reading(Arc<storage::Reading>),
+    Look(storage::Look),
     Drive(storage::Call, Result<Progress, Failure>),
 }
 
@@ -100,6 +101,13 @@ impl Calls {
                     )
                 });
             }
+            Effect::Assess(backend) => {
+                self.memory.storage.began_reading(&backend);
+                self.spawn(async move {
+                    let Context { plugins: live, metrics, .. } = &*context;
+                    Finished::Look(live.current().look(&backend, &live.inventories, metrics).await)
+                });
+            }
             Effect::Drive(call) => {
                 self.memory.storage.began(&call, now);
                 self.spawn(async move {
@@ -155,6 +163,7 @@ impl Calls {
                 self.memory.of_mut(&node).evictions.finished(&pod, reply, now);
             }
             Ok(Finished::Reading(reading)) => self.memory.storage.finished_reading(reading),
+            Ok(Finished::Look(look)) => self.memory.storage.finished_look(look),
             Ok(Finished::Drive(call, outcome)) => {
                 debug!(call = call.key(), ?outcome, "called a driver");
                 self.memory.storage.finished(call, outcome, now);

@@ -11,7 +11,7 @@ use haulout_core::{
 use jiff::Timestamp;
 use kube::{Api, Client};
 
-use super::Work;
+use super::{Peers, Work};
 use crate::{
     Metrics,
     observe::{Cache, Caches, Filed, Request},
@@ -52,7 +52,7 @@ impl Work for NodeMaintenance {
         self.status.as_ref().is_none_or(|status| status.phase == Phase::Pending)
     }
 
-    fn step(&self, seen: Observed, _: &Caches, now: Timestamp) -> Step<Self::Status> {
+    fn step(&self, seen: Observed, _: Peers, now: Timestamp) -> Step<Self::Status> {
         maintenance::step(&maintenance::Request::of(self), seen, now)
     }
 

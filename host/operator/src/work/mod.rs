@@ -2,6 +2,7 @@
 
 mod calls;
 mod maintenance;
+mod migration;
 mod node_drain;
 mod records;
 mod worker;
@@ -23,7 +24,7 @@ use tokio::task::{Id, JoinSet};
 use tracing::{Instrument, error, info_span};
 use worker::Worker;
 
-pub(crate) use self::records::observed;
+pub(crate) use self::records::{Peers, observed};
 use crate::{
     Metrics,
     observe::{Cache, Caches, Filed, Request, Topic},
@@ -49,7 +50,7 @@ pub(crate) trait Work: Request {
     /// Whether it has yet to be admitted.
     fn is_pending(&self) -> bool;
 
-    fn step(&self, seen: Observed, caches: &Caches, now: Timestamp) -> Step<Self::Status>;
+    fn step(&self, seen: Observed, peers: Peers, now: Timestamp) -> Step<Self::Status>;
 
     /// Whether `next` must be stored before the effects that come with it.
     fn must_store(&self, next: &Self::Status) -> bool;

@@ -11,7 +11,7 @@ use haulout_core::{
 use jiff::Timestamp;
 use kube::{Api, Client, ResourceExt};
 
-use super::Work;
+use super::{Peers, Work};
 use crate::{
     Metrics,
     observe::{Cache, Caches, Filed, MAY_BE_US, Request},
@@ -56,8 +56,8 @@ impl Work for NodeDrain {
         node_drain::Request::of(self).is_pending()
     }
 
-    fn step(&self, seen: Observed, caches: &Caches, now: Timestamp) -> Step<Self::Status> {
-        let all = caches.drains.all();
+    fn step(&self, seen: Observed, peers: Peers, now: Timestamp) -> Step<Self::Status> {
+        let all = peers.drains();
         let others = all.iter().flat_map(|filed| &filed.0).map(node_drain::Request::of);
         node_drain::step(&node_drain::Request::of(self), &others.collect::<Vec<_>>(), seen, now)
     }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use futures::future::try_join_all;
+use haulout_api::node_drain::NodeDrain;
 use haulout_core::{
     Reading,
     budgets::Fleet,
@@ -24,11 +25,33 @@ pub(super) struct Records<W> {
     pub request: Option<Versioned<Filed<W>>>,
     pub nodes: Vec<Versioned<Node>>,
     pub slots: Option<Versioned<Slots>>,
+    /// Every NodeDrain, if the latest reading listed them.
+    drains: Option<Drains>,
+}
+
+type Drains = Vec<Arc<Filed<NodeDrain>>>;
+
+/// The other requests.
+#[derive(Clone, Copy)]
+pub(crate) struct Peers<'a> {
+    pub caches: &'a Caches,
+    listed: Option<&'a Drains>,
+}
+
+impl Peers<'_> {
+    /// Every NodeDrain: at [`Reading::Fleet`], as the API server itself has them.
+    pub fn drains(self) -> Drains {
+        self.listed.cloned().unwrap_or_else(|| self.caches.drains.all())
+    }
 }
 
 impl<W: Work> Records<W> {
     pub fn new() -> Self {
-        Self { request: None, nodes: Vec::new(), slots: None }
+        Self { request: None, nodes: Vec::new(), slots: None, drains: None }
+    }
+
+    pub fn peers<'a>(&'a self, caches: &'a Caches) -> Peers<'a> {
+        Peers { caches, listed: self.drains.as_ref() }
     }
 
     pub fn node(&self, name: &str) -> Option<&Versioned<Node>> {
@@ -54,15 +77,16 @@ impl<W: Work> Records<W> {
         };
         let sites = nodes.iter().map(|name| self.site(caches, name, reading));
         let fleet = async {
-            match reading {
-                Reading::Fleet => direct.fleet(&caches.drains.all()).await.map(Arc::new),
-                _ => Ok(caches.fleet()),
+            if reading < Reading::Fleet {
+                return Ok((caches.fleet(), None));
             }
+            let drains = if caches.serves_drains { direct.drains().await? } else { Vec::new() };
+            Ok((Arc::new(direct.fleet(&drains).await?), Some(drains)))
         };
-        let ((request, slots), sites, fleet) =
+        let ((request, slots), sites, (fleet, drains)) =
             tokio::try_join!(records, try_join_all(sites), fleet)?;
         let (nodes, sites) = sites.into_iter().flatten().unzip();
-        *self = Self { request, nodes, slots };
+        *self = Self { request, nodes, slots, drains };
         // Not knowing what a request says is not the same as its being gone.
         if let Some(Filed(Err(fault))) = self.request.as_ref().map(|filed| &*filed.value) {
             return Err(ApiError::Refused(format!("the request cannot be read: {fault}")));

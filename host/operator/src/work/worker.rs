@@ -184,7 +184,7 @@ impl<W: Work> Worker<W> {
     fn decide(&self, seen: Observed, now: Timestamp) -> Step<W::Status> {
         let plan = match self.resource() {
             Some(resource) if resource.rival().is_none() => {
-                return resource.step(seen, &self.context.caches, now);
+                return resource.step(seen, self.records.peers(&self.context.caches), now);
             }
             Some(resource) if resource.meta().deletion_timestamp.is_none() => Plan::default(),
             _ => work::sweep(&self.owner, seen, now),
@@ -262,12 +262,12 @@ impl<W: Work> Worker<W> {
                 let outcome = self.write(write).await;
                 let failure = outcome.as_ref().err().filter(|error| !error.is_stale());
                 self.calls.memory.setback = failure.map(|error| Setback::Write(error.to_string()));
-                outcome.map(Some)
+                outcome
             }
         }
     }
 
-    async fn write(&mut self, effect: Effect) -> Result<Next, ApiError> {
+    async fn write(&mut self, effect: Effect) -> Result<Option<Next>, ApiError> {
         let Context { writer, events, .. } = &*self.context;
         match (effect, self.resource()) {
             (Effect::WriteSlots(ledger), _) => {
@@ -280,6 +280,9 @@ impl<W: Work> Worker<W> {
                 self.records.nodes.push(node);
                 self.calls.memory.confirmed_at = Some(Timestamp::now());
             }
+            // The watch on NodeDrains tells of these, and until then a step would only repeat them.
+            (Effect::File(drain), _) => return writer.file(&drain).await.map(|()| None),
+            (Effect::Amend(amendment), _) => return writer.amend(amendment).await.map(|()| None),
             (Effect::Protect, Some(resource)) => {
                 self.records.request = Some(writer.set_finalizer(resource, true).await?);
             }
@@ -293,13 +296,13 @@ impl<W: Work> Worker<W> {
                     let notice = Notice { is_warning: false, reason: "Released".into(), message };
                     events.record(resource.object_ref(&()), &notice);
                 }
-                return outcome.map(|_| Next::Step(Reading::Records));
+                return outcome.map(|_| Some(Next::Step(Reading::Records)));
             }
             (effect, _) => {
                 return Err(ApiError::Conflict(format!("nothing was observed for {effect:?}")));
             }
         }
-        Ok(Next::Step(Reading::Cached))
+        Ok(Some(Next::Step(Reading::Cached)))
     }
 
     async fn wait(&mut self, until: Option<Instant>) {

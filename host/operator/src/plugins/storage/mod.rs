@@ -7,8 +7,11 @@ mod preflight;
 
 use haulout_core::{
     plugin::Silence,
-    storage::{Assessment, Backend, Call, Failure, FailureKind, Inventory, Progress},
+    storage::{
+        Assessment, Backend, Call, Failure, FailureKind, Inventory, Look, Progress, Reading,
+    },
 };
+use jiff::Timestamp;
 
 pub(super) use self::preflight::Surroundings;
 pub use self::{driver::Driver, inventories::Inventories};
@@ -29,6 +32,19 @@ impl PluginSet {
     /// Asks a backend's driver what a conversion would meet.
     pub async fn assess(&self, backend: &str, metrics: &Metrics) -> Result<Assessment, Failure> {
         self.driver_or_failure(backend)?.appraise(Some(metrics)).await
+    }
+
+    /// Reads a backend now, and asks that too.
+    pub async fn look(&self, backend: &str, inventories: &Inventories, metrics: &Metrics) -> Look {
+        let reading = inventories.read(self, backend, Timestamp::now(), metrics).await;
+        let assessment = match &reading.outcome {
+            Ok(_) => self.assess(backend, metrics).await,
+            Err(failure) => Err(failure.clone()),
+        };
+        Look {
+            reading: Reading { finished_at: Timestamp::now(), ..(*reading).clone() },
+            assessment,
+        }
     }
 
     /// Has the driver of the call's backend take a step.

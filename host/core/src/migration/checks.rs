@@ -1,0 +1,82 @@
+//! The checks on a whole backend that do not depend on its vendor.
+
+use std::collections::BTreeSet;
+
+use haulout_api::migration::{NodeState, NodeStatus};
+
+use super::survey::{Terms, waiting};
+use crate::{
+    preflight::{Finding, Verdict},
+    storage::{Member, Stranded, Volume, VolumeKind},
+    text,
+};
+
+/// The most nodes that leave no spare for a third replica.
+const FEW: usize = 3;
+
+/// The driver's findings, and ours. `stranded` is why the next node's data cannot leave.
+pub(super) fn run(terms: Terms, nodes: &[NodeStatus], stranded: Option<&Stranded>) -> Vec<Finding> {
+    let rivals = (!terms.rivals.is_empty())
+        .then(|| format!("let {} end first, or delete it", text::list(terms.rivals)));
+    let alone = finding("NoOtherConversion", Verdict::Wait(None), rivals);
+    let placed = finding("MembersOnKnownNodes", Verdict::Fail, unplaced(terms));
+    if nodes.iter().all(|node| node.state != NodeState::Waiting) {
+        // What it takes to convert a node is beside the point.
+        return vec![alone, placed];
+    }
+    let theirs = terms.assessment.findings.iter().map(|finding| Finding {
+        check: text::clip(&finding.check, 63),
+        message: text::line(&finding.message),
+        verdict: finding.verdict,
+    });
+    let ours = [
+        alone,
+        placed,
+        finding("FewNodesAcknowledged", Verdict::Fail, unacknowledged(terms, nodes)),
+        finding("NoSnapshotsAtRisk", Verdict::Fail, snapshots(terms, nodes)),
+        finding("RoomForNextNode", Verdict::Fail, stranded.map(|it| it.message.clone())),
+    ];
+    theirs.chain(ours).collect()
+}
+
+fn finding(check: &str, otherwise: Verdict, objection: Option<String>) -> Finding {
+    let verdict = if objection.is_some() { otherwise } else { Verdict::Pass };
+    Finding { check: check.into(), verdict, message: text::line(&objection.unwrap_or_default()) }
+}
+
+fn unplaced(Terms { inventory, fleet, .. }: Terms) -> Option<String> {
+    let members = inventory.members.iter();
+    let lost = members.filter(|it| it.node.as_ref().is_none_or(|it| !fleet.nodes.contains_key(it)));
+    let names = text::list(lost.map(Member::label));
+    (!names.is_empty()).then(|| {
+        format!("{names} is on no Kubernetes node that exists; remove it from the backend")
+    })
+}
+
+fn unacknowledged(terms: Terms, nodes: &[NodeStatus]) -> Option<String> {
+    let storing = nodes.iter().filter(|node| !node.storageless).count();
+    let is_needed = storing <= FEW && waiting(nodes, false).next().is_some();
+    (is_needed && !terms.spec.acknowledge_three_nodes).then(|| {
+        format!(
+            "with {}, volumes and the metadata store have less redundancy while each is away; add \
+             a node, or accept that with spec.acknowledgeThreeNodes",
+            text::count(storing, "storage node")
+        )
+    })
+}
+
+fn snapshots(Terms { spec, inventory, .. }: Terms, nodes: &[NodeStatus]) -> Option<String> {
+    let leaving = waiting(nodes, false).flat_map(|node| inventory.members_on(&node.name));
+    let leaving: BTreeSet<&str> = leaving.map(|member| &*member.id).collect();
+    let doomed = inventory.volumes.iter().filter(|volume| {
+        volume.kind == VolumeKind::Snapshot
+            && volume.replicas.iter().any(|replica| leaving.contains(&*replica.member))
+    });
+    let names = text::list(doomed.map(Volume::label));
+    (!names.is_empty() && !spec.delete_snapshots).then(|| {
+        format!(
+            "local snapshots would be lost: {names}; back them up and delete them, or accept \
+             their loss with spec.deleteSnapshots"
+        )
+    })
+}
