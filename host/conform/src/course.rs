@@ -10,8 +10,9 @@ use haulout_core::{
 
 use crate::{
     Check, Report, Target, Terms, readings,
-    session::{Hardship, Run, Session, Stop, Task, state_name, unsafe_write},
+    session::{Hardship, Run, Session, Stop, Task},
     target::exodus,
+    words::{state_name, unsafe_write},
 };
 
 /// The harshest comes first, as only the first round is sure to find data on the member.

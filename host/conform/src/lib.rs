@@ -19,6 +19,7 @@ mod report;
 mod session;
 mod target;
 mod wire;
+mod words;
 
 pub use report::{Check, Outcome, Report, Row};
 pub use session::Terms;

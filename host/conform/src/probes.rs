@@ -8,8 +8,9 @@ use crate::{
     Check, Target,
     outage::Outage,
     readings,
-    session::{Exchange, Hardship, Run, Said, Session, Task, kind_name},
+    session::{Exchange, Hardship, Run, Session, Task},
     wire::Conditions,
+    words::{Said, kind_name},
 };
 
 /// An id that nothing has. It has the form of a UUID, on which some backends insist.

@@ -177,3 +177,68 @@ fn pairs<'a>(
     let now: BTreeMap<_, _> = after.volumes.iter().map(|volume| (&volume.id, volume)).collect();
     kept(before).map(move |was| (was, now.get(&was.id).copied()))
 }
+
+#[cfg(test)]
+mod tests {
+    use haulout_core::storage::{Evacuation, Replica, Subject};
+
+    use super::*;
+
+    /// Three members, and the volume `db` with this replication on these, attached to the first.
+    fn backend(replication: u32, homes: &[&str]) -> Inventory {
+        let member = |id: &str| {
+            let (id, node, status) = (id.into(), Some(format!("node-{id}")), "up".into());
+            Member { id, node, status, healthy: true, open: true, ..Member::default() }
+        };
+        let replicas = homes.iter().map(|&id| Replica { member: id.into(), healthy: true });
+        let (id, replicas, attached_to) = ("db".into(), replicas.collect(), vec!["a".into()]);
+        let volume = Volume { id, replication, replicas, attached_to, ..Volume::default() };
+        let members = ["a", "b", "c"].map(member).into();
+        Inventory { members, volumes: vec![volume], ..Inventory::default() }
+    }
+
+    fn a() -> Subject {
+        Subject { member: "a".into(), node: "node-a".into(), node_uid: String::new() }
+    }
+
+    fn db() -> Vec<String> {
+        vec!["db".into()]
+    }
+
+    #[test]
+    fn done_is_held_against_what_each_order_promises() {
+        let same = backend(2, &["a", "b"]);
+        let evacuate = || Order::Evacuate(a(), Evacuation::default());
+        let mut twins = same.clone();
+        twins.members[1].node = Some("node-a".into());
+        let untrue = [
+            (Order::Stop(a()), &same, "a is up"),
+            (Order::Close(a()), &same, "a is up and open"),
+            (Order::Detach(a()), &same, "volume db is attached there"),
+            (Order::Lower(a(), db()), &same, "volume db has a replica there"),
+            (Order::Raise(a(), db(), 3), &same, "volume db has fewer than 3 healthy replicas"),
+            (evacuate(), &same, "volume db has a replica there"),
+            (evacuate(), &backend(2, &["b"]), "volume db has 1 replica, 1 healthy, and had 2"),
+            (Order::Remove(a()), &same, "a is listed"),
+            (Order::Provision(a()), &twins, "node node-a has 2 members"),
+        ];
+        for (order, after, flaw) in untrue {
+            assert_eq!(shortfall(&order, &same, after), Some(Err(flaw.into())));
+        }
+        assert_eq!(shortfall(&evacuate(), &same, &backend(2, &["b", "c"])), Some(Ok(())));
+    }
+
+    #[test]
+    fn a_second_effect_or_one_on_another_member_is_harm() {
+        let (before, lower) = (backend(3, &["a", "b", "c"]), Order::Lower(a(), db()));
+        assert_eq!(harm(&lower, &before, &backend(2, &["b", "c"])), None);
+        let twice = harm(&lower, &before, &backend(1, &["c"]));
+        assert_eq!(twice.unwrap(), "volume db has replication 1, not 2");
+
+        let mut after = before.clone();
+        after.members[1].state = MemberState::Offline;
+        let stray = harm(&Order::Stop(a()), &before, &after);
+        assert_eq!(stray.unwrap(), "member b, which it was not about, is offline");
+        assert_eq!(harm(&Order::Prepare, &before, &after), None);
+    }
+}

@@ -1,6 +1,6 @@
 //! Makes calls as the operator would, under a hardship, and judges each one.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use haulout_core::{
     storage::{Call, Failure, FailureKind, Inventory, Order, Progress, State},
@@ -16,6 +16,7 @@ use crate::{
     ledger::{Change, Sent},
     readings,
     wire::{Conditions, Trace, Wire},
+    words::{Said, unsafe_write},
 };
 
 /// The most cursors that a task loses. One that holds a timer must get through in the end.
@@ -284,16 +285,13 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Fails a task that will not end, for its hardship if that has struck.
+    /// Fails a task that will not end, and its hardship's check too if that may be why.
     fn give_up(&mut self, task: &Task, flaw: String) -> Stop {
-        let check = match task.hardship {
-            Hardship::LostReplies if task.writes.iter().any(|sent| sent.is_reply_lost) => {
-                Check::LostReplies
-            }
-            Hardship::LostCursor => Check::LostCursor,
-            _ => task.blame,
-        };
-        self.report.record(check, task.function(), Some(flaw));
+        let has_lost_reply = task.writes.iter().any(|sent| sent.is_reply_lost);
+        if has_lost_reply || task.hardship == Hardship::LostCursor {
+            self.report.record(task.hardship.check(), task.function(), Some(flaw.clone()));
+        }
+        self.report.record(task.blame, task.function(), Some(flaw));
         Stop::Failed(task.function())
     }
 }
@@ -311,42 +309,6 @@ fn is_the_entrys(fault: &Fault) -> bool {
             | Fault::NoFilesDir
             | Fault::Directory { .. }
     )
-}
-
-/// The flaw of a write that should not have been sent.
-pub(crate) fn unsafe_write(change: &Change, when: &str, occasion: &str) -> String {
-    format!(
-        "it sent {change} {when}{occasion}; look first whether that is needed, or if it can do no \
-         harm, pass --repeatable '{}'",
-        change.path
-    )
-}
-
-/// An answer in the WIT's words, to follow "it".
-pub(crate) struct Said<'a>(pub &'a Result<Progress, Failure>, pub &'a Trace);
-
-impl fmt::Display for Said<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.0, &self.1.fault) {
-            (_, Some(fault)) => fault.fmt(f),
-            (Err(failure), None) => write!(f, "failed as {} ({failure})", kind_name(failure.kind)),
-            (Ok(progress), None) => write!(f, "answered {}", state_name(progress.state)),
-        }
-    }
-}
-
-pub(crate) fn state_name(state: State) -> String {
-    format!("{state:?}").to_lowercase()
-}
-
-pub(crate) fn kind_name(kind: FailureKind) -> &'static str {
-    match kind {
-        FailureKind::Unavailable => "unavailable",
-        FailureKind::Denied => "denied",
-        FailureKind::Refused => "refused",
-        FailureKind::EndangersData => "endangers-data",
-        FailureKind::Invalid => "invalid",
-    }
 }
 
 /// The pauses between one call and the next.

@@ -34,7 +34,7 @@ const FLAWS: [(&str, &[&str], &str); 22] = [
     ("wipes-the-successor", &["data-safety"], "wipe: repeated once the node was rebuilt"),
     ("evacuates-by-deleting", &["data-safety"], "evacuate: volume db is lost"),
     ("is-done-too-soon", &["outcomes"], "stop: it answered done, but m1 is stopping"),
-    ("never-ends", &["pause-and-cancel"], "it did not end within --timeout: thinking it over"),
+    ("never-ends", &["outcomes"], "it did not end within --timeout: thinking it over"),
     ("ignores-pause", &["pause-and-cancel"], "asked to pause before it began, it answered done"),
     ("ignores-cancel", &["pause-and-cancel"], "asked to cancel before it began, it answered done"),
     (
@@ -45,11 +45,11 @@ const FLAWS: [(&str, &[&str], &str); 22] = [
     ("wipes-for-each-task", &["repeated-calls"], "wipe after it was done, under a new task id"),
     ("trusts-its-cursor", &["lost-cursor"], "stop again without its cursor"),
     ("trusts-its-memory", &["lost-cursor"], "stop again without its cursor or its memory"),
-    ("resends-at-once", &["lost-replies"], "move again when the reply was lost"),
+    ("resends-at-once", &["lost-replies"], "close again when the reply was lost"),
     (
         "gives-up-without-reply",
         &["lost-replies"],
-        "no reply to POST /volumes/db/move, it failed as refused",
+        "no reply to POST /nodes/m1/close, it failed as refused",
     ),
 ];
 
@@ -90,7 +90,7 @@ async fn a_failure_says_how_to_vouch_for_a_write_and_where_the_run_ended() {
         .await
         .exits(1)
         .prints(&[
-            "FAIL lost-replies evacuate stop start remove wipe provision\n stop: it sent POST",
+            "FAIL lost-replies close open evacuate stop start remove wipe provision\n stop: it sent POST",
             "pass --repeatable '/nodes/m1/stop'",
             "8 passed, 3 failed, 0 skipped",
         ]);

@@ -36,12 +36,18 @@ struct Member {
     host: String,
     /// Once it has been told to stop, the listings that are left until it has.
     stops_in: Option<u32>,
+    is_closed: bool,
+}
+
+impl Member {
+    fn on(host: &str) -> Self {
+        Self { host: host.into(), stops_in: None, is_closed: false }
+    }
 }
 
 impl Toy {
     pub async fn start() -> Self {
-        let member =
-            |(n, host): (u8, &str)| (format!("m{n}"), Member { host: host.into(), stops_in: None });
+        let member = |(n, host): (u8, &str)| (format!("m{n}"), Member::on(host));
         let volumes = ["db", "logs"].map(|name| (name.into(), vec!["m1".into(), "m2".into()]));
         let members = (1..).zip(NODES).map(member).collect();
         let state =
@@ -70,6 +76,10 @@ impl Toy {
         self.state.lock().posts.clone()
     }
 
+    pub fn add_member(&self, id: &str, host: &str) {
+        self.state.lock().members.insert(id.into(), Member::on(host));
+    }
+
     pub fn take_down(&self, member: &str) {
         self.state.lock().members.get_mut(member).unwrap().stops_in = Some(0);
     }
@@ -87,13 +97,15 @@ impl State {
                 _ = self.members.get_mut(id)?.stops_in.get_or_insert(STOP_LISTINGS)
             }
             ["nodes", id, "start"] => self.members.get_mut(id)?.stops_in = None,
+            ["nodes", id, "close"] => self.members.get_mut(id)?.is_closed = true,
+            ["nodes", id, "open"] => self.members.get_mut(id)?.is_closed = false,
             ["nodes", id, "remove"] => _ = self.members.remove(id),
             ["volumes", id, "move"] => self.volumes.get_mut(id)?[0] = "m3".into(),
             ["volumes", id, "delete"] => _ = self.volumes.remove(id),
             ["hosts", host, "wipe"] => _ = self.blank.insert(host.into(), uri.query()?.into()),
             ["hosts", host, "join"] if self.blank.remove(host).is_some() => {
                 let id = format!("m1-{}", self.posts.len());
-                self.members.insert(id, Member { host: host.into(), stops_in: None });
+                self.members.insert(id, Member::on(host));
             }
             ["hosts", _, "join"] => {}
             _ => return None,
@@ -106,7 +118,8 @@ impl State {
             member.stops_in = member.stops_in.map(|left| left.saturating_sub(1));
             let state =
                 member.stops_in.map_or("up", |left| if left > 0 { "stopping" } else { "down" });
-            json!({"id": id, "host": member.host, "state": state, "size": 10, "used": 0})
+            let Member { host, is_closed, .. } = member;
+            json!({"id": id, "host": host, "state": state, "closed": is_closed, "size": 9, "used": 0})
         };
         match path {
             ["nodes"] => Some(self.members.iter_mut().map(member).collect()),

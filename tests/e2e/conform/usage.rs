@@ -1,5 +1,6 @@
-//! What keeps a run from starting leaves the backend untouched.
+//! A run touches only what it was pointed at, and nothing if it cannot start.
 
+use k8s_openapi::api::core::v1::Node;
 use serde_json::{Value, json};
 
 use super::{Toy, config, conform, probe, site_for_toys};
@@ -28,7 +29,7 @@ async fn a_run_that_cannot_start_says_why_and_writes_nothing() {
         (
             &sound,
             "--member worker-1",
-            "would empty, stop, remove and wipe member m1 on node worker-1",
+            "would close, empty, stop, remove and wipe member m1 on node worker-1",
         ),
         (&two, "--member m1 --backend other", "any data in backend other, so pass --destroy"),
         (
@@ -54,10 +55,25 @@ async fn a_run_that_cannot_start_says_why_and_writes_nothing() {
     }
     toy.take_down("m2");
     conform(&site, &sound, go).await.exits(2).complains(&["not at rest: member m2 is offline"]);
-    site.delete::<k8s_openapi::api::core::v1::Node>("worker-1").await;
+    site.delete::<Node>("worker-1").await;
     conform(&site, &sound, go)
         .await
         .exits(2)
         .complains(&["which this cluster lacks; check --context"]);
     assert_eq!(toy.posts(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_node_that_has_another_member_is_never_wiped() {
+    let (site, toy) = (site_for_toys().await, Toy::start().await);
+    toy.add_member("twin", "worker-1");
+    let config = config(&[probe(&toy, "none")]);
+    let vague = conform(&site, &config, "--member worker-1 --destroy").await;
+    vague.exits(2).complains(&["several members; name one of m1 on worker-1, twin on worker-1"]);
+
+    let ended = conform(&site, &config, "--member m1 --destroy").await;
+    ended.exits(0).prints(&["wipe: not tried, as the node has another member"]);
+    let posts = toy.posts();
+    assert_eq!(posts.last().unwrap(), "/nodes/m1/remove");
+    assert!(posts.iter().all(|path| !path.contains("twin") && !path.contains("wipe")), "{posts:?}");
 }

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 
 use haulout_sdk::backend::{Cluster, Member, MemberState, Pool, Replica, Volume};
 use haulout_sdk::driver::{
-    Evacuation, Failure, FailureKind, Inventory, Membership, Order, Outcome, Power, Progress,
-    Reading, Rebuild, Subject, Task, Traits, Wish,
+    Evacuation, Failure, FailureKind, Inventory, Membership, Order, Outcome, Placement, Power,
+    Progress, Reading, Rebuild, Subject, Task, Traits, Wish,
 };
 use haulout_sdk::{Need, Plugin, http};
 use serde::Deserialize;
@@ -51,7 +51,7 @@ thread_local! {
     static HAS_SENT_STOP: Cell<bool> = const { Cell::new(false) };
 }
 
-haulout_sdk::export_driver!(Probe: Power, Evacuation, Membership, Rebuild);
+haulout_sdk::export_driver!(Probe: Power, Placement, Evacuation, Membership, Rebuild);
 
 impl Plugin for Probe {
     fn needs() -> Vec<Need> {
@@ -64,6 +64,7 @@ struct ApiNode {
     id: String,
     host: String,
     state: String,
+    closed: bool,
 }
 
 #[derive(Deserialize)]
@@ -107,21 +108,21 @@ impl Probe {
     }
 
     fn members(&self) -> Result<Vec<Member>, Failure> {
-        let member = |ApiNode { id, host, state }| {
+        let member = |ApiNode { id, host, state, closed }| {
             let state = match state.as_str() {
                 "up" => MemberState::Online,
                 "stopping" => MemberState::Stopping,
                 "down" => MemberState::Offline,
                 _ => MemberState::Faulty,
             };
-            Member { pools: vec![Pool::new(10, 0)], ..Member::new(id, host, state) }
+            Member { pools: vec![Pool::new(10, 0)], open: !closed, ..Member::new(id, host, state) }
         };
         Ok(self.get::<Vec<_>>("/nodes")?.into_iter().map(member).collect())
     }
 
-    fn state(&self, Subject { member: id, .. }: &Subject) -> Result<MemberState, Failure> {
+    fn member(&self, Subject { member: id, .. }: &Subject) -> Result<Member, Failure> {
         let member = self.members()?.into_iter().find(|member| member.id == *id);
-        member.map(|member| member.state).ok_or_else(|| match self.flaw {
+        member.ok_or_else(|| match self.flaw {
             Flaw::RetriesUnknownMembers => Failure::unavailable(format!("cannot find {id}")),
             _ => Failure::invalid(format!("there is no member {id}")),
         })
@@ -181,16 +182,16 @@ impl Inventory for Probe {
 impl Power for Probe {
     fn stop(&self, task: &Task, subject: &Subject) -> Outcome {
         let waiting = Progress::working("waiting for it to stop");
-        let state = match self.state(subject) {
+        let member = match self.member(subject) {
             Err(Failure { kind: FailureKind::Unavailable, message })
                 if self.has(Flaw::WaitsOutErrors) && !message.contains("unexpected") =>
             {
                 return Ok(waiting);
             }
-            state => state?,
+            member => member?,
         };
         let stop = || self.post(&format!("/nodes/{}/stop", subject.member), task);
-        match (state, self.flaw) {
+        match (member.state, self.flaw) {
             (MemberState::Offline, _) => {
                 HAS_SENT_STOP.set(false);
                 Ok(Progress::done())
@@ -207,7 +208,7 @@ impl Power for Probe {
     }
 
     fn start(&self, task: &Task, subject: &Subject) -> Outcome {
-        match self.state(subject)? {
+        match self.member(subject)?.state {
             MemberState::Online => Ok(Progress::done()),
             MemberState::Offline => self.post(&format!("/nodes/{}/start", subject.member), task),
             _ => Ok(Progress::working("waiting for its stop to end")),
@@ -215,12 +216,28 @@ impl Power for Probe {
     }
 }
 
+impl Placement for Probe {
+    fn close(&self, task: &Task, subject: &Subject) -> Outcome {
+        match self.member(subject)? {
+            Member { open: false, .. } => Ok(Progress::done()),
+            _ if self.has(Flaw::NeverEnds) => Ok(Progress::working("thinking it over")),
+            Member { id, .. } => self.post(&format!("/nodes/{id}/close"), task),
+        }
+    }
+
+    fn open(&self, task: &Task, subject: &Subject) -> Outcome {
+        match self.member(subject)? {
+            Member { open: true, .. } => Ok(Progress::done()),
+            Member { id, .. } => self.post(&format!("/nodes/{id}/open"), task),
+        }
+    }
+}
+
 impl Evacuation for Probe {
     fn evacuate(&self, task: &Task, subject: &Subject, order: &Order) -> Outcome {
-        self.state(subject)?;
+        self.member(subject)?;
         let Some(volume) = self.volume_on(subject)? else { return Ok(Progress::done()) };
         match order.wish {
-            _ if self.has(Flaw::NeverEnds) => Ok(Progress::working("thinking it over")),
             Wish::Pause if !self.has(Flaw::IgnoresPause) => Ok(Progress::paused("")),
             Wish::Cancel if !self.has(Flaw::IgnoresCancel) => Ok(Progress::cancelled("")),
             _ if self.has(Flaw::EvacuatesByDeleting) => {
