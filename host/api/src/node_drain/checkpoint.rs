@@ -69,6 +69,9 @@ pub struct Checkpoint {
     /// When the latest failure that counts in `retries` came.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_at: Option<MicroTime>,
+    /// How many of those have come in a row. The pause before a retry doubles with each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failures_in_a_row: Option<u32>,
     /// When the evacuation last left Paused. Its timeout runs afresh from then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resumed_at: Option<MicroTime>,

@@ -99,7 +99,8 @@ impl<'a> Work<'a> {
             Call { backend: backend.name.clone(), task: self.task(), cursor: None, order };
         let followed = self.turn.follow(&call);
         match followed.answer {
-            Some((Ok(progress), _)) => {
+            Some((Ok(progress), at)) => {
+                self.note_recovery(at);
                 let cursors = &mut self.checkpoint.cursors;
                 match &progress.cursor {
                     Some(cursor) => cursors.insert(call.key(), cursor.clone()),
@@ -151,8 +152,11 @@ impl<'a> Work<'a> {
     ) -> Outcome<Option<&'a Inventory>> {
         let Some((backend, _)) = self.driver() else { return Ok(None) };
         let latest = self.turn.seen.memory.storage.reading(&backend.name);
-        let latest = latest.and_then(|reading| trusted(reading).ok());
-        if let Some(blocker) = latest.and_then(|inventory| obstacle(self, backend, inventory)) {
+        if let Some(reading) = latest
+            && let Ok(inventory) = trusted(reading)
+            && let Some(blocker) = obstacle(self, backend, inventory)
+        {
+            self.note_recovery(reading.began_at);
             // The timer is in whole seconds, so the first looks come sooner by the driver's answer.
             let began = Some(self.start_timer());
             let since = began.max(self.turn.seen.memory.storage.last_answered_at());
@@ -169,6 +173,7 @@ impl<'a> Work<'a> {
         let at = whole_micros(at);
         if self.checkpoint.failed_at.as_ref().is_none_or(|counted| counted.0 < at.0) {
             self.checkpoint.failed_at = Some(at);
+            *self.checkpoint.failures_in_a_row.get_or_insert(0) += 1;
             let message = format!("backend {backend}: {failure}");
             match failure.kind {
                 FailureKind::Invalid => return refusal(reason, message),
@@ -181,6 +186,14 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
+    /// A stage that takes hours may meet several outages, and each begins with short pauses.
+    fn note_recovery(&mut self, answered_at: Timestamp) {
+        let is_later = self.checkpoint.failed_at.as_ref().is_some_and(|it| it.0 < answered_at);
+        if is_later && !self.turn.seen.memory.storage.has_failing_call() {
+            self.checkpoint.failures_in_a_row = None;
+        }
+    }
+
     fn retry(&mut self, stage: Stage, reason: &'static str, message: String) -> Outcome<()> {
         let retries = self.status.retries.get(&stage).copied().unwrap_or(0);
         if retries >= self.turn.seen.config.node_drain.retries {
@@ -191,10 +204,8 @@ impl<'a> Work<'a> {
     }
 
     fn has_backed_off(&mut self) -> bool {
-        let retries = self.status.retries.get(&self.stage).copied().unwrap_or(0);
-        let (Some(failed_at), Some(doublings)) =
-            (&self.checkpoint.failed_at, retries.checked_sub(1))
-        else {
+        let doublings = self.checkpoint.failures_in_a_row.and_then(|count| count.checked_sub(1));
+        let (Some(failed_at), Some(doublings)) = (&self.checkpoint.failed_at, doublings) else {
             return true;
         };
         let first = self.turn.seen.config.node_drain.backoff.get();

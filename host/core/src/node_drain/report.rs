@@ -1,6 +1,8 @@
 //! What a NodeDrain tells people: its phase, its message and its Events.
 
-use haulout_api::node_drain::{NodeDrainStatus, Phase, Reason, Stage, UndoCause};
+use haulout_api::node_drain::{
+    ABANDON_ANNOTATION, NodeDrainStatus, Phase, Reason, Stage, UndoCause,
+};
 
 use super::{KIND, is_engaged, step::Work};
 use crate::{
@@ -139,6 +141,10 @@ impl Work<'_> {
         status.extension.message = match (&status.last_error, why_undone) {
             (Some(error), _) => {
                 let next = match (is_engaged(&status), is_committed) {
+                    (true, _) if request.filing.is_withdrawn => &format!(
+                        "Its deletion waits; raise spec.restart.attempt to go on, or let its nodes \
+                         go as they are with the annotation {ABANDON_ANNOTATION}=true"
+                    ),
                     (false, _) => {
                         "Nothing is held; once that is mended, raise spec.restart.attempt"
                     }

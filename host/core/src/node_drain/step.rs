@@ -231,6 +231,7 @@ impl<'a> Work<'a> {
     pub fn succeed(&mut self, stage: Stage) {
         self.mark(stage, Reason::Succeeded, Some(String::new()));
         self.checkpoint.cursors.clear();
+        self.checkpoint.failures_in_a_row = None;
         self.status.job_id.clear();
         (self.blockers, self.job) = (Some(Vec::new()), None);
     }
@@ -318,6 +319,7 @@ impl<'a> Work<'a> {
         }
         let failed = self.status.last_error.take().map(|error| error.step);
         self.checkpoint.round += u32::from(failed.is_some() && !is_undoing);
+        self.checkpoint.failures_in_a_row = None;
         for stage in self.unfinished().chain(failed) {
             self.status.retries.remove(&stage);
             self.status.step_timers.remove(&stage);

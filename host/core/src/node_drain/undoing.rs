@@ -38,6 +38,7 @@ impl Work<'_> {
         self.mark(self.stage, Reason::Failed, Some(format!("rolled back: {}", self.why(cause))));
         self.status.last_error = None;
         self.status.retries.clear();
+        self.checkpoint.failures_in_a_row = None;
         self.status.step_timers.clear();
         self.checkpoint.undo = Some(Undo { cause, backend_restored: false, finished: false });
         (self.turn.plan, self.blockers) = (Plan::default(), Some(Vec::new()));

@@ -98,6 +98,11 @@ impl Dealings {
         self.busy.is_empty()
     }
 
+    /// Whether the latest answer to any call was a failure.
+    pub(crate) fn has_failing_call(&self) -> bool {
+        self.exchanges.values().any(|exchange| exchange.outcome.is_err())
+    }
+
     /// The latest answer to this very order in this very task.
     pub(crate) fn exchange(&self, call: &Call) -> Option<&Exchange> {
         let is_same = |it: &&Exchange| (&it.call.task, &it.call.order) == (&call.task, &call.order);
