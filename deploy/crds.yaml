@@ -186,7 +186,9 @@ spec:
                   description: Something that work is waiting for.
                   properties:
                     kind:
-                      description: Check, Budget, Pod, VolumeAttachment, Node or ConfigMap.
+                      description: >-
+                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, or the kind of
+                        a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
@@ -266,6 +268,11 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              hadStoragePod:
+                description: >-
+                  Whether a storage driver had a pod on the node, which must be back before the
+                  slot is freed.
+                type: boolean
               message:
                 description: One line on what is happening.
                 type: string
@@ -377,6 +384,1009 @@ spec:
         type: object
     selectableFields:
     - jsonPath: .spec.nodeName
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodedrains.storagenode.io
+spec:
+  group: storagenode.io
+  names:
+    categories:
+    - haulout
+    kind: NodeDrain
+    plural: nodedrains
+    singular: nodedrain
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.sources[0].node
+      name: Node
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress.volumesRemaining
+      name: Volumes left
+      type: integer
+    - jsonPath: .status.blockers[0].name
+      name: Waiting for
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.jobID
+      name: Job
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Moves the data off a storage node, wipes its drives, and brings it back with a
+          new store.
+        properties:
+          spec:
+            description: Which storage nodes to empty, wipe and rebuild.
+            properties:
+              isStoragelessNode:
+                description: Whether the sources only mount volumes. One that stores data is then refused.
+                type: boolean
+              restart:
+                description: Asks for the unfinished steps to be replayed.
+                nullable: true
+                properties:
+                  attempt:
+                    default: 0
+                    description: It is acted on only if this is higher than `status.lastRestart.attempt`.
+                    format: int64
+                    type: integer
+                  reason:
+                    description: Why.
+                    maxLength: 1024
+                    type: string
+                  timestamp:
+                    description: When it was asked for.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
+              sourceNodes:
+                description: >-
+                  The backend's ids of the nodes to drain. An edit counts only until they are
+                  cordoned.
+                items:
+                  type: string
+                maxItems: 64
+                type: array
+              targetNodes:
+                description: >-
+                  The backend's ids of the nodes that may receive the data. If it is empty, any
+                  may.
+                items:
+                  type: string
+                maxItems: 5000
+                type: array
+              type:
+                description: The workflow. It must be `PXStoreMigration`.
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: >-
+              Where a drain stands. With its nodes' holds and the slots, this is all the
+              state there is.
+            nullable: true
+            properties:
+              backend:
+                description: The entry under `backends` that has the source nodes.
+                type: string
+              blockers:
+                description: What the drain waits for, those that need a person first.
+                items:
+                  description: Something that work is waiting for.
+                  properties:
+                    kind:
+                      description: >-
+                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, or the kind of
+                        a request.
+                      type: string
+                    message:
+                      description: Why, and what would clear it.
+                      type: string
+                    name:
+                      description: Which one.
+                      type: string
+                    namespace:
+                      description: The namespace of a pod.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, as a stable word for programs.
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              checkpoint:
+                description: What the operator needs in order to resume. It is not for people to rely on.
+                nullable: true
+                properties:
+                  arrival:
+                    default: 0
+                    description: Orders requests that were created within the same second.
+                    format: int64
+                    type: integer
+                  cordonedAt:
+                    description: When every source was seen to be cordoned.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  cursors:
+                    additionalProperties:
+                      type: string
+                    description: The driver's cursors, by function and member.
+                    type: object
+                  failedAt:
+                    description: When the latest failure that counts in `retries` came.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  failuresInARow:
+                    description: >-
+                      How many of those have come in a row. The pause before a retry doubles with
+                      each.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  lowersReplication:
+                    description: >-
+                      Whether there are just three storage nodes, so that third replicas have nowhere
+                      to go.
+                    type: boolean
+                  resumedAt:
+                    description: When the evacuation last left Paused. Its timeout runs afresh from then.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  reviving:
+                    description: >-
+                      Whether storage is being started again, because a replica came as it was
+                      stopping.
+                    type: boolean
+                  round:
+                    default: 0
+                    description: >-
+                      Rises whenever stages are replayed. It is part of the task id that the driver
+                      sees.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  storageBudgets:
+                    description: The storage budgets in which the sources have a slot.
+                    items:
+                      type: string
+                    type: array
+                  uid:
+                    default: ""
+                    description: The UID of the NodeDrain that it belongs to.
+                    type: string
+                  undo:
+                    description: Set once the drain is to be rolled back.
+                    nullable: true
+                    properties:
+                      backendRestored:
+                        default: false
+                        description: Whether the backend is as it was, so that only the holds and slots remain.
+                        type: boolean
+                      cause:
+                        description: What set it off.
+                        enum:
+                        - Deleted
+                        - Cancelled
+                        - Overridden
+                        type: string
+                      finished:
+                        default: false
+                        description: Whether those are gone too.
+                        type: boolean
+                    required:
+                    - cause
+                    type: object
+                  unplacedMembers:
+                    description: >-
+                      The members that were on no known node. Any other such member may be a source
+                      come back.
+                    items:
+                      type: string
+                    type: array
+                  voters:
+                    description: How many voters the metadata store must have again, if a source was one.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+              conditions:
+                description: One for each stage that has begun, in order.
+                items:
+                  description: How one stage stands.
+                  properties:
+                    lastTransitionTime:
+                      description: When its reason last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: What it waits for, or why it failed.
+                      type: string
+                    reason:
+                      description: How it stands.
+                      enum:
+                      - InProgress
+                      - Succeeded
+                      - Failed
+                      - Paused
+                      type: string
+                    status:
+                      description: True once it has succeeded, for `kubectl wait`.
+                      type: string
+                    type:
+                      description: The stage.
+                      enum:
+                      - PreflightPassed
+                      - K8sNodeCordoned
+                      - VolumeAttachmentsDrained
+                      - VolumeRepl3Reduced
+                      - PoolDrainComplete
+                      - PXStopped
+                      - NodesRemovedFromCluster
+                      - NodeWipeComplete
+                      - CloudDriveConfigMapCleared
+                      - StorageProvisioned
+                      - PXRestarted
+                      - KVDBHealthy
+                      - VolumeRepl3Restored
+                      - NodeUncordoned
+                      - DrainCompleted
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              jobID:
+                description: The job behind the current phase, if it has one.
+                type: string
+              lastError:
+                description: Why the drain failed. An accepted restart clears it.
+                nullable: true
+                properties:
+                  lastObserved:
+                    description: When it failed.
+                    format: date-time
+                    type: string
+                  message:
+                    description: The cause and the fix.
+                    type: string
+                  reason:
+                    description: Why, as a stable word for programs.
+                    type: string
+                  retries:
+                    default: 0
+                    description: How often the stage had been retried.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  retryable:
+                    default: false
+                    description: Whether a restart can succeed with the spec as it is.
+                    type: boolean
+                  step:
+                    description: The stage that failed.
+                    enum:
+                    - PreflightPassed
+                    - K8sNodeCordoned
+                    - VolumeAttachmentsDrained
+                    - VolumeRepl3Reduced
+                    - PoolDrainComplete
+                    - PXStopped
+                    - NodesRemovedFromCluster
+                    - NodeWipeComplete
+                    - CloudDriveConfigMapCleared
+                    - StorageProvisioned
+                    - PXRestarted
+                    - KVDBHealthy
+                    - VolumeRepl3Restored
+                    - NodeUncordoned
+                    - DrainCompleted
+                    type: string
+                required:
+                - lastObserved
+                - message
+                - reason
+                - step
+                type: object
+              lastPhaseChangeAt:
+                description: When the phase last changed.
+                format: date-time
+                nullable: true
+                type: string
+              lastRestart:
+                description: The latest restart that was accepted.
+                nullable: true
+                properties:
+                  acceptedAt:
+                    description: When it was accepted.
+                    format: date-time
+                    type: string
+                  attempt:
+                    description: Its `attempt`.
+                    format: int64
+                    type: integer
+                  reason:
+                    description: Its `reason`.
+                    type: string
+                required:
+                - acceptedAt
+                - attempt
+                type: object
+              message:
+                description: One line on what is happening.
+                type: string
+              nextState:
+                description: The phase that is planned next. There is none after a terminal one.
+                type: string
+              phase:
+                default: NotStarted
+                description: The current phase.
+                enum:
+                - NotStarted
+                - ReducingVolumeReplicas
+                - Pending
+                - Running
+                - Paused
+                - Cancelled
+                - Drained
+                - RestoringVolumeReplicas
+                - NodeWipeRunning
+                - PxRestarting
+                - DeletingOfflineNodes
+                - Completed
+                - Failed
+                - Unknown
+                type: string
+              preflight:
+                description: The latest answers of the preflight checks.
+                nullable: true
+                properties:
+                  checks:
+                    description: Each check's answer.
+                    items:
+                      description: One check's answer.
+                      properties:
+                        lastRun:
+                          description: When it gave this answer.
+                          format: date-time
+                          type: string
+                        message:
+                          description: What it found.
+                          type: string
+                        name:
+                          description: The plugin's name, followed by the check's if the plugin has several.
+                          type: string
+                        passed:
+                          description: >-
+                            Whether it passed. One that is only monitored may be false without holding the
+                            node.
+                          type: boolean
+                      required:
+                      - lastRun
+                      - message
+                      - name
+                      - passed
+                      type: object
+                    type: array
+                  lastEvaluated:
+                    description: When these answers were given. A run that changes none of them is not recorded.
+                    format: date-time
+                    type: string
+                  verdict:
+                    description: Passed once no enforced check holds the node.
+                    enum:
+                    - Passed
+                    - Failed
+                    type: string
+                required:
+                - checks
+                - lastEvaluated
+                - verdict
+                type: object
+              progress:
+                description: How much data there is to move.
+                nullable: true
+                properties:
+                  bytesRemaining:
+                    description: Those still there.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  bytesTotal:
+                    description: The bytes that had to leave.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  volumesRemaining:
+                    description: Those still there.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  volumesTotal:
+                    description: The replicas that had to leave.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - bytesRemaining
+                - bytesTotal
+                - volumesRemaining
+                - volumesTotal
+                type: object
+              repl3VolumeIds:
+                description: The volumes that run on two replicas until the node is back. Listed once.
+                items:
+                  type: string
+                nullable: true
+                type: array
+              retries:
+                additionalProperties:
+                  format: uint32
+                  minimum: 0.0
+                  type: integer
+                description: How often each stage has been retried since the last restart.
+                type: object
+              sources:
+                description: The source nodes, once they have been found.
+                items:
+                  description: One of `spec.sourceNodes`, as it was found.
+                  properties:
+                    cloudDrives:
+                      description: Whether its drives are lent by a cloud.
+                      type: boolean
+                    format:
+                      description: The format of its new store, if that can be read.
+                      nullable: true
+                      type: string
+                    hasStoragePod:
+                      description: Whether the driver had a pod on it, which must then come back.
+                      type: boolean
+                    member:
+                      default: ""
+                      description: The backend's id for it.
+                      type: string
+                    newMember:
+                      description: The id under which it came back.
+                      nullable: true
+                      type: string
+                    node:
+                      default: ""
+                      description: Its Kubernetes node.
+                      type: string
+                    nodeUid:
+                      default: ""
+                      description: That node's UID. Another of the same name is left alone.
+                      type: string
+                    overridden:
+                      description: Whether someone else has uncordoned it.
+                      type: boolean
+                    storesData:
+                      description: Whether it stores data.
+                      type: boolean
+                  type: object
+                type: array
+              stepTimers:
+                additionalProperties:
+                  description: >-
+                    Time is a wrapper around time.Time which supports correct marshaling to YAML
+                    and JSON.  Wrappers are provided for many of the factory methods that the time
+                    package offers.
+                  format: date-time
+                  type: string
+                description: When each stage began, from which its timeout runs.
+                type: object
+            type: object
+        required:
+        - spec
+        title: NodeDrain
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: storagemigrations.haulout.dev
+spec:
+  group: haulout.dev
+  names:
+    categories:
+    - haulout
+    kind: StorageMigration
+    plural: storagemigrations
+    singular: storagemigration
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.backend
+      name: Backend
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress.nodesDone
+      name: Done
+      type: integer
+    - jsonPath: .status.progress.nodesTotal
+      name: Nodes
+      type: integer
+    - jsonPath: .status.blockers[0].name
+      name: Waiting for
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Converts a storage system to a new format, by rebuilding its nodes with
+          NodeDrains.
+        properties:
+          spec:
+            description: Which storage system to convert, and on what terms.
+            properties:
+              acknowledgeThreeNodes:
+                description: |-
+                  Accepts that three storage nodes or fewer have no spare, so that redundancy is lower while
+                  each is away.
+                type: boolean
+              backend:
+                description: >-
+                  The entry under `backends`, unless there is only one. An edit counts only until
+                  the start.
+                maxLength: 63
+                type: string
+              deleteSnapshots:
+                description: Accepts the loss of every local snapshot on the nodes that are converted.
+                type: boolean
+              maxStoragelessNodes:
+                default: 2
+                description: How many nodes that store no data go in one batch, budgets permitting.
+                format: uint32
+                maximum: 64.0
+                minimum: 1.0
+                type: integer
+              paused:
+                description: Begins no further node, and starts no further move of data.
+                type: boolean
+              restart:
+                description: Asks a failed migration to go on. Converted nodes are left alone.
+                nullable: true
+                properties:
+                  attempt:
+                    default: 0
+                    description: It is acted on only if this is higher than `status.lastRestart.attempt`.
+                    format: int64
+                    type: integer
+                  reason:
+                    description: Why.
+                    maxLength: 1024
+                    type: string
+                  timestamp:
+                    description: When it was asked for.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
+              startAt:
+                description: When to start, if not at once. Until then it only runs its checks.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - acknowledgeThreeNodes
+            - backend
+            - deleteSnapshots
+            - paused
+            type: object
+          status:
+            description: >-
+              Where a migration stands. With its NodeDrains and the slots, this is all the
+              state there is.
+            nullable: true
+            properties:
+              backend:
+                description: The entry under `backends` that is being converted.
+                type: string
+              blockers:
+                description: What it waits for.
+                items:
+                  description: Something that work is waiting for.
+                  properties:
+                    kind:
+                      description: >-
+                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, or the kind of
+                        a request.
+                      type: string
+                    message:
+                      description: Why, and what would clear it.
+                      type: string
+                    name:
+                      description: Which one.
+                      type: string
+                    namespace:
+                      description: The namespace of a pod.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, as a stable word for programs.
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              checkpoint:
+                description: What the operator needs in order to resume. It is not for people to rely on.
+                properties:
+                  arrival:
+                    description: Orders requests that were created within the same second.
+                    format: int64
+                    type: integer
+                  cursor:
+                    description: The driver's cursor in the current task.
+                    nullable: true
+                    type: string
+                  drains:
+                    description: The NodeDrains that are wanted, and have not completed.
+                    items:
+                      description: A NodeDrain that is wanted. It is stored before the NodeDrain is created.
+                      properties:
+                        attempt:
+                          description: The `restart.attempt` that it must have reached.
+                          format: int64
+                          type: integer
+                        name:
+                          description: Its name.
+                          type: string
+                        seen:
+                          description: Whether it has been seen to exist. If it then goes, someone has deleted it.
+                          type: boolean
+                        sources:
+                          description: Its `sourceNodes`.
+                          items:
+                            type: string
+                          type: array
+                        storageless:
+                          description: Its `isStoragelessNode`.
+                          type: boolean
+                        targets:
+                          description: Its `targetNodes`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - attempt
+                      - name
+                      - seen
+                      - sources
+                      - storageless
+                      - targets
+                      type: object
+                    type: array
+                  prepared:
+                    description: Whether the driver has ever prepared the backend.
+                    type: boolean
+                  primed:
+                    description: Whether it has just done so again, for the next node that stores data.
+                    type: boolean
+                  round:
+                    description: Rises with each task that the driver ends, and is part of the next one's id.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  since:
+                    description: >-
+                      When it last got further. An older reading is not trusted, and its timeout runs
+                      from then.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - arrival
+                - drains
+                - prepared
+                - primed
+                - round
+                type: object
+              conditions:
+                description: "`PreflightPassed`, `Prepared` and `Completed`."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              format:
+                description: The format that its nodes should end in.
+                type: string
+              lastError:
+                description: Why it failed. An accepted restart clears it.
+                nullable: true
+                properties:
+                  drain:
+                    description: The NodeDrain that has failed, if it is one. The migration goes on if that does.
+                    type: string
+                  lastObserved:
+                    description: When it failed.
+                    format: date-time
+                    type: string
+                  message:
+                    description: The cause and the fix.
+                    type: string
+                  reason:
+                    description: Why, as a stable word for programs.
+                    type: string
+                required:
+                - lastObserved
+                - message
+                - reason
+                type: object
+              lastRestart:
+                description: The latest restart that was accepted.
+                nullable: true
+                properties:
+                  acceptedAt:
+                    description: When it was accepted.
+                    format: date-time
+                    type: string
+                  attempt:
+                    description: Its `attempt`.
+                    format: int64
+                    type: integer
+                  reason:
+                    description: Its `reason`.
+                    type: string
+                required:
+                - acceptedAt
+                - attempt
+                type: object
+              message:
+                description: One line on what is happening.
+                type: string
+              nodes:
+                description: The backend's nodes. Those that wait are in the order in which they would go.
+                items:
+                  description: >-
+                    One of the backend's nodes. It is known by name, because its id changes when it
+                    is rebuilt.
+                  properties:
+                    bytes:
+                      description: The data that has to leave it, or had to.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    drain:
+                      description: Its latest NodeDrain.
+                      type: string
+                    format:
+                      description: The format of its store, if that can be read.
+                      nullable: true
+                      type: string
+                    name:
+                      description: The Kubernetes node.
+                      type: string
+                    state:
+                      description: How it stands. `Unverified` is rebuilt, in a format that cannot be read.
+                      enum:
+                      - Waiting
+                      - Draining
+                      - Converted
+                      - Unverified
+                      - AlreadyConverted
+                      - Skipped
+                      - Failed
+                      type: string
+                    storageless:
+                      description: Whether it only mounts volumes.
+                      type: boolean
+                  required:
+                  - bytes
+                  - drain
+                  - name
+                  - state
+                  - storageless
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this describes.
+                format: int64
+                type: integer
+              phase:
+                description: The current phase.
+                enum:
+                - Pending
+                - Ready
+                - InProgress
+                - Paused
+                - Completed
+                - Failed
+                - Skipped
+                type: string
+              preflight:
+                description: The latest answers of the checks on the whole backend.
+                nullable: true
+                properties:
+                  checks:
+                    description: Each check's answer.
+                    items:
+                      description: One check's answer.
+                      properties:
+                        lastRun:
+                          description: When it gave this answer.
+                          format: date-time
+                          type: string
+                        message:
+                          description: What it found.
+                          type: string
+                        name:
+                          description: The plugin's name, followed by the check's if the plugin has several.
+                          type: string
+                        passed:
+                          description: >-
+                            Whether it passed. One that is only monitored may be false without holding the
+                            node.
+                          type: boolean
+                      required:
+                      - lastRun
+                      - message
+                      - name
+                      - passed
+                      type: object
+                    type: array
+                  lastEvaluated:
+                    description: When these answers were given. A run that changes none of them is not recorded.
+                    format: date-time
+                    type: string
+                  verdict:
+                    description: Passed once no enforced check holds the node.
+                    enum:
+                    - Passed
+                    - Failed
+                    type: string
+                required:
+                - checks
+                - lastEvaluated
+                - verdict
+                type: object
+              progress:
+                description: How far it has come.
+                nullable: true
+                properties:
+                  bytesRemaining:
+                    description: Those that have yet to.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  bytesTotal:
+                    description: >-
+                      The bytes that have to leave them. This grows when data lands on a node that is
+                      still to go.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  nodesDone:
+                    description: Those that it has.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  nodesTotal:
+                    description: The nodes that it has rebuilt or must rebuild.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - bytesRemaining
+                - bytesTotal
+                - nodesDone
+                - nodesTotal
+                type: object
+              startedAt:
+                description: When it first went on to change the backend.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - backend
+            - blockers
+            - checkpoint
+            - conditions
+            - format
+            - message
+            - nodes
+            - observedGeneration
+            - phase
+            type: object
+        required:
+        - spec
+        title: StorageMigration
+        type: object
     served: true
     storage: true
     subresources:

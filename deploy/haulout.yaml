@@ -50,6 +50,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    haulout.dev/crds: nodemaintenances.haulout.dev
     helm.sh/resource-policy: keep
   labels:
     app.kubernetes.io/instance: haulout
@@ -235,7 +236,8 @@ spec:
                   description: Something that work is waiting for.
                   properties:
                     kind:
-                      description: Check, Budget, Pod, VolumeAttachment, Node or ConfigMap.
+                      description: Check, Budget, Backend, Pod, VolumeAttachment,
+                        Node, ConfigMap, or the kind of a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
@@ -313,6 +315,10 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              hadStoragePod:
+                description: Whether a storage driver had a pod on the node, which
+                  must be back before the slot is freed.
+                type: boolean
               message:
                 description: One line on what is happening.
                 type: string
@@ -451,9 +457,9 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
-  # What a drain writes.
   - {apiGroups: [haulout.dev], resources: [nodemaintenances], verbs: [patch]}
   - {apiGroups: [haulout.dev], resources: [nodemaintenances/status], verbs: [update]}
+  # What any drain writes.
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   # What the capacity check reads besides.
@@ -572,6 +578,7 @@ spec:
             - --log-format=text
             - "--log-level=info"
             - --cache-dir=/cache
+            - --disable=node-drain
             - --enable=node-maintenance
             - --grant-ceiling={"http":[],"kubernetes":[],"secrets":[]}
             - --webhook-addr=0.0.0.0:9443

@@ -61,6 +61,20 @@ tests:
           - {labels: '{request="px/early", severity="warning"}', value: 1}
           - {labels: '{request="px/late", severity="critical"}', value: 1}
 
+  - name: a migration is stuck on a check, but not while its NodeDrain runs or its time has yet to come
+    interval: 1m
+    input_series:
+      - {series: 'haulout_storage_migration_state{request="px/blocked", phase="Pending", reason="CheckFailed"}', values: 1x40}
+      - {series: 'haulout_storage_migration_state{request="px/busy", phase="InProgress", reason="Draining"}', values: 1x40}
+      - {series: 'haulout_storage_migration_state{request="px/later", phase="Ready", reason=""}', values: 1x40}
+      - {series: 'haulout_storage_migration_state{request="px/failed", phase="Failed", reason="WrongFormat"}', values: 1x40}
+    promql_expr_test:
+      - expr: count by (alertname, request) (ALERTS{alertname=~"HauloutMigration.*", alertstate="firing"})
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{alertname="HauloutMigrationStuck", request="px/blocked"}', value: 1}
+          - {labels: '{alertname="HauloutMigrationFailed", request="px/failed"}', value: 1}
+
   - name: a backend fails by going on not answering, but not by a passing fault
     interval: 1m
     input_series:

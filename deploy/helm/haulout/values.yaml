@@ -101,7 +101,7 @@ monitoring:
   prometheusRule:
     enabled: false
     labels: {}
-    # How long a request may be held up before HauloutDrainStuck or HauloutNodeDrainStuck fires.
+    # How long a request may be held up before an alert says that it is stuck.
     stuckAfter: 30m
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:

@@ -3,12 +3,23 @@
 //! Intent is stored before any call, so a stage that has not begun has had no effect. One that has
 //! begun may have had all of it.
 
-use haulout_api::node_drain::{NodeDrainStatus, Reason, Stage};
+use haulout_api::{
+    migration::StorageMigrationStatus,
+    node_drain::{NodeDrainStatus, Reason, Stage},
+};
 
 use crate::{node_drain::is_engaged, text};
 
-/// For a hold or a slot of a NodeDrain that no longer exists.
-pub const UNKNOWN: &str = "its request is gone, so its storage may be stopped or wiped";
+/// For a hold or a slot whose request no longer exists.
+pub const UNKNOWN: &str = "its request is gone, so storage may be stopped or wiped";
+
+/// What a migration leaves besides its NodeDrains.
+pub fn of_migration(status: &StorageMigrationStatus) -> Vec<String> {
+    let is_under_way = status.started_at.is_some() && !status.phase.is_final();
+    Vec::from_iter(is_under_way.then(|| {
+        format!("backend {} may keep the settings that let it mix two formats", status.backend)
+    }))
+}
 
 /// Each thing that a person would have to mend, the gravest first.
 pub fn of_drain(status: &NodeDrainStatus) -> Vec<String> {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     cluster::{Node, Uid},
     holds::Owner,
+    migration,
     versioned::{self, Unreadable},
 };
 
@@ -31,6 +32,13 @@ pub struct Slot {
     pub budgets: Vec<String>,
     /// The slot lasts until the last of these lets go.
     pub claims: Vec<Owner>,
+}
+
+impl Slot {
+    /// The migration that has it, if it is for a change to a whole backend and not for a node.
+    pub fn rollout(&self) -> Option<&Owner> {
+        self.claims.iter().find(|claim| claim.kind == migration::KIND)
+    }
 }
 
 impl Ledger {

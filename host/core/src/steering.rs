@@ -1,6 +1,9 @@
-//! Whether a NodeDrain can be paused, resumed, cancelled or restarted now, and whether it has been.
+//! Whether storage work can be paused, resumed, cancelled or restarted now, and whether it has been.
 
-use haulout_api::node_drain::{NodeDrainStatus, Phase, Stage, Undo};
+use haulout_api::{
+    migration::StorageMigrationStatus,
+    node_drain::{NodeDrainStatus, Phase, Stage, Undo},
+};
 
 use crate::node_drain::is_engaged;
 
@@ -44,6 +47,20 @@ pub fn drain_objection(steer: Steer, status: &NodeDrainStatus) -> Option<&'stati
         }
         Steer::Pause | Steer::Cancel => return None,
     })
+}
+
+/// Why a migration would not heed this now.
+pub fn migration_objection(steer: Steer, status: &StorageMigrationStatus) -> Option<&'static str> {
+    match steer {
+        Steer::Resume => None,
+        _ if status.phase.is_final() => Some("it has ended"),
+        Steer::Pause => None,
+        Steer::Restart => status.last_error.is_none().then_some("it has not failed"),
+        Steer::Cancel => Some(
+            "converted nodes cannot be rolled back; pause it, or cancel its NodeDrain, which stops \
+             it until it is restarted",
+        ),
+    }
 }
 
 /// How a wish has fared.

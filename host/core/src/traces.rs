@@ -9,9 +9,11 @@ use crate::{
     Unreadable,
     cluster::{Node, Uid},
     holds::{Holds, Owner},
-    leftovers, maintenance, node_drain,
+    leftovers, maintenance, migration, node_drain,
     slots::Ledger,
 };
+
+const STORAGE_KINDS: [&str; 2] = [node_drain::KIND, migration::KIND];
 
 /// A request of any kind.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,6 +47,17 @@ impl Claimant {
             reason: String::new(),
             is_protected: true,
             leftovers: request.status.map(leftovers::of_drain).unwrap_or_default(),
+        })
+    }
+
+    /// It has no finalizer, and no node but through its NodeDrains.
+    pub fn migration(request: &migration::Request) -> Option<Self> {
+        (!request.filing.is_withdrawn).then(|| Self {
+            owner: request.filing.owner.clone(),
+            nodes: Vec::new(),
+            reason: String::new(),
+            is_protected: false,
+            leftovers: request.status.map(leftovers::of_migration).unwrap_or_default(),
         })
     }
 }
@@ -105,7 +118,8 @@ impl Traces {
         }
         for slot in &ledger.slots {
             for owner in &slot.claims {
-                entry(&mut found, &slot.node, owner).slot = true;
+                let node = if slot.rollout().is_some() { "" } else { &slot.node };
+                entry(&mut found, node, owner).slot = true;
             }
         }
         for trace in found.values_mut() {
@@ -114,7 +128,7 @@ impl Traces {
                     (trace.request, trace.finalizer) = (true, request.is_protected);
                     trace.leftovers.clone_from(&request.leftovers);
                 }
-                None if trace.owner.kind == node_drain::KIND => {
+                None if STORAGE_KINDS.contains(&&*trace.owner.kind) => {
                     trace.leftovers.push(leftovers::UNKNOWN.into());
                 }
                 None => {}
@@ -138,7 +152,7 @@ impl Traces {
 
     /// Whether this release knows the kind of a trace's work.
     pub fn knows(trace: &Trace) -> bool {
-        [maintenance::KIND, node_drain::KIND].contains(&trace.owner.kind.as_str())
+        trace.owner.kind == maintenance::KIND || STORAGE_KINDS.contains(&&*trace.owner.kind)
     }
 
     /// Whether a trace can be removed with no operator, and with no knowledge but this release's.

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use haulout_api::{
     maintenance::NodeMaintenance,
+    migration::StorageMigration,
     names::LEFTOVERS_ANNOTATION,
     node_drain::{ABANDON_ANNOTATION, NodeDrain},
 };
 use haulout_core::{
     cluster::Node,
     holds::{Holds, Owner},
-    leftovers, maintenance, node_drain, text,
+    leftovers, maintenance, migration, node_drain, text,
     traces::{Claimant, Trace, Traces},
 };
 use k8s_openapi::api::core::v1 as core;
@@ -48,6 +49,9 @@ pub async fn survey(direct: &Direct) -> Result<Traces, ApiError> {
     // A hold whose NodeDrain cannot be seen or read is taken for the worst that it could be.
     for drain in visible(direct.drains().await)? {
         claimants.extend(Claimant::drain(&node_drain::Request::of(&drain)));
+    }
+    for migration in visible(direct.migrations().await)? {
+        claimants.extend(Claimant::migration(&migration::Request::of(&migration)));
     }
     let (nodes, slots) = tokio::try_join!(direct.nodes(), direct.slots())?;
     // An unreadable ledger holds no node, and goes with the namespace.
@@ -136,6 +140,7 @@ pub async fn lift(direct: &Direct, traces: &[&Trace]) -> Result<(), ApiError> {
     }
     match owner.kind.as_str() {
         node_drain::KIND => lift_as::<NodeDrain>(direct, owner, traces).await,
+        migration::KIND => lift_as::<StorageMigration>(direct, owner, traces).await,
         _ => lift_as::<NodeMaintenance>(direct, owner, traces).await,
     }
 }

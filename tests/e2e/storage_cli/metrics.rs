@@ -1,11 +1,8 @@
-//! What an operator serves about storage work, and what the alerts and the dashboard ask of it.
+//! What an operator serves about a NodeDrain.
 
 use haulout_lab::{eventually, portworx::Work};
 
-use crate::{
-    install::monitoring::{assert_served_and_documented, is_about_storage},
-    storage::rig::{Rig, S1, S2},
-};
+use crate::storage::rig::{Rig, S1, S2};
 
 #[tokio::test]
 async fn a_drain_and_its_drivers_calls_are_measured() {
@@ -36,5 +33,4 @@ async fn a_drain_and_its_drivers_calls_are_measured() {
     becomes(r#"node_drain_step_duration_seconds_count{step="NodeWipeComplete"}"#, 1).await;
     becomes(r#"driver_calls_total{backend="px",function="wipe",outcome="done"}"#, 1).await;
     becomes(r#"storage_slots{backend="px"}"#, 0).await;
-    assert_served_and_documented(operator, is_about_storage).await;
 }

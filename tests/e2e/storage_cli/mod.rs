@@ -2,5 +2,6 @@
 
 mod abandoning;
 mod metrics;
+mod migration;
 mod plan;
 mod steering;

@@ -75,6 +75,26 @@ groups:
           summary: NodeDrain {{ $labels.request }} has failed in {{ $labels.step }}, and storage on node {{ $labels.node }} may be down.
           description: "`haulout status {{ $labels.node }}` shows the cause. Mend it, and run `haulout restart {{ $labels.request }}`."
 
+      - alert: HauloutMigrationStuck
+        # Its NodeDrains have alerts of their own, and a rollout has a timeout.
+        expr: |
+          max by (request, backend) (
+            haulout_storage_migration_state{phase=~"Pending|InProgress", reason!~"Draining|BackendWorking"}
+          )
+        for: 30m
+        labels: {severity: warning, cause: blocked}
+        annotations:
+          summary: StorageMigration {{ $labels.request }} is held up.
+          description: "`haulout status` shows what it waits for."
+
+      - alert: HauloutMigrationFailed
+        expr: max by (request, backend, reason) (haulout_storage_migration_state{phase="Failed"})
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: StorageMigration {{ $labels.request }} has stopped with {{ $labels.reason }}.
+          description: "`haulout status` shows the cause. Mend it, and run `haulout restart {{ $labels.request }}`."
+
       - alert: HauloutBackendFailing
         expr: sum by (backend) (increase(haulout_driver_calls_total{outcome=~"unavailable|denied"}[5m])) > 0
         for: 10m

@@ -12,6 +12,7 @@ use std::{
 use futures::StreamExt;
 use haulout_api::{
     maintenance::{NodeMaintenance, NodeMaintenanceStatus},
+    migration::StorageMigration,
     node_drain::NodeDrain,
     status::Progress,
     units,
@@ -49,6 +50,14 @@ impl Followed for NodeMaintenance {
 
 impl Followed for NodeDrain {
     const NEEDS: &str = "runs with --enable node-drain";
+
+    fn has_status(&self) -> bool {
+        self.status.is_some()
+    }
+}
+
+impl Followed for StorageMigration {
+    const NEEDS: &str = NodeDrain::NEEDS;
 
     fn has_status(&self) -> bool {
         self.status.is_some()

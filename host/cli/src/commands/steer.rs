@@ -1,12 +1,13 @@
 //! `haulout pause`, `resume`, `cancel` and `restart`
 
 use anyhow::bail;
-use haulout_api::node_drain::{
-    CANCEL_ANNOTATION, LastRestart, NodeDrain, PAUSE_ANNOTATION, Phase, Restart,
+use haulout_api::{
+    migration::StorageMigration,
+    node_drain::{CANCEL_ANNOTATION, LastRestart, NodeDrain, PAUSE_ANNOTATION, Phase, Restart},
 };
 use haulout_core::{
     holds::Owner,
-    node_drain,
+    migration, node_drain,
     steering::{self, Steer, Uptake},
     text,
 };
@@ -58,13 +59,22 @@ pub async fn execute(
     reason: &str,
 ) -> anyhow::Result<Verdict> {
     let direct = connection.open().await?;
-    let drains = follow::readable(&direct.drains().await?);
-    let owner = find(&args.request, &drains)?;
-    apply::<NodeDrain>(&direct, &owner, steer, reason, &args.wait).await
+    let (drains, migrations) = tokio::try_join!(direct.drains(), direct.migrations())?;
+    let owner = find(&args.request, &follow::readable(&drains), &follow::readable(&migrations))?;
+    match owner.kind.as_str() {
+        migration::KIND => {
+            apply::<StorageMigration>(&direct, &owner, steer, reason, &args.wait).await
+        }
+        _ => apply::<NodeDrain>(&direct, &owner, steer, reason, &args.wait).await,
+    }
 }
 
 /// The one request that has this name, or else the unfinished drain that has this node.
-fn find(wanted: &str, drains: &[NodeDrain]) -> anyhow::Result<Owner> {
+fn find(
+    wanted: &str,
+    drains: &[NodeDrain],
+    migrations: &[StorageMigration],
+) -> anyhow::Result<Owner> {
     let is_named = |owner: &Owner| {
         let ((namespace, name), kind) = (owner.address(), &owner.kind);
         let forms = [name.into(), format!("{namespace}/{name}"), format!("{kind}/{name}")];
@@ -76,7 +86,8 @@ fn find(wanted: &str, drains: &[NodeDrain]) -> anyhow::Result<Owner> {
         request.nodes().iter().any(|it| it == node)
             && request.status.is_some_and(|status| status.phase != Phase::Completed)
     };
-    let mut found: Vec<Owner> = drains.iter().map(Request::owner).filter(is_named).collect();
+    let owners = drains.iter().map(Request::owner).chain(migrations.iter().map(Request::owner));
+    let mut found: Vec<Owner> = owners.filter(is_named).collect();
     // An old request may be named after the node that a later one has.
     for owner in drains.iter().filter(is_meant).map(Request::owner) {
         found.extend((!found.contains(&owner)).then_some(owner));
@@ -179,5 +190,29 @@ impl Steered for NodeDrain {
     fn headline(&self) -> String {
         let status = self.status.clone().unwrap_or_default();
         format!("{}: {}", status.phase, status.extension.message)
+    }
+}
+
+impl Steered for StorageMigration {
+    fn patch(&self, steer: Steer, reason: &str) -> Result<Value, String> {
+        let status = self.status.clone().unwrap_or_default();
+        if let Some(why) = steering::migration_objection(steer, &status) {
+            return Err(why.into());
+        }
+        let (asked, accepted) = (self.spec.restart.as_ref(), status.last_restart.as_ref());
+        Ok(match steer {
+            Steer::Restart => json!({"spec": {"restart": restart(asked, accepted, reason)}}),
+            _ => json!({"spec": {"paused": steer == Steer::Pause}}),
+        })
+    }
+
+    fn uptake(&self, _: Steer, _: &Self) -> Uptake {
+        let observed = self.status.as_ref().map(|status| status.observed_generation);
+        if observed >= self.metadata.generation { Uptake::Heeded } else { Uptake::Awaited }
+    }
+
+    fn headline(&self) -> String {
+        let status = self.status.clone().unwrap_or_default();
+        format!("{}: {}", status.phase, status.message)
     }
 }

@@ -162,6 +162,17 @@ impl FailureKind {
         matches!(self, Self::Unavailable | Self::Denied)
     }
 
+    /// Its name in `wit/driver.wit`.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Unavailable => "unavailable",
+            Self::Denied => "denied",
+            Self::Refused => "refused",
+            Self::EndangersData => "endangers-data",
+            Self::Invalid => "invalid",
+        }
+    }
+
     /// A stable word for programs.
     pub fn reason(self) -> &'static str {
         match self {

@@ -5,7 +5,10 @@ mod storage;
 use std::{fmt::Display, time::Duration};
 
 use haulout_api::maintenance::{NodeMaintenance, Phase};
-use haulout_core::drain::Reply;
+use haulout_core::{
+    drain::Reply,
+    slots::{Ledger, Slot},
+};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use prometheus_client::{
@@ -74,6 +77,10 @@ fn by_phase<P: Display>(all: &[P], phases: impl Iterator<Item = P>) -> Family<[L
         family.get_or_create(&[("phase", phase.to_string())]).inc();
     }
     family
+}
+
+fn node_slots(ledger: &Ledger) -> impl Iterator<Item = &Slot> {
+    ledger.slots.iter().filter(|slot| slot.rollout().is_none())
 }
 
 fn saturated(value: impl TryInto<i64>) -> i64 {
@@ -151,7 +158,7 @@ impl Metrics {
         all.register("config_refused", "Whether the latest configuration was refused", refused);
         all.register("node_maintenances", "NodeMaintenances by phase", by_phase);
         all.register("node_maintenance_state", "Where each NodeMaintenance stands", states);
-        all.register("slots", "Nodes that have a slot", gauge(ledger.slots.len()));
+        all.register("slots", "Nodes that have a slot", gauge(node_slots(&ledger).count()));
         self.storage.register(&mut all, caches, plugins, &ledger);
         all.register("evictions", "Calls to remove a pod", self.evictions.clone());
         all.register(

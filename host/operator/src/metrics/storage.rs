@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use haulout_api::node_drain::{NodeDrain, NodeDrainStatus, Phase, Stage};
+use haulout_api::{
+    migration::{self, StorageMigration, StorageMigrationStatus},
+    node_drain::{NodeDrain, NodeDrainStatus, Phase, Stage},
+};
 use haulout_core::{node_drain, slots::Ledger, storage};
 use prometheus_client::{
     metrics::{
@@ -14,7 +17,7 @@ use prometheus_client::{
     registry::{Registry, Unit},
 };
 
-use super::{Label, Metrics, by_phase, saturated};
+use super::{Label, Metrics, by_phase, node_slots, saturated};
 use crate::{
     observe::{Caches, Request},
     plugins::PluginSet,
@@ -98,12 +101,14 @@ impl StorageMetrics {
         let slots = Family::<[Label; 1], Gauge>::default();
         for backend in plugins.backends() {
             let budget = storage::budget_name(&backend.name);
-            let taken = ledger.slots.iter().filter(|slot| slot.budgets.contains(&budget));
+            let taken = node_slots(ledger).filter(|slot| slot.budgets.contains(&budget));
             slots.get_or_create(&[("backend", backend.name.clone())]).set(saturated(taken.count()));
         }
         all.register("storage_slots", "Nodes that have a slot in a backend's budget", slots);
         let drains = caches.drains.all();
         register_drains(all, &drains.iter().flat_map(|filed| &filed.0).collect::<Vec<_>>());
+        let migrations = caches.migrations.all();
+        register_migrations(all, &migrations.iter().flat_map(|it| &it.0).collect::<Vec<_>>());
     }
 }
 
@@ -136,4 +141,37 @@ fn register_drains(all: &mut Registry, drains: &[&NodeDrain]) {
     all.register_with_unit("node_drain_data", help, Unit::Bytes, total);
     let help = "The data that is still on them";
     all.register_with_unit("node_drain_remaining", help, Unit::Bytes, remaining);
+}
+
+fn register_migrations(all: &mut Registry, migrations: &[&StorageMigration]) {
+    let unseen = StorageMigrationStatus::default();
+    let phases = migrations.iter().map(|it| it.status.as_ref().unwrap_or(&unseen).phase);
+    let phases = by_phase(&migration::Phase::ALL, phases);
+    all.register("storage_migrations", "StorageMigrations by phase", phases);
+    let states = Family::<[Label; 4], Gauge>::default();
+    let nodes = Family::<[Label; 2], Gauge>::default();
+    let remaining = Family::<[Label; 1], Gauge>::default();
+    for migration in migrations {
+        let status = migration.status.as_ref().unwrap_or(&unseen);
+        let awaited = status.blockers.first().map(|blocker| &blocker.reason);
+        let reason = status.last_error.as_ref().map(|error| &error.reason).or(awaited);
+        let request = ("request", migration.owner().name);
+        let labels = [
+            request.clone(),
+            ("backend", status.backend.clone()),
+            ("phase", status.phase.to_string()),
+            ("reason", reason.cloned().unwrap_or_default()),
+        ];
+        states.get_or_create(&labels).set(1);
+        for node in &status.nodes {
+            nodes.get_or_create(&[request.clone(), ("state", node.state.to_string())]).inc();
+        }
+        if let Some(progress) = status.progress {
+            remaining.get_or_create(&[request]).set(saturated(progress.bytes_remaining));
+        }
+    }
+    all.register("storage_migration_state", "Where each StorageMigration stands", states);
+    all.register("storage_migration_nodes", "A StorageMigration's nodes, by state", nodes);
+    let help = "The data on the nodes that a StorageMigration has yet to empty";
+    all.register_with_unit("storage_migration_remaining", help, Unit::Bytes, remaining);
 }

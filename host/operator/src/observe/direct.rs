@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haulout_api::{names::SLOTS_MAP, node_drain::NodeDrain};
+use haulout_api::{migration::StorageMigration, names::SLOTS_MAP, node_drain::NodeDrain};
 use haulout_core::{
     budgets::Fleet,
     cluster::{Attachment, Node, Pod, Tenancy},
@@ -69,6 +69,15 @@ impl Direct {
 
     /// Every NodeDrain. There are none if their CRD is not installed.
     pub async fn drains(&self) -> Result<Vec<Arc<Filed<NodeDrain>>>, ApiError> {
+        self.if_installed().await
+    }
+
+    /// Every StorageMigration, likewise.
+    pub async fn migrations(&self) -> Result<Vec<Arc<Filed<StorageMigration>>>, ApiError> {
+        self.if_installed().await
+    }
+
+    async fn if_installed<R: Request>(&self) -> Result<Vec<Arc<Filed<R>>>, ApiError> {
         match list(Api::all(self.client.clone()), ListParams::default(), |_| true).await {
             Err(ApiError::NotFound(_)) => Ok(Vec::new()),
             listed => listed,

@@ -1,5 +1,6 @@
 //! A dry run: the operator's own step function, with every write left out.
 
+mod migration;
 mod rebuild;
 mod rehearsal;
 
@@ -13,8 +14,9 @@ use haulout_core::{
     cluster::{Node, Pod},
     drain::{self, Fate, Scene, Survey, Tier},
     maintenance::{self, Request},
-    storage,
+    storage, text,
 };
+pub use migration::{MigrationForecast, migration};
 pub use rebuild::{Rebuild, RebuildTerms, Target, VolumeAction, VolumeForecast, rebuild};
 use rehearsal::Rehearsal;
 use serde::Serialize;
@@ -81,6 +83,11 @@ pub async fn forecast(
     let (seen, settings) = (rehearsal.seen(), request.drain.or(&plugins.config().drain));
     forecast.add_pods(Scene::of(&rehearsal.sites[0], seen, &settings, &request.reason), &rehearsal);
     Ok(Some(forecast))
+}
+
+/// For a step that neither went ahead nor said why not. That must not pass for clear.
+fn undecided(backend: &str) -> Blocker {
+    text::blocker("Backend", backend, "Undecided", "it changed while it was being read; try again")
 }
 
 impl Forecast {

@@ -2,7 +2,7 @@
 
 use haulout_api::{
     config::Workflow,
-    names::FINALIZER,
+    names::{CONFIG_MAP, FINALIZER},
     node_drain::{DELETE_SNAPSHOTS_ANNOTATION, NodeDrain, NodeDrainSpec, STORE_MIGRATION},
     status::Blocker,
 };
@@ -16,7 +16,7 @@ use haulout_core::{
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::{Forecast, Rehearsal};
+use super::{Forecast, Rehearsal, undecided};
 use crate::{api::ApiError, observe::Direct, plugins::PluginSet};
 
 /// What a user may say about a rebuild.
@@ -124,8 +124,7 @@ pub async fn rebuild(
     forecast.blockers = status.extension.blockers;
     forecast.blockers.extend(status.last_error.map(|it| refusal(&node, &it.reason, &it.message)));
     if !forecast.take_slot(&plan, &node) && forecast.blockers.is_empty() {
-        let message = "the backend changed while it was being read; try again";
-        forecast.blockers.push(refusal(&node, "Undecided", message));
+        forecast.blockers.push(undecided(&backend));
     }
     let (seen, site) = (rehearsal.seen(), &rehearsal.sites[0]);
     let scene = Scene::of(site, seen, &seen.config.drain, "");
@@ -141,8 +140,8 @@ fn request(
     node: &Node,
     terms: &RebuildTerms,
 ) -> Result<(String, NodeDrain), Vec<Blocker>> {
-    let mut unread = Vec::new();
-    for backend in rehearsal.plugins.backends() {
+    let (plugins, mut unread) = (rehearsal.plugins, Vec::new());
+    for backend in plugins.backends() {
         let inventory = match rehearsal.inventory(&backend.name) {
             Some(Ok(inventory)) if inventory.members_on(&node.name).next().is_some() => inventory,
             Some(Err(failure)) => {
@@ -171,7 +170,10 @@ fn request(
         drain.annotations_mut().insert(DELETE_SNAPSHOTS_ANNOTATION.into(), consent);
         return Ok((backend.name.clone(), drain));
     }
-    if unread.is_empty() {
+    if let Some(error) = plugins.refusal.as_ref().filter(|_| plugins.document.is_none()) {
+        let message = format!("it is refused, so no backend is known: {error}");
+        unread.push(text::blocker("ConfigMap", CONFIG_MAP, "InvalidConfiguration", &message));
+    } else if unread.is_empty() {
         let message =
             "no entry under `backends` has a member on it, so it has no storage to rebuild";
         unread.push(refusal(node, "NoMember", message));

@@ -30,6 +30,7 @@ pub(super) struct Rehearsal<'a> {
     fleet: Fleet,
     slots: Option<Versioned<Slots>>,
     memory: Memory,
+    has_looked: bool,
     inventories: Inventories,
     metrics: Metrics,
 }
@@ -44,7 +45,7 @@ impl<'a> Rehearsal<'a> {
         let drains = direct.drains().await.unwrap_or_default();
         let (fleet, slots) = tokio::try_join!(direct.fleet(&drains), direct.slots())?;
         let drains = drains.iter().flat_map(|filed| &filed.0).cloned().collect();
-        let (sites, memory, inventories, metrics) = Default::default();
+        let (sites, memory, has_looked, inventories, metrics) = Default::default();
         let now = Timestamp::now();
         Ok(Self {
             plugins,
@@ -55,6 +56,7 @@ impl<'a> Rehearsal<'a> {
             fleet,
             slots,
             memory,
+            has_looked,
             inventories,
             metrics,
         })
@@ -101,6 +103,11 @@ impl<'a> Rehearsal<'a> {
             }
             Some(Effect::Inventory(backend, _)) if self.inventory(backend).is_none() => {
                 self.read(backend).await;
+            }
+            Some(Effect::Assess(backend)) if !self.has_looked => {
+                let look = plugins.look(backend, &self.inventories, metrics).await;
+                self.memory.storage.finished_look(look);
+                self.has_looked = true;
             }
             _ => return false,
         }

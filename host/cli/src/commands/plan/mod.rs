@@ -8,6 +8,7 @@ use console::style;
 use haulout_api::{
     config::{Mode, Source},
     maintenance::NodeMaintenanceSpec,
+    migration::StorageMigrationSpec,
     status::{Blocker, CheckStatus},
 };
 use haulout_core::text;
@@ -30,8 +31,8 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The node
-    #[arg(value_parser = node_name)]
-    node: String,
+    #[arg(value_parser = node_name, required_unless_present = "migration")]
+    node: Option<String>,
     #[command(flatten)]
     request: RequestFlags,
     #[command(flatten)]
@@ -54,7 +55,15 @@ struct StorageArgs {
     rebuild: bool,
     /// Let only these nodes receive the data, by name or by the backend's id [default: any]
     #[arg(long, value_name = "NODE", value_delimiter = ',', requires = "rebuild")]
+    #[arg(conflicts_with = "migration")]
     target: Vec<String>,
+    /// Rehearse a StorageMigration, which rebuilds each node of a backend [default: the only one]
+    #[arg(long, group = "work", value_name = "BACKEND", conflicts_with = "node")]
+    #[arg(num_args = 0..=1, default_missing_value = "")]
+    migration: Option<String>,
+    /// Accept that three storage nodes or fewer have no spare
+    #[arg(long, requires = "migration", conflicts_with = "node")]
+    acknowledge_three_nodes: bool,
     /// Agree to lose local snapshots
     #[arg(long, requires = "work")]
     delete_snapshots: bool,
@@ -75,7 +84,23 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             "the configuration is refused, so this uses the last good one: {error}"
         ));
     }
-    let (node, StorageArgs { rebuild, target, delete_snapshots }) = (&args.node, args.storage);
+    let mut missing = unreproduced(&operator, &Inventory::of(&set, None));
+    missing.retain(|theirs| trial::tried(&set).is_none_or(|ours| ours.spec.name != theirs.name));
+    let StorageArgs { rebuild, target, migration, acknowledge_three_nodes, delete_snapshots } =
+        args.storage;
+    let Some(node) = &args.node else {
+        let spec = StorageMigrationSpec {
+            backend: migration.unwrap_or_default(),
+            acknowledge_three_nodes,
+            delete_snapshots,
+            ..StorageMigrationSpec::default()
+        };
+        let mut forecast =
+            plan::migration(&direct, &set, spec).await.map_err(explain_for_requests)?;
+        forecast.blockers.extend(missing);
+        args.output.print(&forecast, storage::print_migration)?;
+        return Ok(forecast.blockers.is_empty().into());
+    };
     let forecast = if rebuild {
         let terms = RebuildTerms {
             node: node.clone(),
@@ -88,8 +113,6 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             .await
     };
     let mut forecast = forecast.map_err(explain_for_requests)?.ok_or_else(|| no_such_node(node))?;
-    let mut missing = unreproduced(&operator, &Inventory::of(&set, None));
-    missing.retain(|theirs| trial::tried(&set).is_none_or(|ours| ours.spec.name != theirs.name));
     forecast.blockers.extend(missing);
     trial::warn_if_unheard(&set, &forecast);
     args.output.print(&forecast, print)?;

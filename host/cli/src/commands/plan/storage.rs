@@ -2,9 +2,12 @@
 
 use std::io;
 
+use console::style;
+use haulout_api::migration::NodeState;
 use haulout_core::text;
-use haulout_operator::plan::{Rebuild, VolumeAction};
+use haulout_operator::plan::{MigrationForecast, Rebuild, VolumeAction};
 
+use super::{print_blockers, print_checks};
 use crate::output;
 
 /// A node can have thousands of volumes.
@@ -64,4 +67,45 @@ pub fn rebuild_summary(rebuild: &Rebuild) -> String {
         rebuild.backend,
         steps.join(", ")
     )
+}
+
+pub fn print_migration(forecast: &MigrationForecast) -> io::Result<()> {
+    let MigrationForecast { backend, format, checks, nodes, bytes_to_move, blockers } = forecast;
+    print_checks(checks)?;
+    if !nodes.is_empty() {
+        let rows = nodes.iter().zip(1_usize..).map(|(node, place)| {
+            let (order, action) = match node.state {
+                NodeState::Waiting if node.storageless => (None, "rebuild in a batch: no data"),
+                NodeState::Waiting => (Some(place.to_string()), "rebuild"),
+                NodeState::Skipped => (None, "skip: exempt"),
+                _ => (None, "skip: already converted"),
+            };
+            let (format, size) =
+                (node.format.as_deref().unwrap_or("unknown"), text::bytes(node.bytes));
+            [
+                order.unwrap_or_else(|| "-".into()),
+                node.name.clone(),
+                format.into(),
+                size,
+                action.into(),
+            ]
+        });
+        output::table(["ORDER", "NODE", "FORMAT", "DATA", "ACTION"], rows)?;
+        output::line("")?;
+    }
+    let subject =
+        if backend.is_empty() { "A migration".into() } else { format!("Backend {backend}") };
+    if !blockers.is_empty() {
+        return print_blockers(&subject, blockers);
+    }
+    let work = match nodes.iter().filter(|node| node.state == NodeState::Waiting).count() {
+        0 => "no node is left to convert".into(),
+        count => format!(
+            "a migration would wipe {}, rebuild them as {}, and move at least {}",
+            text::count(count, "node"),
+            text::line(format),
+            text::bytes(*bytes_to_move)
+        ),
+    };
+    output::line(format_args!("{subject} is {}: {work}.", style("clear").green().bold()))
 }

@@ -68,7 +68,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let requests = follow::requests_for(&direct, args.node.as_deref()).await?;
     let drains = direct.drains().await;
     let filed = drains.clone().unwrap_or_default();
-    let drains = cleanup::visible(drains)?;
+    let requested = (cleanup::visible(drains)?, cleanup::visible(direct.migrations().await)?);
     let leader = leader::current(&direct.client, &direct.namespace);
     let (leader, folders, fleet, slots) =
         tokio::try_join!(leader, direct.folders(), direct.fleet(&filed), direct.slots())?;
@@ -88,7 +88,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         (plugins::last_good(&folders).unwrap_or_default(), ledger.unwrap_or_default());
     let budgets = budgets::in_force(&document.config.budgets);
     let budgets = budgets.iter().map(|budget| BudgetReport::of(budget, &fleet, &ledger)).collect();
-    let storage = Storage::new(drains, args.node.as_ref(), &document.config, &ledger);
+    let storage = Storage::new(requested, args.node.as_ref(), &document.config, &ledger);
     args.output.print(&Report { leader, problems, budgets, requests, storage }, Report::print)?;
     Ok(Verdict::Yes)
 }

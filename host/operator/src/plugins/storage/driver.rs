@@ -119,20 +119,10 @@ impl Driver {
         };
         if let Some(metrics) = metrics {
             metrics.plugin_called(backend, outcome, call.elapsed);
-            let outcome = result.as_ref().map_or_else(|it| failure_label(it.kind), |_| outcome);
+            let outcome = result.as_ref().map_or_else(|it| it.kind.label(), |_| outcome);
             metrics.driver_called(backend, function, outcome, call.elapsed);
         }
         result
-    }
-}
-
-fn failure_label(kind: FailureKind) -> &'static str {
-    match kind {
-        FailureKind::Unavailable => "unavailable",
-        FailureKind::Denied => "denied",
-        FailureKind::Refused => "refused",
-        FailureKind::EndangersData => "endangers-data",
-        FailureKind::Invalid => "invalid",
     }
 }
 
