@@ -36,7 +36,6 @@ pub const INHERITED_ANNOTATION: &str = "haulout.dev/inherited";
     printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.message","priority":1}"#
 )]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
 pub struct StorageMigrationSpec {
     /// The entry under `backends`, unless there is only one. An edit counts only until the start.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -85,7 +84,6 @@ impl Default for StorageMigrationSpec {
 /// Where a migration stands. With its NodeDrains and the slots, this is all the state there is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
 pub struct StorageMigrationStatus {
     /// The current phase.
     pub phase: Phase,
@@ -163,7 +161,6 @@ impl Phase {
 /// One of the backend's nodes. It is known by name, because its id changes when it is rebuilt.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
 pub struct NodeStatus {
     /// The Kubernetes node.
     pub name: String,
@@ -240,7 +237,6 @@ pub struct LastError {
 /// The rest of a migration's stored state.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
 pub struct Checkpoint {
     /// Orders requests that were created within the same second.
     pub arrival: i64,
@@ -266,7 +262,6 @@ pub struct Checkpoint {
 /// A NodeDrain that is wanted. It is stored before the NodeDrain is created.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
 pub struct Commission {
     /// Its name.
     pub name: String,
