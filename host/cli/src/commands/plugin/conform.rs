@@ -117,7 +117,7 @@ fn print(report: &Report) -> io::Result<()> {
         };
         let functions = match &row.functions[..] {
             [] if report.stopped.is_some() => "not reached".into(),
-            [] => "the driver does nothing that it applies to".into(),
+            [] => "nothing in this run called for it".into(),
             functions => functions.join(" "),
         };
         output::line(format_args!("{}  {:18}  {functions}", mark.bold(), row.name))?;
