@@ -10,7 +10,7 @@ use crate::{
     readings,
     session::{Exchange, Hardship, Run, Session, Task},
     wire::Conditions,
-    words::{Said, kind_name},
+    words::Said,
 };
 
 /// An id that nothing has. It has the form of a UUID, on which some backends insist.
@@ -70,7 +70,7 @@ impl Session<'_> {
             }
             Err(failure) => {
                 let is_right = trace.fault.is_none() && failure.kind == outage.kind();
-                let (said, kind) = (Said(&Err(failure), &trace), kind_name(outage.kind()));
+                let (said, kind) = (Said(&Err(failure), &trace), outage.kind().label());
                 let flaw = (!is_right).then(|| format!("{met} {said}; be {kind}"));
                 self.report.record(outage.check, "read", flaw);
             }
@@ -91,7 +91,7 @@ impl Session<'_> {
                 Ok(progress) => !untrue(progress.state),
                 Err(failure) => trace.fault.is_none() && is_apt(failure.kind),
             };
-            let (said, kind) = (Said(&answer, &trace), kind_name(outage.kind()));
+            let (said, kind) = (Said(&answer, &trace), outage.kind().label());
             let flaw = format!("when {request} met {}, it {said}; be {kind}", outage.name);
             self.report.record(outage.check, task.function(), (!is_right).then_some(flaw));
         }
@@ -178,7 +178,7 @@ impl Session<'_> {
             }
         }
         let Exchange { answer, trace } = exchange;
-        let right = wanted.map_or_else(kind_name, |_| "done");
+        let right = wanted.map_or_else(FailureKind::label, |_| "done");
         let flaw = format!("{occasion}, it {}; be {right}", Said(&answer, &trace));
         Ok((gist(&answer) != wanted || trace.fault.is_some()).then_some(flaw))
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use haulout_core::storage::{Failure, FailureKind, Progress, State};
+use haulout_core::storage::{Failure, Progress, State};
 
 use crate::{ledger::Change, wire::Trace};
 
@@ -22,7 +22,7 @@ impl fmt::Display for Said<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.0, &self.1.fault) {
             (_, Some(fault)) => fault.fmt(f),
-            (Err(failure), None) => write!(f, "failed as {} ({failure})", kind_name(failure.kind)),
+            (Err(failure), None) => write!(f, "failed as {} ({failure})", failure.kind.label()),
             (Ok(progress), None) => write!(f, "answered {}", state_name(progress.state)),
         }
     }
@@ -30,14 +30,4 @@ impl fmt::Display for Said<'_> {
 
 pub(crate) fn state_name(state: State) -> String {
     format!("{state:?}").to_lowercase()
-}
-
-pub(crate) fn kind_name(kind: FailureKind) -> &'static str {
-    match kind {
-        FailureKind::Unavailable => "unavailable",
-        FailureKind::Denied => "denied",
-        FailureKind::Refused => "refused",
-        FailureKind::EndangersData => "endangers-data",
-        FailureKind::Invalid => "invalid",
-    }
 }
