@@ -67,6 +67,7 @@ async fn a_timeout_runs_from_the_stored_timer() {
     rig.px.release(Work::ReplicaSync);
     assert_has(&drain.fails(Stage::PXStopped, "StepTimeout").await.message, &["longer than 1s"]);
 
+    rig.reconfigure(json!({})).await;
     rig.px.release(Work::Stop);
     drain.delete().await;
     drain.gone().await;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::rig::{Rig, S1, S2, S3, S4, site};
 use crate::{
-    drain::rig::{LEDGER, slots_in},
+    drain::rig::{LEDGER, NONE, slots_in},
     support::steps::assert_has,
 };
 
@@ -50,6 +50,24 @@ async fn drains_and_maintenance_take_turns_in_the_backends_budget() {
     rig.assert_in_service(S1).await;
     let ledgers = ledgers.through(&rig.get(LEDGER).await).await;
     assert!(ledgers.iter().all(|ledger| slots_in(ledger).len() <= 1));
+}
+
+#[tokio::test]
+async fn maintenance_of_a_node_that_is_being_wiped_waits_and_spares_the_wiper() {
+    let rig = Rig::new(|px| px.storage_nodes(4)).await;
+    rig.px.hold(Work::Wipe);
+    let drain = rig.drain(S1).await;
+    rig.px.wait_for_work(Work::Wipe).await;
+    rig.request(S1).await;
+    rig.blocked(S1, "portworx/storage-1", "StorageInUse").await;
+    assert_eq!(rig.evictions(), NONE);
+
+    rig.px.release(Work::Wipe);
+    drain.completed().await;
+    rig.drained(S1).await;
+    assert!(rig.is_cordoned(S1).await);
+    rig.release(S1).await;
+    rig.assert_in_service(S1).await;
 }
 
 /// A CRD with just the fields that the vendor documents.

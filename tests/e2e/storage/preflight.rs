@@ -144,7 +144,7 @@ async fn an_empty_list_from_an_unproven_token_never_allows_a_wipe() {
     rig.volume("private", &[S1, S2]);
     px.store_token(&rig, Token::User).await;
     let drain = rig.drain(S1).await;
-    drain.waits("BackendDenied", "may not see every volume").await;
+    drain.waits("BackendDenied", "answered 403").await;
     px.store_token(&rig, Token::Expired).await;
     drain.waits("BackendDenied", "expired").await;
     px.store_token(&rig, Token::AdminWithoutGroups).await;

@@ -16,6 +16,7 @@ use crate::{
     Plan,
     cluster::{Attachment, Health, Node, Pod, Tenancy},
     effect::after,
+    holds::Holds,
     plugin::Question,
     slots::Ledger,
     text,
@@ -200,6 +201,9 @@ impl<'a> Survey<'a> {
                 return Fate::Stays("it serves the node's storage".into());
             }
             _ if pod.grace_ends_at.is_some() => None,
+            _ if ruling.serves_storage && self.is_put_back(pod) => {
+                return Fate::Stays("its storage system put it back despite the cordon".into());
+            }
             Action::Hold(held) if held.before_cordon => Some(held.clone()),
             Action::Hold(held) => self.loss(pod, ruling).or_else(|| Some(held.clone())),
             Action::Proceed => self.loss(pod, ruling),
@@ -211,6 +215,14 @@ impl<'a> Survey<'a> {
             daemon: pod.daemon_set().is_some(),
         };
         Fate::Leaves(Departure { tier, obstacle, is_settled, first_seen: ruled.first_seen })
+    }
+
+    /// A vendor's operator may tend its pods as a DaemonSet does, and would answer each eviction with
+    /// another pod.
+    fn is_put_back(&self, pod: &Pod) -> bool {
+        let holds = Holds::of(self.scene.node);
+        let mut cordons = holds.iter().flat_map(Holds::all).filter(|hold| hold.cordon);
+        pod.controller.is_some() && cordons.any(|hold| hold.since <= pod.created_at)
     }
 
     /// What evicting a pod would destroy without anyone having agreed to it.

@@ -7,6 +7,7 @@ use haulout_api::{
 
 use super::step::{Halt, Outcome, Work, refusal, setback};
 use crate::{
+    Reading,
     budgets::{self, Limits},
     cluster::Node,
     holds::Holds,
@@ -63,6 +64,11 @@ impl Work<'_> {
         };
         self.status.preflight = Some(admission.report.clone());
         if let Some(check) = admission.blockers.iter().find(|it| it.reason == CHECK_FAILED) {
+            // After a restart, the latest answer may be the one that has been seen to.
+            self.turn.confirm(Reading::Records)?;
+            if !self.turn.vouch(&admission, true)? {
+                return Ok(false);
+            }
             return setback(CHECK_FAILED, check.to_string());
         }
         if admission.awaits_backend() {

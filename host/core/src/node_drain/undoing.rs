@@ -118,7 +118,17 @@ impl Work<'_> {
             }
             self.succeed(Stage::VolumeRepl3Restored);
         }
-        Ok(present.is_empty() || !self.undoes(Stage::VolumeAttachmentsDrained) || self.reopen()?)
+        if !self.undoes(Stage::VolumeAttachmentsDrained) {
+            return Ok(true);
+        }
+        // A member can outlive its Node, and then serves the namesake.
+        if present.is_empty() {
+            let Some(inventory) = self.fresh_inventory()? else { return Ok(false) };
+            if self.sources.iter().any(|source| inventory.member(&source.member).is_none()) {
+                return Ok(true);
+            }
+        }
+        self.reopen()
     }
 
     /// Whether a stage has begun. If so, the retries and the time from now on are its own.

@@ -9,12 +9,13 @@ use crate::api::node::{self, Node};
 use crate::api::volume;
 use crate::conversion::FORMATS;
 use crate::machine::{FORMAT, Machine};
+use crate::rebuild::WIPER_POD;
 use crate::survey::Survey;
 use crate::{Portworx, Result};
 
 impl Inventory for Portworx {
     fn describe_backend(&self) -> Traits {
-        let pods = [("name", "portworx"), ("kvdb", "true")];
+        let pods = [("name", "portworx"), ("kvdb", "true"), WIPER_POD];
         Traits {
             pods: pods.map(|label| PodSelector::new(self.namespace(), &[label])).into(),
             needs_stop: true,

@@ -8,6 +8,7 @@ mod wiper;
 use haulout_sdk::driver::{Failure, Outcome, Progress, Rebuild, Subject, Task};
 use haulout_sdk::text;
 
+pub use self::wiper::POD_LABEL as WIPER_POD;
 use self::wiper::Wiper;
 use crate::machine::{
     ENABLED, ENABLED_BEFORE, FORMAT, MIGRATED, Machine, PORTWORX_PODS, SERVICE, WIPED,

@@ -10,6 +10,8 @@ use crate::{Portworx, Result};
 
 /// On the Job and its pod: the removed member.
 const MEMBER: &str = "haulout-px/wiper";
+/// On its pod: what makes it one of the driver's own, which no other drain evicts halfway.
+pub const POD_LABEL: (&str, &str) = ("haulout-px/role", "wiper");
 /// On the Job: the task that made it.
 const TASK: &str = "haulout-px/task";
 const PREFIX: &str = "px-wipe-";
@@ -125,6 +127,7 @@ impl<'a> Wiper<'a> {
             "containers": [container],
             "volumes": MOUNTS.map(volume),
         });
+        let labels = json!({MEMBER: member, POD_LABEL.0: POD_LABEL.1});
         let job = json!({
             "apiVersion": "batch/v1",
             "kind": "Job",
@@ -132,7 +135,7 @@ impl<'a> Wiper<'a> {
             "spec": {
                 "backoffLimit": 0,
                 "podReplacementPolicy": "Failed",
-                "template": {"metadata": {"labels": {MEMBER: member}}, "spec": pod},
+                "template": {"metadata": {"labels": labels}, "spec": pod},
             },
         });
         match JOBS.in_namespace(self.driver.namespace()).create(&job) {
