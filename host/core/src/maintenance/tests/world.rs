@@ -119,7 +119,10 @@ impl World {
                 });
                 "check".into()
             }
-            Effect::Inventory(..) | Effect::Drive(_) => panic!("there is no backend"),
+            Effect::Inventory(..) | Effect::Drive(_) | Effect::Assess(_) => {
+                panic!("there is no backend")
+            }
+            Effect::File(_) | Effect::Amend(_) => panic!("only a migration has NodeDrains"),
             Effect::WriteSlots(ledger) => {
                 self.ledger = ledger;
                 if self.ledger.slot_of(&owner("a")).is_some() { "claim" } else { "unclaim" }.into()
