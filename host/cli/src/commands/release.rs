@@ -53,7 +53,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         "node {node} has several requests ({}); choose one with --name, or pass --all",
         text::list(requests.iter().map(ResourceExt::name_any))
     );
-    let mut drains = drains_of(&direct, node).await?;
+    let mut drains = drains_of(&direct, node, args.force).await?;
     let mut verdict = Verdict::Yes;
     if requests.is_empty() && drains.is_empty() {
         let exists = direct.get::<Node>(node).await?.is_some();
@@ -118,8 +118,14 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
 }
 
 /// The NodeDrains of ours that have a node out of service.
-async fn drains_of(direct: &Direct, node: &String) -> anyhow::Result<Vec<NodeDrain>> {
-    let mut drains = cleanup::visible(direct.drains().await)?;
+async fn drains_of(
+    direct: &Direct,
+    node: &String,
+    is_forced: bool,
+) -> anyhow::Result<Vec<NodeDrain>> {
+    // Only abandoning one needs the right to see them.
+    let listed = direct.drains().await;
+    let mut drains = if is_forced { follow::readable(&listed?) } else { cleanup::visible(listed)? };
     drains.retain(|drain| {
         let request = node_drain::Request::of(drain);
         request.nodes().contains(node)
