@@ -125,8 +125,8 @@ async fn note_leftovers(
     let earlier = found.value.annotations.get(LEFTOVERS_ANNOTATION);
     let earlier = earlier.iter().flat_map(|notes| notes.lines()).filter(|it| !it.starts_with(&own));
     let latest = text::clip(&format!("{own}{}", left.join("; ")), LONGEST_NOTE);
-    let notes = std::iter::once(&*latest).chain(earlier.take(3)).collect::<Vec<_>>().join("\n");
-    let patch = Patch::Merge(json!({"metadata": {"annotations": {LEFTOVERS_ANNOTATION: notes}}}));
+    let record = std::iter::once(&*latest).chain(earlier.take(3)).collect::<Vec<_>>().join("\n");
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {LEFTOVERS_ANNOTATION: record}}}));
     let nodes: Api<core::Node> = Api::all(direct.client.clone());
     api::call(nodes.patch(node, &api::patch_params(), &patch)).await.map(drop)
 }

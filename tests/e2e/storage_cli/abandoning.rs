@@ -55,12 +55,12 @@ async fn cleanup_lifts_only_drains_that_leave_nothing_unless_it_is_forced() {
     rig.leader.operator.end_with(Signal::TERM).await;
     rig.drain_with("vendors", json!({"sourceNodes": [rig.id(S2)]})).await;
 
-    let listed = haulout(&rig, "cleanup").await.exits(0);
-    listed.prints(&[
+    let shown = haulout(&rig, "cleanup").await.exits(0);
+    shown.prints(&[
         "- NodeDrain/portworx/refused request,finalizer\n",
         "storage-1 NodeDrain/portworx/storage-1 request,finalizer,hold,slot",
     ]);
-    assert!(!listed.out.contains("vendors"), "{}", listed.out);
+    assert!(!shown.out.contains("vendors"), "{}", shown.out);
     let lifted = haulout(&rig, "cleanup --lift").await.exits(1);
     lifted.complains(&["storage-1 is half done: its storage is stopped", "--lift --force"]);
     refused.gone().await;

@@ -156,11 +156,11 @@ pub fn warn_of_leftovers(owner: &Owner, leftovers: &[String]) {
 }
 
 /// What to do about the note that abandoned work left on a node.
-pub fn to_mend(node: &str, note: &str) -> String {
+pub fn to_mend(node: &str, left: &str) -> String {
     format!(
         "on node {node}, {}. Mend that, and run `kubectl annotate node {node} \
          {LEFTOVERS_ANNOTATION}-`",
-        text::clip(note, 1000)
+        text::clip(left, 1000)
     )
 }
 

@@ -116,7 +116,7 @@ fn register_drains(all: &mut Registry, drains: &[&NodeDrain]) {
     let unseen = NodeDrainStatus::default();
     let phases = drains.iter().map(|drain| drain.status.as_ref().unwrap_or(&unseen).phase);
     all.register("node_drains", "NodeDrains by phase", by_phase(&Phase::ALL, phases));
-    let states = Family::<[Label; 5], Gauge>::default();
+    let standings = Family::<[Label; 5], Gauge>::default();
     let [total, remaining]: [Family<[Label; 1], Gauge>; 2] = Default::default();
     for drain in drains {
         let status = drain.status.as_ref().unwrap_or(&unseen);
@@ -130,13 +130,14 @@ fn register_drains(all: &mut Registry, drains: &[&NodeDrain]) {
             ("step", status.step().map(|stage| stage.to_string()).unwrap_or_default()),
             ("reason", reason.cloned().unwrap_or_default()),
         ];
-        states.get_or_create(&labels).set(1);
+        standings.get_or_create(&labels).set(1);
         if let Some(progress) = status.extension.progress {
-            total.get_or_create(&[request.clone()]).set(saturated(progress.bytes_total));
-            remaining.get_or_create(&[request]).set(saturated(progress.bytes_remaining));
+            let request = [request];
+            total.get_or_create(&request).set(saturated(progress.bytes_total));
+            remaining.get_or_create(&request).set(saturated(progress.bytes_remaining));
         }
     }
-    all.register("node_drain_state", "Where each NodeDrain stands", states);
+    all.register("node_drain_state", "Where each NodeDrain stands", standings);
     let help = "The data that had to leave a NodeDrain's nodes";
     all.register_with_unit("node_drain_data", help, Unit::Bytes, total);
     let help = "The data that is still on them";
@@ -148,7 +149,7 @@ fn register_migrations(all: &mut Registry, migrations: &[&StorageMigration]) {
     let phases = migrations.iter().map(|it| it.status.as_ref().unwrap_or(&unseen).phase);
     let phases = by_phase(&migration::Phase::ALL, phases);
     all.register("storage_migrations", "StorageMigrations by phase", phases);
-    let states = Family::<[Label; 4], Gauge>::default();
+    let standings = Family::<[Label; 4], Gauge>::default();
     let nodes = Family::<[Label; 2], Gauge>::default();
     let remaining = Family::<[Label; 1], Gauge>::default();
     for migration in migrations {
@@ -162,7 +163,7 @@ fn register_migrations(all: &mut Registry, migrations: &[&StorageMigration]) {
             ("phase", status.phase.to_string()),
             ("reason", reason.cloned().unwrap_or_default()),
         ];
-        states.get_or_create(&labels).set(1);
+        standings.get_or_create(&labels).set(1);
         for node in &status.nodes {
             nodes.get_or_create(&[request.clone(), ("state", node.state.to_string())]).inc();
         }
@@ -170,7 +171,7 @@ fn register_migrations(all: &mut Registry, migrations: &[&StorageMigration]) {
             remaining.get_or_create(&[request]).set(saturated(progress.bytes_remaining));
         }
     }
-    all.register("storage_migration_state", "Where each StorageMigration stands", states);
+    all.register("storage_migration_state", "Where each StorageMigration stands", standings);
     all.register("storage_migration_nodes", "A StorageMigration's nodes, by state", nodes);
     let help = "The data on the nodes that a StorageMigration has yet to empty";
     all.register_with_unit("storage_migration_remaining", help, Unit::Bytes, remaining);

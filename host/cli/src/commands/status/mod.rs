@@ -22,7 +22,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use self::storage::Storage;
+use self::storage::Overview;
 use super::{follow, release::to_mend};
 use crate::{
     Verdict,
@@ -48,7 +48,7 @@ struct Report {
     budgets: Vec<BudgetReport>,
     requests: Vec<NodeMaintenance>,
     #[serde(flatten)]
-    storage: Storage,
+    storage: Overview,
 }
 
 #[derive(Serialize)]
@@ -88,7 +88,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         (plugins::last_good(&folders).unwrap_or_default(), ledger.unwrap_or_default());
     let budgets = budgets::in_force(&document.config.budgets);
     let budgets = budgets.iter().map(|budget| BudgetReport::of(budget, &fleet, &ledger)).collect();
-    let storage = Storage::new(requested, args.node.as_ref(), &document.config, &ledger);
+    let storage = Overview::new(requested, args.node.as_ref(), &document.config, &ledger);
     args.output.print(&Report { leader, problems, budgets, requests, storage }, Report::print)?;
     Ok(Verdict::Yes)
 }

@@ -20,7 +20,7 @@ use crate::{commands::follow, output};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Storage {
+pub struct Overview {
     storage_budgets: Vec<StorageBudget>,
     storage_migrations: Vec<StorageMigration>,
     node_drains: Vec<NodeDrain>,
@@ -39,7 +39,7 @@ struct StorageBudget {
     rollout: Option<String>,
 }
 
-impl Storage {
+impl Overview {
     pub fn new(
         (mut node_drains, mut storage_migrations): (Vec<NodeDrain>, Vec<StorageMigration>),
         node: Option<&String>,
