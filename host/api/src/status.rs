@@ -63,7 +63,7 @@ impl Progress {
 /// Something that work is waiting for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Blocker {
-    /// Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, or the kind of a request.
+    /// Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, Annotation, or the kind of a request.
     pub kind: String,
     /// The namespace of a pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]

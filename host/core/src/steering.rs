@@ -39,7 +39,7 @@ pub fn drain_objection(steer: Steer, status: &NodeDrainStatus) -> Option<&'stati
         _ if status.has_passed(Stage::PXStopped) => {
             "its storage has been stopped, so the only way is forward"
         }
-        Steer::Pause if has_moved => {
+        Steer::Pause if has_moved && is_engaged(status) => {
             "it pauses only while it moves data, and has none to move; deleting it rolls it back"
         }
         Steer::Cancel if has_moved || status.job_id.is_empty() => {

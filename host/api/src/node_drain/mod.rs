@@ -17,7 +17,7 @@ use crate::status::Time;
 
 /// The one `spec.type` that there is.
 pub const STORE_MIGRATION: &str = "PXStoreMigration";
-/// An annotation: while it is `true`, the evacuation starts no further move.
+/// An annotation: while it is `true`, the drain does not begin, or starts no further move.
 pub const PAUSE_ANNOTATION: &str = "haulout.dev/pause";
 /// An annotation: the `status.jobID` of an evacuation to cancel. A restart makes another job.
 pub const CANCEL_ANNOTATION: &str = "haulout.dev/cancel";

@@ -1,7 +1,7 @@
 //! A NodeDrain's preflight and slots. Nothing has been changed when this stage fails.
 
 use haulout_api::{
-    node_drain::{DELETE_SNAPSHOTS_ANNOTATION, DataProgress, Stage},
+    node_drain::{DELETE_SNAPSHOTS_ANNOTATION, DataProgress, PAUSE_ANNOTATION, Stage},
     status::Blocker,
 };
 
@@ -15,7 +15,7 @@ use crate::{
     slots::Ledger,
     storage::{self, Exodus, Inventory, MemberState, SNAPSHOTS_PRESENT, Stranded},
     text,
-    work::{unreadable_holds, unreadable_ledger},
+    work::{PAUSED, unreadable_holds, unreadable_ledger},
 };
 
 impl Work<'_> {
@@ -58,6 +58,14 @@ impl Work<'_> {
         let unreadable =
             nodes.iter().filter_map(|it| Some(unreadable_holds(it, &Holds::of(it).err()?)));
         blockers.extend(unreadable);
+        blockers.extend(self.request.is_paused.then(|| {
+            text::blocker(
+                "Annotation",
+                PAUSE_ANNOTATION,
+                PAUSED,
+                "remove it to let the drain begin",
+            )
+        }));
 
         let Some(admission) = self.turn.preflight(&sites, self.status.preflight.as_ref()) else {
             return Ok(false);

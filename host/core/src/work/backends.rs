@@ -52,8 +52,9 @@ impl<'a> Turn<'a> {
         match latest {
             None => self.ask_for_reading(backend, self.now),
             Some(reading) => {
-                // A large backend is left at rest for most of the time.
-                let pause = pause.max(elapsed(reading.began_at, reading.finished_at) * 2);
+                // A large backend is left at rest for most of the time. One that hung is not large.
+                let took = elapsed(reading.began_at, reading.finished_at);
+                let pause = if reading.outcome.is_ok() { pause.max(took * 2) } else { pause };
                 if self.is_due(after(reading.finished_at, pause)) {
                     self.ask_for_reading(backend, reading.finished_at);
                 }

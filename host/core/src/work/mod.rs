@@ -18,7 +18,7 @@ pub(crate) use self::{
     admission::unreadable_ledger,
     backends::{RECOVERING, backend_blocker, elapsed},
     release::unreadable_holds,
-    report::{DRAINING, awaited, new_waits, tidy_blockers},
+    report::{DRAINING, PAUSED, awaited, new_waits, tidy_blockers},
 };
 use crate::{
     Effect, Plan, Reading,

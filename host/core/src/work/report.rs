@@ -11,8 +11,11 @@ const WRITE_FAILED: &str = "WriteFailed";
 const READ_FAILED: &str = "ReadFailed";
 /// The reason given while work waits for a NodeDrain of its own.
 pub(crate) const DRAINING: &str = "Draining";
-/// The waits that need nothing but time.
-const ROUTINE: [&str; 9] = [
+/// The reason given while work that a user has paused does not begin.
+pub(crate) const PAUSED: &str = "Paused";
+/// The waits that are no cause for a warning.
+const ROUTINE: [&str; 10] = [
+    PAUSED,
     DRAINING,
     TERMINATING,
     "VolumeAttached",
@@ -56,7 +59,9 @@ pub(crate) fn new_waits(known: &[Blocker], blockers: &[Blocker]) -> Vec<Notice> 
 
 /// The things waited for, by name.
 pub(crate) fn awaited(blockers: &[Blocker]) -> Option<String> {
-    (!blockers.is_empty()).then(|| text::list(blockers.iter().map(Blocker::subject)))
+    let mut subjects: Vec<String> = blockers.iter().map(Blocker::subject).collect();
+    subjects.dedup();
+    (!subjects.is_empty()).then(|| text::list(subjects))
 }
 
 /// Makes a list fit to store, with any failing call to the API server, made for `[kind, name]`,
