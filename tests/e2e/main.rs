@@ -9,6 +9,7 @@ mod conform;
 mod drain;
 mod examples;
 mod install;
+mod migration;
 mod product;
 mod shipping;
 mod storage;

@@ -1,0 +1,6 @@
+//! StorageMigration, through the Portworx driver, against the Portworx simulator.
+
+mod converting;
+mod failures;
+mod preflight;
+mod resource;
