@@ -21,9 +21,9 @@ image:
 check-package:
 	scripts/check-package.sh
 
-# A drain from start to finish, on a throwaway cluster.
+# A drain from start to finish, on a throwaway cluster. With SCENARIO=migration, two conversions.
 demo: build
-	scripts/demo.sh $(TARGET_DIR)
+	scripts/demo.sh $(TARGET_DIR) $(SCENARIO)
 
 # Such a cluster and its operator, left up until Ctrl-C.
 lab: build
@@ -39,7 +39,7 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	$(call built,haulout-guest-build) cargo -- clippy --locked $(GUESTS) -- -D warnings
-	$$(scripts/conda-env.sh shellcheck shellcheck)/bin/shellcheck --external-sources .ci/run scripts/*.sh
+	$$(scripts/conda-env.sh shellcheck shellcheck)/bin/shellcheck --external-sources .ci/run scripts/*.sh scripts/demos/*.sh
 	scripts/lint-guests.sh
 	scripts/chart.sh lint
 

@@ -9,6 +9,7 @@ stop_cluster() {
         kill "$pid" 2>/dev/null || true
         wait "$pid" 2>/dev/null || true
     done
+    pids=()
 }
 
 # await PID LOG COMMAND...: repeats a command until it succeeds, or the process has died.
@@ -24,9 +25,16 @@ await() {
     done
 }
 
-# start_cluster BIN_DIR WORK_DIR: puts haulout and kubectl on PATH, and sets KUBECONFIG.
+# start_cluster BIN_DIR WORK_DIR
 start_cluster() {
+    start_lab "$1" "$2"
+    start_operator "$2"
+}
+
+# start_lab BIN_DIR WORK_DIR [FLAG...]: puts haulout and kubectl on PATH, and sets KUBECONFIG.
+start_lab() {
     local bin=$1 work=$2
+    shift 2
     trap stop_cluster EXIT
     trap 'exit 130' INT TERM HUP
     mkdir -p "$work/plugins"
@@ -37,7 +45,7 @@ start_cluster() {
         "The first run fetches them."
     # Logs are named for this process, so that a second run is refused without harming the first.
     local log=$work/lab.$$.log
-    haulout-lab up --dir "$work" >"$log" 2>&1 &
+    haulout-lab up --dir "$work" "$@" >"$log" 2>&1 &
     pids=("$!")
     await "$!" "$log" grep -qs '^export KUBECONFIG' "$log"
     rm "$log"
@@ -45,9 +53,14 @@ start_cluster() {
     haulout crds | kubectl apply -f -
     kubectl wait --for=condition=Established crd/nodemaintenances.haulout.dev >/dev/null
     kubectl create namespace haulout-system
-    log=$work/operator.log
+}
+
+# start_operator WORK_DIR [FLAG...]: returns once it leads. Its pid is then the first of `pids`.
+start_operator() {
+    local work=$1 log=$1/operator.log
+    shift
     : >"$log"
-    haulout run --plugin-dir "$work/plugins" --http-addr 127.0.0.1:0 --log-level info 2>"$log" &
+    haulout run --plugin-dir "$work/plugins" --http-addr 127.0.0.1:0 --log-level info "$@" 2>"$log" &
     pids=("$!" "${pids[@]}")
     await "$!" "$log" grep -q leading "$log"
 }

@@ -1,6 +1,7 @@
 //! Measures Haulout beside its yardsticks, prints the table, and fails if a target is missed.
 //!
-//! Name some of `pods`, `budget`, `check`, `start`, `idle` and `failover` to run only those.
+//! Name some of `pods`, `budget`, `check`, `start`, `idle`, `failover`, `rebuild` and `inventory` to
+//! run only those.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is a test rig")]
 
@@ -8,6 +9,7 @@ mod check;
 mod drain;
 mod failover;
 mod process;
+mod storage;
 #[path = "../e2e/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the end-to-end tests use the rest")]
 mod support;
@@ -73,6 +75,12 @@ async fn main() -> ExitCode {
     }
     if runs("failover") {
         rows.extend(failover::compare().await);
+    }
+    if runs("rebuild") {
+        rows.push(storage::whole_drain().await);
+    }
+    if runs("inventory") {
+        rows.extend(storage::inventory().await);
     }
     println!("| Work | Measured | Target | Met |\n|---|---|---|---|");
     for Row { work, measured, target, is_met } in &rows {
