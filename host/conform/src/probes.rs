@@ -52,7 +52,7 @@ impl Session<'_> {
         let is_misleading = |flaw| Some(format!("{met} {flaw}; fail, or say why in `doubt`"));
         match answer {
             Ok(inventory) if inventory.doubt.is_some() => {
-                self.report.record(outage.check, "read", None)
+                self.report.record(outage.check, "read", None);
             }
             // Every other check takes readings at their word, so the run ends here.
             Ok(inventory) => {

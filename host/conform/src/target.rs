@@ -32,7 +32,7 @@ impl Target {
         }
         let Member { id, node, .. } = choose(&inventory, member)?;
         let node = node.clone().with_context(|| format!("member {id} names no Kubernetes node"))?;
-        let uid = cluster.get::<Node>(&node).await?.map(|node| node.value.uid.to_string());
+        let uid = cluster.get::<Node>(&node).await?.map(|node| node.value.uid.clone());
         let node_uid = uid.with_context(|| {
             format!("member {id} is on node {node}, which this cluster lacks; check --context")
         })?;

@@ -94,7 +94,7 @@ impl State {
         self.posts.push(uri.path().into());
         match path[..] {
             ["nodes", id, "stop"] => {
-                _ = self.members.get_mut(id)?.stops_in.get_or_insert(STOP_LISTINGS)
+                _ = self.members.get_mut(id)?.stops_in.get_or_insert(STOP_LISTINGS);
             }
             ["nodes", id, "start"] => self.members.get_mut(id)?.stops_in = None,
             ["nodes", id, "close"] => self.members.get_mut(id)?.is_closed = true,
