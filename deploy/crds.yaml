@@ -187,8 +187,8 @@ spec:
                   properties:
                     kind:
                       description: >-
-                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, or the kind of
-                        a request.
+                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, Annotation, or
+                        the kind of a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
@@ -496,8 +496,8 @@ spec:
                   properties:
                     kind:
                       description: >-
-                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, or the kind of
-                        a request.
+                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, Annotation, or
+                        the kind of a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
@@ -1014,11 +1014,6 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
-            required:
-            - acknowledgeThreeNodes
-            - backend
-            - deleteSnapshots
-            - paused
             type: object
           status:
             description: >-
@@ -1036,8 +1031,8 @@ spec:
                   properties:
                     kind:
                       description: >-
-                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, or the kind of
-                        a request.
+                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, Annotation, or
+                        the kind of a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
@@ -1060,9 +1055,13 @@ spec:
                   type: object
                 type: array
               checkpoint:
+                default:
+                  arrival: 0
+                  round: 0
                 description: What the operator needs in order to resume. It is not for people to rely on.
                 properties:
                   arrival:
+                    default: 0
                     description: Orders requests that were created within the same second.
                     format: int64
                     type: integer
@@ -1076,16 +1075,19 @@ spec:
                       description: A NodeDrain that is wanted. It is stored before the NodeDrain is created.
                       properties:
                         attempt:
+                          default: 0
                           description: The `restart.attempt` that it must have reached.
                           format: int64
                           type: integer
                         name:
+                          default: ""
                           description: Its name.
                           type: string
                         seen:
                           description: Whether it has been seen to exist. If it then goes, someone has deleted it.
                           type: boolean
                         sources:
+                          default: []
                           description: Its `sourceNodes`.
                           items:
                             type: string
@@ -1098,13 +1100,6 @@ spec:
                           items:
                             type: string
                           type: array
-                      required:
-                      - attempt
-                      - name
-                      - seen
-                      - sources
-                      - storageless
-                      - targets
                       type: object
                     type: array
                   prepared:
@@ -1114,6 +1109,7 @@ spec:
                     description: Whether it has just done so again, for the next node that stores data.
                     type: boolean
                   round:
+                    default: 0
                     description: Rises with each task that the driver ends, and is part of the next one's id.
                     format: uint32
                     minimum: 0.0
@@ -1125,12 +1121,6 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
-                required:
-                - arrival
-                - drains
-                - prepared
-                - primed
-                - round
                 type: object
               conditions:
                 description: "`PreflightPassed`, `Prepared` and `Completed`."
@@ -1228,6 +1218,7 @@ spec:
                 - attempt
                 type: object
               message:
+                default: ""
                 description: One line on what is happening.
                 type: string
               nodes:
@@ -1238,6 +1229,7 @@ spec:
                     is rebuilt.
                   properties:
                     bytes:
+                      default: 0
                       description: The data that has to leave it, or had to.
                       format: uint64
                       minimum: 0.0
@@ -1250,9 +1242,11 @@ spec:
                       nullable: true
                       type: string
                     name:
+                      default: ""
                       description: The Kubernetes node.
                       type: string
                     state:
+                      default: Waiting
                       description: How it stands. `Unverified` is rebuilt, in a format that cannot be read.
                       enum:
                       - Waiting
@@ -1266,19 +1260,15 @@ spec:
                     storageless:
                       description: Whether it only mounts volumes.
                       type: boolean
-                  required:
-                  - bytes
-                  - drain
-                  - name
-                  - state
-                  - storageless
                   type: object
                 type: array
               observedGeneration:
+                default: 0
                 description: The generation of the spec that this describes.
                 format: int64
                 type: integer
               phase:
+                default: Pending
                 description: The current phase.
                 enum:
                 - Pending
@@ -1372,16 +1362,6 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
-            required:
-            - backend
-            - blockers
-            - checkpoint
-            - conditions
-            - format
-            - message
-            - nodes
-            - observedGeneration
-            - phase
             type: object
         required:
         - spec

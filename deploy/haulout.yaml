@@ -237,7 +237,7 @@ spec:
                   properties:
                     kind:
                       description: Check, Budget, Backend, Pod, VolumeAttachment,
-                        Node, ConfigMap, or the kind of a request.
+                        Node, ConfigMap, Annotation, or the kind of a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
