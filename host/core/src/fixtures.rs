@@ -11,6 +11,7 @@ use haulout_api::{
 use crate::{
     cluster::{Controller, DisruptionBudget, Node, Pod},
     holds::{NodeEdit, Owner},
+    storage::{Inventory, Member, Pool, Replica, Volume},
 };
 
 pub fn config(yaml: &str) -> Config {
@@ -58,6 +59,25 @@ pub fn budget(name: &str, app: &str, allowed: i32) -> DisruptionBudget {
         disruptions_allowed: allowed,
         ..DisruptionBudget::default()
     }
+}
+
+/// A healthy member on the node of its own name, with room for 100 bytes.
+pub fn member(id: &str) -> Member {
+    let (id, node) = (id.into(), Some(id.into()));
+    let pools = vec![Pool { size: 100, used: 0, room: 100 }];
+    Member { id, node, pools, healthy: true, open: true, ..Member::default() }
+}
+
+/// A volume with a healthy replica on each of these members.
+pub fn volume(id: &str, members: &[&str], used: u64) -> Volume {
+    let replicas = members.iter().map(|it| Replica { member: it.to_string(), healthy: true });
+    let replication = members.len().try_into().unwrap();
+    Volume { id: id.into(), used, replication, replicas: replicas.collect(), ..Volume::default() }
+}
+
+pub fn inventory(members: &[&str], volumes: impl Into<Vec<Volume>>) -> Inventory {
+    let members = members.iter().copied().map(member).collect();
+    Inventory { members, volumes: volumes.into(), ..Inventory::default() }
 }
 
 /// What the API server does with an edit.

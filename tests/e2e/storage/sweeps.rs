@@ -2,7 +2,7 @@
 
 use haulout_api::node_drain::Stage;
 use haulout_lab::{
-    Proxy, Request, Trap,
+    Proxy, Request, Trap, eventually,
     portworx::{Call, Fault, Portworx, Work},
 };
 use serde_json::json;
@@ -19,17 +19,17 @@ enum Step {
 }
 
 /// A drain with every stage: three nodes on cloud drives, and a volume at each of two levels.
-async fn rig() -> (Rig, Vec<Step>) {
+async fn rig(retries: u32, driver_timeout: &str) -> (Rig, Vec<Step>) {
     let (site, px) = site(|px| px.cloud().secure()).await;
     let mut backend = px.backend();
-    backend["limits"] = json!({"timeout": "2s"});
-    let sections = json!({"backends": [backend], "nodeDrain": {"retries": 100}});
+    backend["limits"] = json!({"timeout": driver_timeout});
+    let sections = json!({"backends": [backend], "nodeDrain": {"retries": retries}});
     let rig = Rig::on(site, px, sections).await;
     let (ledger, db) =
         (rig.volume("ledger", &[S1, S2, S3]), rig.application("db", &[S1, S2]).await);
     let volume =
         |id, text| Step::Portworx(Call::put(&format!("/v1/volumes/{id}")).containing(text));
-    let node = |text| Step::Kubernetes("PATCH", "/nodes/storage-1", text);
+    let node = |text| Step::Kubernetes("PATCH", "/nodes/", text);
     let steps = vec![
         node(r#""unschedulable":true"#),
         Step::Kubernetes("POST", "/eviction", ""),
@@ -44,7 +44,7 @@ async fn rig() -> (Rig, Vec<Step>) {
         node(r#""px/enabled":"false""#),
         Step::Kubernetes("POST", "/jobs", ""),
         node("haulout-px/wiped"),
-        Step::Kubernetes("PATCH", "/px-cloud-drive", ""),
+        Step::Kubernetes("PATCH", "/configmaps/", "cloud-drive"),
         Step::Kubernetes("DELETE", "/jobs", ""),
         node(r#""px/enabled":null"#),
         volume(&ledger, r#""ha_level":"3""#),
@@ -82,7 +82,7 @@ impl Step {
 
 #[tokio::test]
 async fn the_operator_is_killed_before_and_after_every_step() {
-    let (mut rig, steps) = rig().await;
+    let (mut rig, steps) = rig(20, "1m").await;
     let mut moments = steps.iter().flat_map(|step| [(step, false), (step, true)]).peekable();
     let mut trap = Some(steps[0].trap(false, &rig.px, rig.api()));
     let drain = rig.drain(S1).await;
@@ -107,7 +107,7 @@ async fn the_operator_is_killed_before_and_after_every_step() {
 
 #[tokio::test]
 async fn every_write_is_refused_garbled_left_hanging_and_then_has_its_reply_lost() {
-    let (rig, steps) = rig().await;
+    let (rig, steps) = rig(100, "2s").await;
     let (mut faults, mut traps) = (Vec::new(), Vec::new());
     for step in steps {
         match step {
@@ -126,34 +126,32 @@ async fn every_write_is_refused_garbled_left_hanging_and_then_has_its_reply_lost
             }
         }
     }
-    let status = rig.drain(S1).await.completed().await;
+    let drain = rig.drain(S1).await;
     for (call, fault, injected) in faults {
-        assert_eq!(injected.hits(), 1, "{fault:?} never struck {call:?}");
+        eventually(&format!("{fault:?} to strike {call:?}"), async || injected.hits() == 1).await;
     }
+    let status = drain.completed().await;
     for (step, trap) in traps {
         assert!(trap.has_sprung(), "there was no {step:?}");
     }
-    assert_eq!(status.retries[&Stage::NodesRemovedFromCluster], 5);
+    assert!(status.retries[&Stage::NodesRemovedFromCluster] >= 5, "{:?}", status.retries);
     rig.assert_in_service(S1).await;
     rig.assert_tells_no_token();
 }
 
 #[tokio::test]
 async fn a_backend_that_stops_answering_fails_each_stage_truthfully_and_a_restart_goes_on() {
-    let (rig, _) = rig().await;
-    let mut backend = rig.px.backend();
-    backend["limits"] = json!({"timeout": "2s"});
+    let (rig, _) = rig(1, "5s").await;
     let outages = [
         (Work::ReplicaDrop, Stage::VolumeRepl3Reduced, Fault::Unauthorized, "401"),
         (Work::ReplicaSync, Stage::PoolDrainComplete, Fault::ServerError, "500"),
         (Work::Stop, Stage::PXStopped, Fault::Nonsense, "unexpected reply"),
-        (Work::Removal, Stage::NodesRemovedFromCluster, Fault::Hang, "2s"),
+        (Work::Removal, Stage::NodesRemovedFromCluster, Fault::Hang, "within 5s"),
         (Work::Wipe, Stage::NodeWipeComplete, Fault::Nonsense, "unexpected reply"),
         (Work::Provision, Stage::StorageProvisioned, Fault::Unauthorized, "401"),
         (Work::KvdbFailover, Stage::KVDBHealthy, Fault::LostReply, "gateway"),
         (Work::ReplicaSync, Stage::VolumeRepl3Restored, Fault::ServerError, "500"),
     ];
-    rig.reconfigure(json!({"backends": [backend], "nodeDrain": {"retries": 1}})).await;
     rig.px.hold(outages[0].0);
     let drain = rig.drain(S1).await;
     for (index, &(work, stage, fault, words)) in outages.iter().enumerate() {

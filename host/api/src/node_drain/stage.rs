@@ -115,7 +115,8 @@ impl fmt::Display for Phase {
 pub struct Settings {
     /// How many failed calls one stage may retry.
     pub retries: u32,
-    /// The pause before the first retry. It doubles, up to a minute.
+    /// The pause before the first retry. With failures in a row it doubles six times, and to no
+    /// more than a minute.
     pub backoff: Duration,
     /// How long each stage may take, where that differs from its default.
     pub timeouts: BTreeMap<Stage, Duration>,

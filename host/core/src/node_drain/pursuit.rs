@@ -22,6 +22,7 @@ use crate::{
     work::backend_blocker,
 };
 
+const MOST_DOUBLINGS: u32 = 6;
 const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
 
 pub(super) fn subject(source: &Source) -> Subject {
@@ -182,7 +183,9 @@ impl<'a> Work<'a> {
             }
         }
         self.job = Some(None);
-        self.wait_for([backend_blocker(&backend, reason, &failure.message)]);
+        // It comes before the driver's last word, which is older.
+        let blocker = backend_blocker(&backend, reason, &failure.message);
+        self.blockers.get_or_insert_default().insert(0, blocker);
         Ok(())
     }
 
@@ -209,7 +212,8 @@ impl<'a> Work<'a> {
             return true;
         };
         let first = self.turn.seen.config.node_drain.backoff.get();
-        let pause = first.saturating_mul(1 << doublings.min(16)).min(LONGEST_BACKOFF.max(first));
+        let factor = 1 << doublings.min(MOST_DOUBLINGS);
+        let pause = first.saturating_mul(factor).min(LONGEST_BACKOFF.max(first));
         self.turn.is_due(after(failed_at.0, pause))
     }
 

@@ -7,6 +7,8 @@ mod call;
 mod dealings;
 mod inventory;
 mod placement;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeSet, sync::Arc};
 

@@ -129,7 +129,9 @@ impl Api {
         };
         request.status = Some(reply.status);
         self.requests.lock()[position].status = request.status;
-        self.faults.pass(Moment::After, &request).await;
+        if matches!(fault, Some(Fault::LostReply) | None) {
+            self.faults.pass(Moment::After, &request).await;
+        }
         if fault == Some(Fault::LostReply) {
             bail!("reply lost");
         }
