@@ -18,6 +18,8 @@ mod report;
 mod rollout;
 mod step;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 pub use drains::Amendment;
 use haulout_api::{

@@ -1,0 +1,188 @@
+mod world;
+
+use std::time::Duration;
+
+use haulout_api::{
+    migration::{NodeState, Phase},
+    node_drain::Restart,
+};
+use world::{NEW, World};
+
+use crate::{
+    Effect, Reading,
+    fixtures::volume,
+    preflight::{Finding, Verdict},
+    storage::{Failure, FailureKind, MemberState, Order},
+};
+
+const FIVE: [&str; 5] = ["a", "b", "c", "d", "e"];
+const MINUTE: Duration = Duration::from_secs(60);
+
+fn run_to_end(world: &mut World, format: Option<&str>) {
+    world.settle();
+    while !world.open().is_empty() {
+        world.complete(format);
+    }
+}
+
+fn reason(world: &World) -> Option<&str> {
+    world.status().last_error.as_ref().map(|error| &*error.reason)
+}
+
+#[test]
+fn each_node_gets_one_drain_wherever_the_operator_is_killed() {
+    let run = |crash| {
+        let mut world = World::of(&["a", "b", "c", "d", "x1", "x2"]);
+        world.crash = crash;
+        run_to_end(&mut world, None);
+        let mut sources: Vec<String> =
+            world.drains.iter().flat_map(|it| it.spec.source_nodes.clone()).collect();
+        sources.sort();
+        assert_eq!(sources, ["a", "b", "c", "d", "x1", "x2"], "{crash:?}");
+        assert_eq!(
+            (world.status().phase, world.ledger.slots.len()),
+            (Phase::Completed, 0),
+            "{crash:?}"
+        );
+        assert_eq!(world.orders.last(), Some(&Order::Finish { mixed: false }), "{crash:?}");
+        world.effects
+    };
+    for at in 0..run(None) {
+        run(Some((at, false)));
+        run(Some((at, true)));
+    }
+}
+
+#[test]
+fn the_backend_is_prepared_again_before_each_node_that_stores_data() {
+    let mut world = World::of(&["a", "b", "c", "d", "x1"]);
+    run_to_end(&mut world, Some(NEW));
+    assert_eq!(world.orders.iter().filter(|order| **order == Order::Prepare).count(), 4);
+}
+
+#[test]
+fn a_drain_is_missed_only_if_the_api_server_lacks_it() {
+    let mut world = World::of(&FIVE);
+    world.settle();
+    world.is_cache_behind = true;
+    let step = world.step(Reading::Cached);
+    assert_eq!((step.status, step.plan.effects), (None, vec![Effect::Read(Reading::Fleet)]));
+    assert_eq!(world.step(Reading::Fleet).status.unwrap().last_error, None);
+
+    world.drains.clear();
+    world.settle();
+    assert_eq!((reason(&world), world.drains.len()), (Some("NodeDrainDeleted"), 0));
+}
+
+#[test]
+fn a_backend_with_placement_rules_is_given_no_targets() {
+    for chooses_targets in [false, true] {
+        let mut world = World::of(&FIVE);
+        world.assessment.chooses_targets = chooses_targets;
+        run_to_end(&mut world, None);
+        let targets: Vec<usize> =
+            world.drains.iter().map(|it| it.spec.target_nodes.len()).collect();
+        assert_eq!(targets, if chooses_targets { [0; 5] } else { [0, 0, 0, 3, 4] });
+    }
+}
+
+#[test]
+fn a_wrong_format_that_shows_only_later_still_stops_it() {
+    let mut world = World::of(&FIVE);
+    world.settle();
+    world.complete(None);
+    world.inventory.members[0].format = Some("old".into());
+    world.complete(None);
+    assert_eq!((reason(&world), world.drains.len()), (Some("WrongFormat"), 2));
+}
+
+#[test]
+fn a_batch_passes_a_check_that_waits_and_not_one_that_fails() {
+    for (verdict, batches) in [(Verdict::Wait(None), 2), (Verdict::Fail, 1)] {
+        let mut world = World::of(&["a", "b", "c", "d", "x1", "x2"]);
+        world.settle();
+        world.assessment.findings.push(Finding {
+            check: "Up".into(),
+            verdict,
+            message: String::new(),
+        });
+        run_to_end(&mut world, None);
+        assert_eq!((world.drains.len(), world.status().phase), (1 + batches, Phase::InProgress));
+        assert_eq!(world.status().blockers[0].name, "Up");
+    }
+}
+
+#[test]
+fn a_member_that_is_down_is_not_taken_for_one_without_data() {
+    let mut world = World::of(&["a", "x1"]);
+    world.assessment.exempt = vec!["a".into()];
+    world.inventory.members[1].state = MemberState::Offline;
+    world.settle();
+    assert_eq!((world.drains.len(), &*world.status().blockers[0].reason), (0, "MemberOffline"));
+    world.inventory.members[1].state = MemberState::Online;
+    world.wait(MINUTE);
+    world.complete(None);
+    assert_eq!(world.orders.last(), Some(&Order::Finish { mixed: true }));
+}
+
+#[test]
+fn a_refusal_frees_the_slot_and_is_not_repeated_until_a_restart() {
+    let mut world = World::of(&FIVE);
+    world.failure = Some(Failure { kind: FailureKind::Refused, message: "read-only".into() });
+    world.settle();
+    world.failure = None;
+    world.wait(MINUTE);
+    assert_eq!(
+        (reason(&world), world.orders.len(), world.ledger.slots.len()),
+        (Some("BackendRefused"), 1, 0)
+    );
+    world.migration.spec.restart = Some(Restart { attempt: 1, ..Restart::default() });
+    world.settle();
+    assert_eq!((reason(&world), world.open().len()), (None, 1));
+}
+
+#[test]
+fn neither_a_pause_nor_a_long_drain_counts_towards_the_timeout() {
+    let (mut world, day) = (World::of(&FIVE), MINUTE * 60 * 24);
+    world.settle();
+    world.wait(day);
+    world.inventory.members[4].state = MemberState::Offline;
+    world.complete(None);
+    world.migration.spec.paused = true;
+    world.wait(day);
+    world.migration.spec.paused = false;
+    world.wait(day);
+    assert_eq!(reason(&world), None);
+    world.wait(day);
+    assert_eq!(reason(&world), Some("StepTimeout"));
+}
+
+#[test]
+fn volumes_that_grow_a_little_cause_no_write_while_it_waits() {
+    let mut world = World::of(&["a", "b", "c"]);
+    world.inventory.volumes.push(volume("db", &["b"], 50));
+    world.settle();
+    let before = world.status().clone();
+    assert_eq!((before.phase, &*before.nodes[0].name), (Phase::Pending, "b"));
+    world.inventory.volumes[0].used = 54;
+    world.wait(MINUTE);
+    assert_eq!(*world.status(), before);
+    world.inventory.volumes[0].used = 60;
+    world.wait(MINUTE);
+    assert_eq!(
+        (world.status().nodes[0].bytes, world.status().nodes[0].state),
+        (60, NodeState::Waiting)
+    );
+}
+
+#[test]
+fn the_longest_names_still_make_a_valid_name_and_label() {
+    let node = format!("{}.{}", "n".repeat(149), "n".repeat(100));
+    let mut world = World::of(&[&node]);
+    world.migration.spec.acknowledge_three_nodes = true;
+    world.migration.metadata.name = Some(format!("{}-{}", "m".repeat(62), "m".repeat(190)));
+    world.settle();
+    let metadata = &world.drains[0].metadata;
+    assert_eq!(metadata.name, Some(format!("{}-{}-12345", "m".repeat(62), "n".repeat(149))));
+    assert_eq!(metadata.labels.as_ref().unwrap().values().next(), Some(&"m".repeat(62)));
+}
