@@ -16,7 +16,12 @@ say() {
 }
 
 show() {
-    echo "\$ ${*//$PWD\//}"
+    local word line='$'
+    for word in "${@//$PWD\//}"; do
+        [[ $word == *[\ \"{]* ]] && word="'$word'"
+        line+=" $word"
+    done
+    echo "$line"
     "$@"
 }
 

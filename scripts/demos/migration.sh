@@ -36,7 +36,7 @@ convert() {
     show haulout status
     await "${pids[0]}" "$work/operator.log" has_reached "the end"
     show kubectl get -n portworx storagemigrations,nodedrains
-    show field '{.status.message}{"\n"}'
+    field '{.status.message}{"\n"}'
     expect "the migration" "$(field '{.status.phase}')" Completed
 
     say "The simulator's own account: every node's true format, and any replica that was lost."

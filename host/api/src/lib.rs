@@ -1,5 +1,6 @@
 //! Haulout's custom resources and configuration: what users write, and what they read back.
 
+pub mod ability;
 pub mod config;
 pub mod drain;
 pub mod labels;

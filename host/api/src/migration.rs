@@ -164,7 +164,7 @@ impl Phase {
 pub struct NodeStatus {
     /// The Kubernetes node.
     pub name: String,
-    /// How it stands. `Unverified` is rebuilt, in a format that cannot be read.
+    /// How it stands. `Unverified` and `AlreadyRebuilt` are in a format that cannot be read.
     pub state: NodeState,
     /// Whether it only mounts volumes.
     #[serde(skip_serializing_if = "Not::not")]
@@ -174,6 +174,9 @@ pub struct NodeStatus {
     /// The format of its store, if that can be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub format: Option<String>,
+    /// The ids that its members were rebuilt under, where that is all that shows it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rebuilt_as: Vec<String>,
     /// Its latest NodeDrain.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub drain: String,
@@ -189,6 +192,7 @@ pub enum NodeState {
     Converted,
     Unverified,
     AlreadyConverted,
+    AlreadyRebuilt,
     Skipped,
     Failed,
 }
@@ -201,7 +205,12 @@ impl NodeState {
 
     /// Whether this migration leaves the node as it is.
     pub fn is_spared(self) -> bool {
-        matches!(self, Self::AlreadyConverted | Self::Skipped)
+        matches!(self, Self::AlreadyConverted | Self::AlreadyRebuilt | Self::Skipped)
+    }
+
+    /// Whether the node is taken to have the new format.
+    pub fn is_new(self) -> bool {
+        self.is_done() || matches!(self, Self::AlreadyConverted | Self::AlreadyRebuilt)
     }
 }
 
@@ -248,7 +257,7 @@ pub struct Checkpoint {
     /// When it last got further. An older reading is not trusted, and its timeout runs from then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<MicroTime>,
-    /// Whether the driver has ever prepared the backend.
+    /// Whether the driver has prepared the backend, and nothing has shown that to be undone.
     #[serde(skip_serializing_if = "Not::not")]
     pub prepared: bool,
     /// Whether it has just done so again, for the next node that stores data.

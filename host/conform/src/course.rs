@@ -76,7 +76,12 @@ impl Course<'_> {
         }
         if format.is_some() {
             self.hardship = Hardship::LostReplies;
-            self.step(Order::Finish { mixed: true }).await?;
+            let mixed = self.inventory.members.iter().any(|member| member.format != format);
+            if mixed {
+                let remark = "not tried, as not every member is known to have the new format";
+                self.session.report.note("finish without mixed formats", remark);
+            }
+            self.step(Order::Finish { mixed }).await?;
         }
         Ok(())
     }
@@ -241,6 +246,7 @@ impl Course<'_> {
             return Ok(None);
         }
         let assessment = self.session.consult("assess", async |it| it.assess().await).await?;
+        self.session.probe_assessment(&assessment).await?;
         if let Some(finding) = assessment.findings.iter().find(|it| it.verdict != Verdict::Pass) {
             let remark = format!("not tried, for {}: {}", finding.check, finding.message);
             self.session.report.note("prepare and finish", remark);

@@ -1,7 +1,8 @@
 //! Single calls that must fail, and in the right way.
 
 use haulout_core::storage::{
-    Ability, Evacuation, Failure, FailureKind, Inventory, Order, Progress, State, Subject,
+    Ability, Assessment, Evacuation, Failure, FailureKind, Inventory, Order, Progress, State,
+    Subject,
 };
 
 use crate::{
@@ -76,6 +77,30 @@ impl Session<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// Fails each of an assessment's requests. What is not known may not pass for a permission.
+    pub async fn probe_assessment(&mut self, whole: &Assessment) -> Run {
+        for outage in Outage::ALL {
+            for only in (0..MAX_REQUESTS).map(Some) {
+                let conditions = Conditions {
+                    outage: Some(outage),
+                    only,
+                    is_reading: true,
+                    loses_replies: false,
+                };
+                let Exchange { answer, trace } =
+                    self.ask(conditions, async |driver| driver.assess().await).await?;
+                let Some(request) = &trace.struck else { break };
+                let flaw = match answer {
+                    Ok(partial) => readings::leniency(whole, &partial),
+                    Err(_) => trace.fault.as_ref().map(ToString::to_string),
+                };
+                let flaw = flaw.map(|it| format!("when {request} met {}, it {it}", outage.name));
+                self.report.record(outage.check, "assess", flaw);
+            }
+        }
+        Ok(())
     }
 
     /// Makes a task's call through each outage. It may get by, but not with the `untrue` answer.

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use haulout_core::{
-    storage::{Inventory, Member, MemberState, Order, Volume, VolumeKind},
+    preflight::Verdict,
+    storage::{Assessment, Inventory, Member, MemberState, Order, Volume, VolumeKind},
     text,
 };
 
@@ -62,6 +63,19 @@ pub(crate) fn omission(whole: &Inventory, partial: &Inventory) -> Option<String>
     })
 }
 
+/// What `partial` allows that `whole` does not, unless it holds the conversion for another reason.
+pub(crate) fn leniency(whole: &Assessment, partial: &Assessment) -> Option<String> {
+    let objection = |it: &Assessment| {
+        it.findings.iter().find(|it| it.verdict != Verdict::Pass).map(|it| it.check.clone())
+    };
+    if objection(partial).is_some() {
+        return None;
+    }
+    let forgotten = whole.exempt.iter().find(|id| !partial.exempt.contains(id));
+    let forgotten = forgotten.map(|id| format!("left out that member {id} is exempt"));
+    forgotten.or_else(|| objection(whole).map(|check| format!("no longer objected in {check}")))
+}
+
 /// How the backend falls short of what an order promises. `None` if no reading could tell.
 pub(crate) fn shortfall(
     order: &Order,
@@ -101,13 +115,13 @@ pub(crate) fn shortfall(
             1 => None,
             count => Some(format!("node {} has {}", it.node, text::count(count, "member"))),
         },
-        Order::Prepare => (after.members.iter())
+        Order::Prepare | Order::Finish { .. } => (after.members.iter())
             .find(|it| it.state != MemberState::Online)
             .map(|it| format!("{} is {}", it.id, it.status)),
         Order::AllowAttachments(_)
         | Order::Wipe(_)
-        | Order::ReleaseDrives(_)
-        | Order::Finish { .. } => return None,
+        | Order::CallOff(_)
+        | Order::ReleaseDrives(_) => return None,
     };
     Some(flaw.map_or(Ok(()), Err))
 }
@@ -180,7 +194,10 @@ fn pairs<'a>(
 
 #[cfg(test)]
 mod tests {
-    use haulout_core::storage::{Evacuation, Replica, Subject};
+    use haulout_core::{
+        preflight::Finding,
+        storage::{Evacuation, Replica, Subject},
+    };
 
     use super::*;
 
@@ -226,6 +243,20 @@ mod tests {
             assert_eq!(shortfall(&order, &same, after), Some(Err(flaw.into())));
         }
         assert_eq!(shortfall(&evacuate(), &same, &backend(2, &["b", "c"])), Some(Ok(())));
+    }
+
+    #[test]
+    fn an_assessment_that_lacks_an_answer_may_not_allow_more() {
+        let finding =
+            Finding { check: "Up".into(), verdict: Verdict::Fail, message: String::new() };
+        let (clear, exempting, objecting) = (
+            Assessment::default(),
+            Assessment { exempt: vec!["a".into()], ..Assessment::default() },
+            Assessment { findings: vec![finding], ..Assessment::default() },
+        );
+        assert_eq!(leniency(&exempting, &clear).unwrap(), "left out that member a is exempt");
+        assert_eq!(leniency(&objecting, &clear).unwrap(), "no longer objected in Up");
+        assert_eq!((leniency(&exempting, &objecting), leniency(&clear, &clear)), (None, None));
     }
 
     #[test]

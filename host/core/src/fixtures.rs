@@ -3,7 +3,7 @@
 use haulout_api::{
     config::{Config, Document},
     labels::Labels,
-    names::HOLDS_ANNOTATION,
+    names::{HOLDS_ANNOTATION, LEFTOVERS_ANNOTATION},
     node_drain::{Condition, NodeDrainStatus, Reason, Stage},
     status::Time,
 };
@@ -87,6 +87,7 @@ pub fn apply(node: &mut Node, edit: NodeEdit) {
         None => map.remove(&key),
     };
     set(&mut node.annotations, HOLDS_ANNOTATION.into(), edit.record);
+    node.annotations.extend(edit.leftovers.map(|note| (LEFTOVERS_ANNOTATION.into(), note)));
     for (key, value) in edit.labels {
         set(&mut node.labels, key, value);
     }

@@ -89,6 +89,8 @@ pub struct NodeEdit {
     pub taints: Option<Vec<NodeTaint>>,
     /// Labels to set, or with `None` to remove.
     pub labels: BTreeMap<String, Option<String>>,
+    /// The new value of the leftovers annotation.
+    pub leftovers: Option<String>,
 }
 
 /// The holds on one node.
@@ -155,6 +157,13 @@ impl<'a> Holds<'a> {
         let mut record = self.record.clone();
         record.holds.retain(|hold| hold.owner != *owner);
         self.without_unwanted(record, NodeEdit::default())
+    }
+
+    /// Gives up our claim to a taint, so that it stays until someone removes it.
+    #[must_use]
+    pub fn disowning(mut self, key: &str) -> Self {
+        self.record.ours.marks.taints.retain(|taint| taint.key != key);
+        self
     }
 
     fn without_unwanted(&self, mut record: Record, mut edit: NodeEdit) -> NodeEdit {

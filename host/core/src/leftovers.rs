@@ -5,13 +5,28 @@
 
 use haulout_api::{
     migration::StorageMigrationStatus,
-    node_drain::{NodeDrainStatus, Reason, Stage},
+    names::LEFTOVERS_ANNOTATION,
+    node_drain::{NodeDrainStatus, Reason, Stage, UndoStep},
 };
 
-use crate::{node_drain::is_engaged, text};
+use crate::{cluster::Node, holds::Owner, node_drain::is_engaged, text};
 
 /// For a hold or a slot whose request no longer exists.
 pub const UNKNOWN: &str = "its request is gone, so storage may be stopped or wiped";
+
+/// All of an object's annotations together may have 256 KiB.
+const LONGEST_NOTE: usize = 32 << 10;
+const EARLIER_NOTES: usize = 3;
+
+/// The node's leftovers annotation with what `owner` leaves in it, unless that is nothing.
+pub fn note(node: &Node, owner: &Owner, left: &[String]) -> Option<String> {
+    let own = format!("{owner} was abandoned: ");
+    let earlier = node.annotations.get(LEFTOVERS_ANNOTATION);
+    let earlier = earlier.iter().flat_map(|notes| notes.lines()).filter(|it| !it.starts_with(&own));
+    let latest = text::clip(&format!("{own}{}", left.join("; ")), LONGEST_NOTE);
+    let notes = std::iter::once(&*latest).chain(earlier.take(EARLIER_NOTES));
+    (!left.is_empty()).then(|| notes.collect::<Vec<_>>().join("\n"))
+}
 
 /// What a migration leaves besides its NodeDrains.
 pub fn of_migration(status: &StorageMigrationStatus) -> Vec<String> {
@@ -24,7 +39,8 @@ pub fn of_migration(status: &StorageMigrationStatus) -> Vec<String> {
 /// Each thing that a person would have to mend, the gravest first.
 pub fn of_drain(status: &NodeDrainStatus) -> Vec<String> {
     let checkpoint = status.extension.checkpoint.as_ref();
-    let is_restored = checkpoint.and_then(|it| it.undo).is_some_and(|undo| undo.backend_restored);
+    let is_restored =
+        checkpoint.and_then(|it| it.undo).is_some_and(|it| it.step >= UndoStep::Settle);
     if !is_engaged(status) || is_restored {
         return Vec::new();
     }
@@ -104,8 +120,8 @@ mod tests {
 
     #[test]
     fn a_rollback_leaves_nothing_once_the_backend_is_restored() {
-        for backend_restored in [false, true] {
-            let undo = Undo { cause: UndoCause::Deleted, backend_restored, finished: false };
+        for (step, backend_restored) in [(UndoStep::Reopen, false), (UndoStep::Settle, true)] {
+            let undo = Undo { cause: UndoCause::Deleted, step };
             let mut status = drain_at(Stage::PXStopped);
             status.extension.checkpoint =
                 Some(Checkpoint { undo: Some(undo), ..Checkpoint::default() });

@@ -69,7 +69,8 @@ impl Ledger {
 
     /// The names of the nodes with a slot, other than `node`.
     pub fn others(&self, node: &Node) -> BTreeSet<String> {
-        self.slots.iter().filter(|s| s.uid != node.uid).map(|s| s.node.clone()).collect()
+        let others = self.slots.iter().filter(|it| it.uid != node.uid && it.rollout().is_none());
+        others.map(|slot| slot.node.clone()).collect()
     }
 
     /// The ledger with `owner` claiming a slot for `node` too. The budgets say whether it may.
@@ -87,6 +88,19 @@ impl Ledger {
             }),
         }
         ledger
+    }
+
+    /// The ledger with `owner`'s slot for a deleted node in these budgets alone, or else freed.
+    #[must_use]
+    pub fn narrowed(mut self, owner: &Owner, node: &Uid, budgets: &[String]) -> Self {
+        self.slots.retain_mut(|slot| {
+            if slot.uid == *node && slot.claims.contains(owner) {
+                slot.budgets.retain(|budget| budgets.contains(budget));
+                slot.claims.retain(|claim| claim != owner || !budgets.is_empty());
+            }
+            !slot.claims.is_empty()
+        });
+        self
     }
 
     /// The ledger without `owner`'s claim.

@@ -35,7 +35,7 @@ pub fn drain_objection(steer: Steer, status: &NodeDrainStatus) -> Option<&'stati
         Steer::Restart if status.phase.is_terminal() => return None,
         Steer::Restart => "it has neither failed nor been cancelled",
         Steer::Cancel if undo(status).is_some() => return None,
-        Steer::Pause if undo(status).is_some_and(|undo| !undo.finished) => "it is rolling back",
+        Steer::Pause if undo(status).is_some() && !status.is_rolled_back() => "it is rolling back",
         _ if status.has_passed(Stage::PXStopped) => {
             "its storage has been stopped, so the only way is forward"
         }

@@ -14,7 +14,7 @@ use haulout_api::{
 use haulout_core::{
     cluster::Node,
     holds::{Holds, Owner},
-    leftovers, maintenance, migration, node_drain, text,
+    leftovers, maintenance, migration, node_drain,
     traces::{Claimant, Trace, Traces},
 };
 use k8s_openapi::api::core::v1 as core;
@@ -33,8 +33,6 @@ use crate::{
 };
 
 const TRIES: usize = 10;
-/// All of an object's annotations together may have 256 KiB.
-const LONGEST_NOTE: usize = 32 << 10;
 
 /// Reads every trace. Neither the CRDs nor the operator's namespace need exist.
 pub async fn survey(direct: &Direct) -> Result<Traces, ApiError> {
@@ -118,14 +116,10 @@ async fn note_leftovers(
     owner: &Owner,
     left: &[String],
 ) -> Result<(), ApiError> {
-    let Some(found) = direct.get::<Node>(node).await?.filter(|_| !left.is_empty()) else {
+    let found = direct.get::<Node>(node).await?;
+    let Some(record) = found.and_then(|it| leftovers::note(&it.value, owner, left)) else {
         return Ok(());
     };
-    let own = format!("{owner} was abandoned: ");
-    let earlier = found.value.annotations.get(LEFTOVERS_ANNOTATION);
-    let earlier = earlier.iter().flat_map(|notes| notes.lines()).filter(|it| !it.starts_with(&own));
-    let latest = text::clip(&format!("{own}{}", left.join("; ")), LONGEST_NOTE);
-    let record = std::iter::once(&*latest).chain(earlier.take(3)).collect::<Vec<_>>().join("\n");
     let patch = Patch::Merge(json!({"metadata": {"annotations": {LEFTOVERS_ANNOTATION: record}}}));
     let nodes: Api<core::Node> = Api::all(direct.client.clone());
     api::call(nodes.patch(node, &api::patch_params(), &patch)).await.map(drop)

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use haulout_api::{
-    names::{FINALIZER, HOLDS_ANNOTATION, SLOTS_MAP},
+    names::{FINALIZER, HOLDS_ANNOTATION, LEFTOVERS_ANNOTATION, SLOTS_MAP},
     node_drain::NodeDrain,
 };
 use haulout_core::{
@@ -127,6 +127,9 @@ impl Writer {
         let mut patch = json!({
             "metadata": {"resourceVersion": node.version, "annotations": {HOLDS_ANNOTATION: edit.record}},
         });
+        if let Some(note) = edit.leftovers {
+            patch["metadata"]["annotations"][LEFTOVERS_ANNOTATION] = json!(note);
+        }
         if !edit.labels.is_empty() {
             patch["metadata"]["labels"] = json!(edit.labels);
         }

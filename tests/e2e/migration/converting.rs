@@ -18,6 +18,10 @@ use crate::{
     support::steps::assert_has,
 };
 
+fn is_change(call: &Request) -> bool {
+    call.method == "PATCH" && call.path.contains("/storageclusters/")
+}
+
 #[tokio::test]
 async fn the_fullest_node_goes_first_and_data_then_moves_only_to_converted_nodes() {
     let rig =
@@ -95,8 +99,6 @@ async fn three_nodes_are_converted_while_the_operator_is_killed_and_their_format
 
     // Once while the pods roll, once with a NodeDrain decided on and not yet made, once with one
     // made and not yet seen, and once as it finishes.
-    let is_change =
-        |call: &Request| call.method == "PATCH" && call.path.contains("/storageclusters/");
     let is_filing = |call: &Request| call.method == "POST" && call.path.ends_with("/nodedrains");
     let mut trap = rig.api().cut_after(is_change);
     let migration = Migration::create(&rig, "v2", spec).await;
@@ -160,6 +162,30 @@ async fn a_pause_reaches_the_drain_and_skipped_nodes_keep_mixed_mode() {
     // The budget admits one node at a time, whatever the spec allows.
     assert!(drains(&rig).await.iter().all(|it| it.spec.source_nodes.len() == 1));
     rig.px.assert_whole();
+}
+
+#[tokio::test]
+async fn it_ends_only_once_the_storage_has_restarted_without_mixed_mode() {
+    let rig = Rig::new(|px| {
+        px.storage_nodes(4).converted(S2).converted(S3).converted(S4).publishes_format()
+    })
+    .await;
+    let mut changes = 0;
+    let finishing = rig.api().pause_next(move |call| {
+        changes += u8::from(is_change(call));
+        changes == 2
+    });
+    let migration = Migration::create(&rig, "v2", json!({})).await;
+    migration.until("count a node", |it| it.progress.is_some_and(|it| it.nodes_done == 1)).await;
+    finishing.sprung().await;
+    rig.px.hold(Work::Start);
+    finishing.release();
+
+    assert_eq!(migration.waits("without mixed mode").await.phase, Phase::InProgress);
+    assert_eq!(rig.slots().await.len(), 1, "other work may not begin while the pods roll");
+    rig.px.release(Work::Start);
+    migration.in_phase(Phase::Completed).await;
+    assert!(rig.px.verdict().is_converted(), "{}", rig.px.verdict());
 }
 
 #[tokio::test]

@@ -103,9 +103,9 @@ async fn a_backend_that_keeps_failing_ends_the_migration_with_its_own_words() {
     rig.reconfigure(json!({"nodeDrain": {"migrationTimeout": "1s"}})).await;
     assert_has(
         &migration.fails("StepTimeout").await.message,
-        &["no further for 1s", "Backend px", "500"],
+        &["longer than 1s", "Backend px", "500"],
     );
-    rig.slots_become(&[]).await;
+    assert_eq!(rig.slots().await, ["rollout-of-px"]);
     assert_eq!(drains(&rig).await, []);
 
     outage.clear();

@@ -89,6 +89,7 @@ async fn each_order_reaches_its_function_and_each_fault_is_a_typed_failure() {
         (Order::Evacuate(subject(), terms), "evacuate m to a not b"),
         (Order::Remove(subject()), "remove m"),
         (Order::Wipe(subject()), "wipe m"),
+        (Order::CallOff(subject()), "call_off m"),
         (Order::ReleaseDrives(subject()), "release_drives m"),
         (Order::Provision(subject()), "provision m"),
         (Order::Prepare, "prepare"),

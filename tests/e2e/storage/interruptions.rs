@@ -1,7 +1,7 @@
 //! A drain that is deleted, and a node that is uncordoned or deleted, on either side of the stop.
 
 use haulout_api::{
-    names::UNFIT_TAINT,
+    names::{LEFTOVERS_ANNOTATION, UNFIT_TAINT},
     node_drain::{ABANDON_ANNOTATION, Phase, Stage},
 };
 use haulout_lab::portworx::{Effect, STORAGE_CLUSTER, StorageCluster, Work};
@@ -15,8 +15,9 @@ use crate::{drain::rig::is_cordoned, support::steps::assert_has};
 /// The work in which a drain on three nodes can be held before its storage has stopped.
 const REVERSIBLE: [Work; 3] = [Work::ReplicaDrop, Work::ReplicaSync, Work::Stop];
 
+/// Their drops do not show until they are over, so that a rollback could overtake one.
 async fn three_nodes() -> Rig {
-    let rig = Rig::new(|px| px).await;
+    let rig = Rig::new(|px| px.lists_replicas_late()).await;
     rig.volume("ledger", &[S1, S2, S3]);
     rig
 }
@@ -151,6 +152,7 @@ async fn a_drain_that_cannot_be_finished_goes_only_if_it_is_abandoned() {
     drain.annotate(ABANDON_ANNOTATION, Some("true")).await;
     drain.gone().await;
     rig.assert_free(S1).await;
+    assert_has(&rig.get::<Node>(S1).await.annotations()[LEFTOVERS_ANNOTATION], &["no member"]);
     assert!(!rig.px.journal().contains(&Effect::Wiped { node: S1.into() }));
     rig.px.assert_whole();
 }

@@ -34,6 +34,7 @@ async fn rig(retries: u32, driver_timeout: &str) -> (Rig, Vec<Step>) {
         node(r#""unschedulable":true"#),
         Step::Kubernetes("POST", "/eviction", ""),
         Step::Portworx(Call::put("/v1/nodes/attachments/disable")),
+        volume(&ledger, r#""haulout.dev/dropping":"true""#),
         volume(&ledger, r#""ha_level":"2""#),
         volume(&db, r#""haulout.dev/ha-level":"2""#),
         volume(&db, r#""ha_level":"3""#),
@@ -80,12 +81,11 @@ impl Step {
     }
 }
 
-#[tokio::test]
-async fn the_operator_is_killed_before_and_after_every_step() {
-    let (mut rig, steps) = rig(20, "1m").await;
+/// Kills the operator before and after each step of the work that `begin` sets off.
+async fn kill_at_each<T>(rig: &mut Rig, steps: &[Step], begin: impl AsyncFnOnce(&Rig) -> T) -> T {
     let mut moments = steps.iter().flat_map(|step| [(step, false), (step, true)]).peekable();
     let mut trap = Some(steps[0].trap(false, &rig.px, rig.api()));
-    let drain = rig.drain(S1).await;
+    let begun = begin(rig).await;
     while let Some((step, has_effect)) = moments.next() {
         let sprung = trap.take().unwrap();
         eprintln!("killing the operator at {step:?}, which has taken effect: {has_effect}");
@@ -100,40 +100,83 @@ async fn the_operator_is_killed_before_and_after_every_step() {
         trap = moments.peek().map(|(step, has_effect)| step.trap(*has_effect, &rig.px, &api));
         rig.start_successor_through(api).await;
     }
+    begun
+}
+
+#[tokio::test]
+async fn the_operator_is_killed_before_and_after_every_step() {
+    let (mut rig, steps) = rig(20, "1m").await;
+    let drain = kill_at_each(&mut rig, &steps, async |rig| rig.drain(S1).await).await;
     let status = drain.completed().await;
     assert_eq!(status.conditions.len(), Stage::ALL.len());
     rig.assert_in_service(S1).await;
 }
 
 #[tokio::test]
-async fn every_write_is_refused_garbled_left_hanging_and_then_has_its_reply_lost() {
-    let (rig, steps) = rig(100, "2s").await;
-    let (mut faults, mut traps) = (Vec::new(), Vec::new());
+async fn a_rollback_outlasts_a_kill_before_and_after_every_step_and_a_fault_in_every_write() {
+    let (mut rig, _) = rig(100, "2s").await;
+    let ledger = format!("/v1/volumes/{}", rig.px.volume_id("ledger"));
+    let steps = [
+        Step::Kubernetes("PATCH", "/nodes/", r#""px/service":"start""#),
+        Step::Kubernetes("PATCH", "/nodes/", r#""px/service":null"#),
+        Step::Portworx(Call::put(&ledger).containing(r#""ha_level":"3""#)),
+        Step::Portworx(Call::put("/v1/nodes/attachments/enable")),
+        Step::Kubernetes("PATCH", "/nodes/", r#""unschedulable":null"#),
+    ];
+    let member = rig.id(S1);
+    for has_kills in [true, false] {
+        rig.px.allow_replay();
+        rig.px.hold(Work::Stop);
+        let drain = rig.drain(S1).await;
+        rig.px.wait_for_work(Work::Stop).await;
+        let roll_back = async |rig: &Rig| {
+            drain.delete().await;
+            drain.until("roll back", |it| it.extension.message.starts_with("rolling back")).await;
+            rig.px.release(Work::Stop);
+        };
+        if has_kills {
+            kill_at_each(&mut rig, &steps, roll_back).await;
+        } else {
+            fault_each(&rig, &steps, roll_back).await;
+        }
+        drain.gone().await;
+        rig.assert_in_service(S1).await;
+        assert_eq!((rig.id(S1), rig.px.replicas_of("ledger").len()), (member.clone(), 3));
+    }
+}
+
+/// Lets every kind of fault strike each step of the work that `begin` sets off.
+async fn fault_each<T>(rig: &Rig, steps: &[Step], begin: impl AsyncFnOnce(&Rig) -> T) -> T {
+    const FAULTS: [Fault; 5] =
+        [Fault::Unauthorized, Fault::ServerError, Fault::Nonsense, Fault::Hang, Fault::LostReply];
+    let mut strikes: Vec<(String, Box<dyn Fn() -> bool>)> = Vec::new();
     for step in steps {
-        match step {
-            Step::Portworx(call) => faults.extend(
-                [
-                    Fault::Unauthorized,
-                    Fault::ServerError,
-                    Fault::Nonsense,
-                    Fault::Hang,
-                    Fault::LostReply,
-                ]
-                .map(|fault| (call.clone(), fault, rig.px.fail(call.clone(), fault, 1))),
-            ),
+        match *step {
+            Step::Portworx(ref call) => {
+                for fault in FAULTS {
+                    let injected = rig.px.fail(call.clone(), fault, 1);
+                    let has_struck = Box::new(move || injected.hits() == 1);
+                    strikes.push((format!("{fault:?} to strike {call:?}"), has_struck));
+                }
+            }
             Step::Kubernetes(method, path, text) => {
-                traps.push((step, rig.api().drop_next_reply(matching(method, path, text))));
+                let trap = rig.api().drop_next_reply(matching(method, path, text));
+                strikes.push((format!("{step:?} to come"), Box::new(move || trap.has_sprung())));
             }
         }
     }
-    let drain = rig.drain(S1).await;
-    for (call, fault, injected) in faults {
-        eventually(&format!("{fault:?} to strike {call:?}"), async || injected.hits() == 1).await;
+    let begun = begin(rig).await;
+    for (what, has_struck) in strikes {
+        eventually(&what, async || has_struck()).await;
     }
+    begun
+}
+
+#[tokio::test]
+async fn every_write_is_refused_garbled_left_hanging_and_then_has_its_reply_lost() {
+    let (rig, steps) = rig(100, "2s").await;
+    let drain = fault_each(&rig, &steps, async |rig| rig.drain(S1).await).await;
     let status = drain.completed().await;
-    for (step, trap) in traps {
-        assert!(trap.has_sprung(), "there was no {step:?}");
-    }
     assert!(status.retries[&Stage::NodesRemovedFromCluster] >= 5, "{:?}", status.retries);
     rig.assert_in_service(S1).await;
     rig.assert_tells_no_token();

@@ -528,6 +528,9 @@ spec:
                     description: Orders requests that were created within the same second.
                     format: int64
                     type: integer
+                  calledOff:
+                    description: Whether the wipe, having failed, has been called off.
+                    type: boolean
                   cordonedAt:
                     description: When every source was seen to be cordoned.
                     format: date-time
@@ -587,10 +590,6 @@ spec:
                     description: Set once the drain is to be rolled back.
                     nullable: true
                     properties:
-                      backendRestored:
-                        default: false
-                        description: Whether the backend is as it was, so that only the holds and slots remain.
-                        type: boolean
                       cause:
                         description: What set it off.
                         enum:
@@ -598,12 +597,19 @@ spec:
                         - Cancelled
                         - Overridden
                         type: string
-                      finished:
-                        default: false
-                        description: Whether those are gone too.
-                        type: boolean
+                      step:
+                        description: How far it has come.
+                        enum:
+                        - StartStorage
+                        - CancelJob
+                        - RaiseReplication
+                        - Reopen
+                        - Settle
+                        - Uncordon
+                        type: string
                     required:
                     - cause
+                    - step
                     type: object
                   unplacedMembers:
                     description: >-
@@ -1103,7 +1109,9 @@ spec:
                       type: object
                     type: array
                   prepared:
-                    description: Whether the driver has ever prepared the backend.
+                    description: >-
+                      Whether the driver has prepared the backend, and nothing has shown that to be
+                      undone.
                     type: boolean
                   primed:
                     description: Whether it has just done so again, for the next node that stores data.
@@ -1245,15 +1253,23 @@ spec:
                       default: ""
                       description: The Kubernetes node.
                       type: string
+                    rebuiltAs:
+                      description: The ids that its members were rebuilt under, where that is all that shows it.
+                      items:
+                        type: string
+                      type: array
                     state:
                       default: Waiting
-                      description: How it stands. `Unverified` is rebuilt, in a format that cannot be read.
+                      description: >-
+                        How it stands. `Unverified` and `AlreadyRebuilt` are in a format that cannot be
+                        read.
                       enum:
                       - Waiting
                       - Draining
                       - Converted
                       - Unverified
                       - AlreadyConverted
+                      - AlreadyRebuilt
                       - Skipped
                       - Failed
                       type: string

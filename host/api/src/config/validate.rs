@@ -98,6 +98,7 @@ fn node_drain(at: &At, settings: &node_drain::Settings) -> Verdict {
         Duration::from_secs(600),
     )?;
     let (least, most) = (Duration::from_secs(1), Duration::from_secs(30 * 24 * 3600));
+    at.key("migrationTimeout").within(settings.migration_timeout, least, most)?;
     let mut timeouts = settings.timeouts.iter();
     timeouts.try_for_each(|(stage, time)| at.key("timeouts").key(stage).within(*time, least, most))
 }

@@ -78,6 +78,9 @@ pub struct Checkpoint {
     /// Whether storage is being started again, because a replica came as it was stopping.
     #[serde(skip_serializing_if = "Not::not")]
     pub reviving: bool,
+    /// Whether the wipe, having failed, has been called off.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub called_off: bool,
     /// Set once the drain is to be rolled back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undo: Option<Undo>,
@@ -89,12 +92,22 @@ pub struct Checkpoint {
 pub struct Undo {
     /// What set it off.
     pub cause: UndoCause,
-    /// Whether the backend is as it was, so that only the holds and slots remain.
-    #[serde(default)]
-    pub backend_restored: bool,
-    /// Whether those are gone too.
-    #[serde(default)]
-    pub finished: bool,
+    /// How far it has come.
+    pub step: UndoStep,
+}
+
+/// The steps of a rollback, in order. Each is passed over if there is nothing for it to undo.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[expect(missing_docs, reason = "a comment here would turn the CRD's enum into a oneOf")]
+pub enum UndoStep {
+    StartStorage,
+    CancelJob,
+    RaiseReplication,
+    Reopen,
+    Settle,
+    Uncordon,
 }
 
 /// Why a drain is rolled back.

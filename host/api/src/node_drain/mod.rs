@@ -4,7 +4,7 @@ mod checkpoint;
 mod stage;
 mod status;
 
-pub use checkpoint::{Checkpoint, Source, Undo, UndoCause};
+pub use checkpoint::{Checkpoint, Source, Undo, UndoCause, UndoStep};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -176,6 +176,11 @@ impl NodeDrainStatus {
     pub fn has_passed(&self, stage: Stage) -> bool {
         self.condition(stage).is_some_and(|condition| condition.reason == Reason::Succeeded)
     }
+
+    /// Whether a rollback has run to its end. The conditions tell, as no CRD drops them.
+    pub fn is_rolled_back(&self) -> bool {
+        self.has_passed(Stage::NodeUncordoned) && !self.has_passed(Stage::PXStopped)
+    }
 }
 
 impl NodeDrain {

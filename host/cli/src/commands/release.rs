@@ -177,6 +177,10 @@ pub fn condition(node: &Node) -> String {
             format!("stays cordoned for {}", text::list(holds.iter().map(|it| &it.owner)))
         }
         _ if let Some(hold) = tainting => format!("stays tainted for {}", hold.owner),
+        _ if node.taints.iter().any(|it| it.taint.key == UNFIT_TAINT) => format!(
+            "stays tainted: once its storage is mended, run `kubectl taint node {} {UNFIT_TAINT}-`",
+            node.name
+        ),
         _ if node.annotations.contains_key(LEFTOVERS_ANNOTATION) => {
             format!("takes pods, but its storage needs mending: see its {LEFTOVERS_ANNOTATION}")
         }

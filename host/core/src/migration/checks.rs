@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use haulout_api::migration::{NodeState, NodeStatus};
+use haulout_api::{
+    migration::{NodeState, NodeStatus},
+    names::LEFTOVERS_ANNOTATION,
+};
 
 use super::survey::{Terms, waiting};
 use crate::{
     preflight::{Finding, Verdict},
     storage::{Member, Stranded, Volume, VolumeKind},
-    text,
+    text, traces,
 };
 
 /// The most nodes that leave no spare for a third replica.
@@ -20,9 +23,10 @@ pub(super) fn run(terms: Terms, nodes: &[NodeStatus], stranded: Option<&Stranded
         .then(|| format!("let {} end first, or delete it", text::list(terms.rivals)));
     let alone = finding("NoOtherConversion", Verdict::Wait(None), rivals);
     let placed = finding("MembersOnKnownNodes", Verdict::Fail, unplaced(terms));
+    let mended = finding("NoAbandonedNode", Verdict::Fail, unmended(terms));
     if nodes.iter().all(|node| node.state != NodeState::Waiting) {
         // What it takes to convert a node is beside the point.
-        return vec![alone, placed];
+        return vec![alone, placed, mended];
     }
     let theirs = terms.assessment.findings.iter().map(|finding| Finding {
         check: text::clip(&finding.check, 63),
@@ -32,6 +36,7 @@ pub(super) fn run(terms: Terms, nodes: &[NodeStatus], stranded: Option<&Stranded
     let ours = [
         alone,
         placed,
+        mended,
         finding("FewNodesAcknowledged", Verdict::Fail, unacknowledged(terms, nodes)),
         finding("NoSnapshotsAtRisk", Verdict::Fail, snapshots(terms, nodes)),
         finding("RoomForNextNode", Verdict::Fail, stranded.map(|it| it.message.clone())),
@@ -50,6 +55,17 @@ fn unplaced(Terms { inventory, fleet, .. }: Terms) -> Option<String> {
     let names = text::list(lost.map(Member::label));
     (!names.is_empty()).then(|| {
         format!("{names} is on no Kubernetes node that exists; remove it from the backend")
+    })
+}
+
+/// Such a node may be no member, and so would be missed, and would not count as down.
+fn unmended(Terms { fleet, .. }: Terms) -> Option<String> {
+    let names = text::list(traces::abandoned(fleet.nodes.values().map(|node| &**node)).keys());
+    (!names.is_empty()).then(|| {
+        format!(
+            "work was abandoned on node {names}; mend it, and remove its annotation \
+             {LEFTOVERS_ANNOTATION}"
+        )
     })
 }
 

@@ -86,8 +86,12 @@ impl<'a> Work<'a> {
         });
         let (inventory, assessment) = trusted.ok()?;
         self.status.format = text::clip(&assessment.format, 63);
-        let terms =
-            Terms { spec: self.request.spec, inventory, assessment, fleet: seen.fleet, rivals };
+        let others = self.others.iter().filter(|it| it.filing.owner != *self.turn.owner);
+        let records = others.filter_map(|other| other.status).chain([&self.status]);
+        let nodes = records.filter(|it| it.format == self.status.format).flat_map(|it| &it.nodes);
+        let rebuilt = nodes.filter(|node| node.state.is_new()).flat_map(|node| &node.rebuilt_as);
+        let (spec, fleet, rebuilt) = (self.request.spec, seen.fleet, &rebuilt.collect());
+        let terms = Terms { spec, inventory, assessment, fleet, rivals, rebuilt };
         Some((Scene { backend, inventory, ledger, look }, Survey::of(terms, &self.status.nodes)))
     }
 

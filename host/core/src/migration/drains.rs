@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use haulout_api::{
     migration::{Commission, INHERITED_ANNOTATION, MIGRATION_LABEL, NodeState, NodeStatus},
     node_drain::{
-        DELETE_SNAPSHOTS_ANNOTATION, NodeDrain, NodeDrainSpec, NodeDrainStatus, PAUSE_ANNOTATION,
-        Phase, Restart, STORE_MIGRATION,
+        CANCEL_ANNOTATION, DELETE_SNAPSHOTS_ANNOTATION, NodeDrain, NodeDrainSpec, NodeDrainStatus,
+        PAUSE_ANNOTATION, Phase, Restart, STORE_MIGRATION,
     },
     status::{Blocker, ObjectMeta, OwnerReference},
 };
@@ -159,17 +159,26 @@ impl<'a> Work<'a> {
     }
 
     fn take_in(&mut self, drain: &str, status: &NodeDrainStatus) {
+        // Were its nodes to wait again, that controller would wipe them over and over.
+        if status.extension.sources.is_empty() {
+            let message = format!(
+                "another controller completed NodeDrain {drain}; stop it, and find out what it did. \
+                 A restart rebuilds the node again"
+            );
+            self.fail("OtherController", &message, "");
+        }
         let wanted = self.status.format.clone();
         for node in self.nodes_of(drain) {
-            let mut sources =
-                status.extension.sources.iter().filter(|it| it.node == node.name).peekable();
+            let sources = status.extension.sources.iter().filter(|it| it.node == node.name);
             // Someone has edited the NodeDrain, or deleted the node.
-            if sources.peek().is_none() {
+            if sources.clone().next().is_none() {
                 node.state = NodeState::Waiting;
                 continue;
             }
-            node.format = format_among(sources.map(|source| source.format.as_ref()), &wanted);
+            node.format = format_among(sources.clone().map(|it| it.format.as_ref()), &wanted);
             node.state = verdict_on(node.format.as_deref(), &wanted);
+            let ids = sources.filter_map(|source| source.new_member.clone());
+            node.rebuilt_as = ids.filter(|_| node.state == NodeState::Unverified).collect();
         }
         self.wait_for([]);
         self.move_on();
@@ -225,7 +234,7 @@ impl<'a> Work<'a> {
     fn amend(&mut self, commission: &Commission, drain: &NodeDrain) {
         let inherited =
             drain.metadata.annotations.as_ref().and_then(|it| it.get(INHERITED_ANNOTATION));
-        let annotations = self.bequest(inherited.map_or("", |keys| keys));
+        let mut annotations = self.bequest(inherited.map_or("", |keys| keys));
         let asked = drain.spec.restart.as_ref().map_or(0, |restart| restart.attempt);
         let spec = (asked < commission.attempt).then(|| {
             let spec = if has_let_go(drain) { spec_for(commission) } else { drain.spec.clone() };
@@ -236,6 +245,8 @@ impl<'a> Work<'a> {
             };
             NodeDrainSpec { restart: Some(restart), ..spec }
         });
+        // A driver may give the next job the id of the one that was cancelled.
+        annotations.extend(spec.is_some().then_some((CANCEL_ANNOTATION, None)));
         if spec.is_some() || !annotations.is_empty() {
             let amendment = Amendment { drain: Box::new(drain.clone()), annotations, spec };
             self.turn.plan.effects.push(Effect::Amend(amendment));

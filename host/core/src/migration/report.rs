@@ -133,19 +133,21 @@ impl Work<'_> {
         };
         let Progress { nodes_done, nodes_total, .. } = status.progress.unwrap_or_default();
         let skipped = those(NodeState::Skipped).map(|names| format!("; {names} skipped"));
+        let unread = status.nodes.iter().filter(|it| it.state.is_new() && it.format.is_none());
+        let unverified =
+            Some(text::list(unread.map(|node| &node.name))).filter(|it| !it.is_empty());
+        let unverified = unverified.map(|names| {
+            format!("; the format of {names} is unverified, as the backend does not show it")
+        });
         let start_at = self.request.spec.start_at.as_ref().filter(|time| time.0 > self.turn.now);
         match (status.phase, &status.last_error) {
             (_, Some(error)) => format!("{}. To go on, raise spec.restart.attempt", error.message),
             (Phase::Skipped, _) => {
-                format!("no node is left to convert{}", skipped.unwrap_or_default())
+                let remarks: String = unverified.into_iter().chain(skipped).collect();
+                format!("no node is left to convert{remarks}")
             }
             (Phase::Completed, _) => {
-                let format = match those(NodeState::Unverified) {
-                    Some(names) => format!(
-                        "; the format of {names} is unverified, as the backend does not show it"
-                    ),
-                    None => format!(" as {}", status.format),
-                };
+                let format = unverified.unwrap_or_else(|| format!(" as {}", status.format));
                 let nodes = text::count(usize::try_from(nodes_done).unwrap_or(usize::MAX), "node");
                 format!("{nodes} rebuilt{format}{}", skipped.unwrap_or_default())
             }

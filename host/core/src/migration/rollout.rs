@@ -39,11 +39,8 @@ impl Work<'_> {
         Scene { backend, ledger, .. }: Scene,
     ) -> Result<(), Unsure> {
         self.turn.confirm(Reading::Records)?;
-        if self.status.started_at.is_none() {
-            self.status.started_at = Some(whole_seconds(self.turn.now));
-            self.move_on();
-        }
-        self.status.checkpoint.primed = false;
+        self.status.started_at.get_or_insert(whole_seconds(self.turn.now));
+        self.move_on();
         let name = rollout_slot(&backend.name);
         let whole = Node { uid: name.clone(), name, ..Node::default() };
         let ledger = ledger.with_claim(self.turn.owner, &whole, vec![budget_name(&backend.name)]);
@@ -84,7 +81,7 @@ impl Work<'_> {
                 let message = format!("{} failed: {failure}", call.key());
                 self.fail(failure.kind.reason(), &message, "");
                 self.wait_for([]);
-                return self.turn.free_slots().map(drop);
+                return Ok(());
             }
         };
         if let Some(reason) = reason {
@@ -100,7 +97,8 @@ impl Work<'_> {
         let (status, is_prepared) = (&mut self.status, *order == Order::Prepare);
         status.checkpoint.round += 1;
         status.checkpoint.cursor = None;
-        (status.checkpoint.prepared, status.checkpoint.primed) = (is_prepared, is_prepared);
+        status.checkpoint.prepared |= is_prepared;
+        status.checkpoint.primed = is_prepared;
         if !is_prepared {
             let has_converted = status.nodes.iter().any(|node| node.state.is_done());
             status.phase = if has_converted { Phase::Completed } else { Phase::Skipped };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use haulout_api::{
     migration::{LastError, NodeState, NodeStatus, Phase, StorageMigrationStatus},
-    node_drain::{LastRestart, NodeDrain},
+    node_drain::NodeDrain,
     status::Blocker,
 };
 use jiff::Timestamp;
@@ -18,6 +18,7 @@ use crate::{
     work::{self, Observed, Step, Turn, Unsure},
 };
 
+const WRONG_FORMAT: &str = "WrongFormat";
 /// The pause between two looks at a backend grows between these as a wait goes on.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -75,9 +76,14 @@ impl<'a> Work<'a> {
             self.move_on();
         }
         self.mind_drains()?;
-        if self.status.phase.is_final() || self.status.last_error.is_some() {
+        if self.status.phase.is_final() {
             self.wait_for([]);
             return self.turn.free_slots().map(drop);
+        }
+        if self.status.last_error.is_some() {
+            // A rollout that has failed keeps its slot, as the backend may still be restarting nodes.
+            self.wait_for([]);
+            return Ok(());
         }
         if self.is_rolling_out() {
             self.roll_out()?;
@@ -155,17 +161,11 @@ impl<'a> Work<'a> {
     }
 
     fn take_up_restart(&mut self) -> Result<(), Unsure> {
-        let accepted = self.status.last_restart.as_ref().map_or(0, |restart| restart.attempt);
-        let Some(restart) = self.request.spec.restart.as_ref().filter(|it| it.attempt > accepted)
-        else {
-            return Ok(());
-        };
-        self.status.last_restart = Some(LastRestart {
-            attempt: restart.attempt,
-            reason: text::line(&restart.reason),
-            accepted_at: whole_seconds(self.turn.now),
-        });
-        if self.status.last_error.take().is_some() {
+        let (asked, last) = (self.request.spec.restart.as_ref(), self.status.last_restart.as_ref());
+        let Some(restart) = work::new_restart(asked, last, self.turn.now) else { return Ok(()) };
+        self.status.last_restart = Some(restart);
+        if let Some(error) = self.status.last_error.take() {
+            self.status.checkpoint.prepared &= error.reason != WRONG_FORMAT;
             self.restart_drains()?;
             self.status.checkpoint.round += 1;
             self.status.checkpoint.cursor = None;
@@ -187,7 +187,7 @@ impl<'a> Work<'a> {
                 format.as_deref().unwrap_or_default(),
                 self.status.format
             );
-            self.fail("WrongFormat", &message, "");
+            self.fail(WRONG_FORMAT, &message, "");
         }
     }
 
@@ -205,7 +205,7 @@ impl<'a> Work<'a> {
         if let Some(blocker) =
             self.blockers.iter().flatten().find(|it| it.reason != "BackendLoading")
         {
-            let message = format!("it got no further for {allowed}, and waited for {blocker}");
+            let message = format!("one step took longer than {allowed}, and waited for {blocker}");
             self.fail("StepTimeout", &message, "");
         }
     }

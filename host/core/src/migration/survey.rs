@@ -1,6 +1,9 @@
 //! Which of a backend's nodes must be converted, in what order, and where their data may go.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use haulout_api::{
     migration::{NodeState, NodeStatus, StorageMigrationSpec},
@@ -13,7 +16,7 @@ use crate::{
     holds::Owner,
     plugin::Silence,
     preflight::{CHECK_FAILED, Finding, Verdict},
-    storage::{Ability, Assessment, Backend, Exodus, Inventory, Member, Stranded},
+    storage::{Ability, Assessment, Backend, Exodus, Inventory, Member, Stranded, VolumeKind},
     text,
     work::backend_blocker,
 };
@@ -34,6 +37,8 @@ pub struct Terms<'a> {
     pub fleet: &'a Fleet,
     /// Other work that converts the backend, and must end first.
     pub rivals: &'a [Owner],
+    /// The ids of the members that any migration has rebuilt in the format that is wanted.
+    pub rebuilt: &'a BTreeSet<&'a String>,
 }
 
 /// A backend, as a migration finds it.
@@ -151,9 +156,10 @@ pub(super) fn waiting(
     nodes.iter().filter(move |it| it.state == NodeState::Waiting && it.storageless == storageless)
 }
 
-fn roster(Terms { inventory, assessment, .. }: Terms, known: &[NodeStatus]) -> Vec<NodeStatus> {
+fn roster(terms: Terms, known: &[NodeStatus]) -> Vec<NodeStatus> {
+    let Terms { inventory, assessment, rebuilt, .. } = terms;
     let mut held: BTreeMap<&str, u64> = BTreeMap::new();
-    for volume in &inventory.volumes {
+    for volume in inventory.volumes.iter().filter(|volume| volume.kind == VolumeKind::Data) {
         for replica in &volume.replicas {
             let bytes = held.entry(&replica.member).or_default();
             *bytes = bytes.saturating_add(volume.used);
@@ -168,6 +174,8 @@ fn roster(Terms { inventory, assessment, .. }: Terms, known: &[NodeStatus]) -> V
         let format = format_among(members.iter().map(|it| it.format.as_ref()), wanted);
         let state = if verdict_on(format.as_deref(), wanted) == NodeState::Converted {
             NodeState::AlreadyConverted
+        } else if format.is_none() && members.iter().all(|member| rebuilt.contains(&member.id)) {
+            NodeState::AlreadyRebuilt
         } else if members.iter().any(|member| assessment.exempt.contains(&member.id)) {
             NodeState::Skipped
         } else {
@@ -176,17 +184,10 @@ fn roster(Terms { inventory, assessment, .. }: Terms, known: &[NodeStatus]) -> V
         let bytes = members.iter().filter_map(|member| held.get(&*member.id).copied());
         let bytes = text::storable(bytes.fold(0, u64::saturating_add));
         let storageless = !members.iter().any(|member| inventory.stores(member));
-        (
-            name,
-            NodeStatus {
-                name: name.into(),
-                state,
-                storageless,
-                bytes,
-                format,
-                drain: String::new(),
-            },
-        )
+        let ids = members.iter().map(|member| member.id.clone());
+        let rebuilt_as = ids.filter(|_| state == NodeState::AlreadyRebuilt).collect();
+        let node = NodeStatus { name: name.into(), state, rebuilt_as, ..NodeStatus::default() };
+        (name, NodeStatus { storageless, bytes, format, ..node })
     });
     let mut found: BTreeMap<&str, NodeStatus> = found.collect();
 
@@ -210,9 +211,7 @@ fn roster(Terms { inventory, assessment, .. }: Terms, known: &[NodeStatus]) -> V
 /// once, it is the fullest node whose data fits on them.
 fn next_departure(terms: Terms, nodes: &[NodeStatus]) -> Option<Result<Departure, Stranded>> {
     let inventory = terms.inventory;
-    let converted = nodes.iter().filter(|node| {
-        !node.storageless && (node.state.is_done() || node.state == NodeState::AlreadyConverted)
-    });
+    let converted = nodes.iter().filter(|node| !node.storageless && node.state.is_new());
     let names_targets =
         converted.clone().count() >= ENOUGH_TARGETS && !terms.assessment.chooses_targets;
     let ids = |node: &NodeStatus| -> Vec<String> {

@@ -157,8 +157,7 @@ impl Work<'_> {
         let replicas = self.sources.iter().flat_map(|source| inventory.volumes_on(&source.member));
         let (volumes_remaining, bytes_remaining) = replicas
             .fold((0, 0_u64), |(count, bytes), it| (count + 1, bytes.saturating_add(it.used)));
-        // The API server's integers are signed.
-        let bytes_remaining = bytes_remaining.min(i64::MAX.unsigned_abs());
+        let bytes_remaining = text::storable(bytes_remaining);
         let before = self.status.extension.progress.unwrap_or_default();
         self.status.extension.progress = Some(DataProgress {
             bytes_total: before.bytes_total.max(bytes_remaining),

@@ -9,13 +9,12 @@ use haulout_api::{
 
 use super::{
     KIND,
-    pursuit::trusted,
     step::{Outcome, Work, refusal, setback},
 };
 use crate::{
     Reading,
     plugin::Silence,
-    storage::{Ability, Backend, Inventory, Member},
+    storage::{self, Ability, Backend, Inventory, Member},
     text,
     work::{Site, backend_blocker},
 };
@@ -77,22 +76,24 @@ impl<'a> Work<'a> {
         let (seen, first) = (self.turn.seen, &self.request.spec.source_nodes[0]);
         let (mut unread, mut is_reading) = (Vec::<Blocker>::new(), false);
         for backend in seen.backends {
-            let why =
-                match (&backend.driver, seen.memory.storage.reading(&backend.name).map(trusted)) {
-                    (Err(Silence::Loading), _) => ("BackendLoading", Silence::Loading.to_string()),
-                    (Err(Silence::Error(why)), _) => ("BackendBroken", why.clone()),
-                    (_, Some(Ok(inventory))) if inventory.member(first).is_some() => {
-                        return Ok(Some((backend, inventory)));
-                    }
-                    (_, None | Some(Ok(_))) => {
-                        is_reading |= self.turn.fresh_reading(&backend.name, None).is_none();
-                        continue;
-                    }
-                    (_, Some(Err(failure))) => {
-                        self.turn.poll(&backend.name, RETRY);
-                        (failure.kind.reason(), failure.message)
-                    }
-                };
+            let why = match (
+                &backend.driver,
+                seen.memory.storage.reading(&backend.name).map(storage::Reading::trusted),
+            ) {
+                (Err(Silence::Loading), _) => ("BackendLoading", Silence::Loading.to_string()),
+                (Err(Silence::Error(why)), _) => ("BackendBroken", why.clone()),
+                (_, Some(Ok(inventory))) if inventory.member(first).is_some() => {
+                    return Ok(Some((backend, inventory)));
+                }
+                (_, None | Some(Ok(_))) => {
+                    is_reading |= self.turn.fresh_reading(&backend.name, None).is_none();
+                    continue;
+                }
+                (_, Some(Err(failure))) => {
+                    self.turn.poll(&backend.name, RETRY);
+                    (failure.kind.reason(), failure.message)
+                }
+            };
             unread.push(backend_blocker(&backend.name, why.0, &why.1));
         }
         if seen.backends.is_empty() {
@@ -106,7 +107,7 @@ impl<'a> Work<'a> {
         } else if !is_reading {
             let inventories =
                 seen.backends.iter().filter_map(|it| seen.memory.storage.reading(&it.name));
-            return unknown("sourceNodes", first, inventories.filter_map(|it| trusted(it).ok()));
+            return unknown("sourceNodes", first, inventories.filter_map(|it| it.trusted().ok()));
         }
         Ok(None)
     }

@@ -6,6 +6,7 @@
 //! | Module | Stages |
 //! |---|---|
 //! | `binding`, `admission` | finding the sources, preflight and slots |
+//! | `losses` | what is done when a Node, or the stored state, is gone |
 //! | `holding` | the cordon and the uncordon |
 //! | `emptying` | attachments, replication and evacuation |
 //! | `rebuilding` | stop, removal and wipe, each behind a fresh reading |
@@ -16,6 +17,7 @@ mod admission;
 mod binding;
 mod emptying;
 mod holding;
+mod losses;
 mod pursuit;
 mod rebuilding;
 mod report;
@@ -112,8 +114,7 @@ impl<'a> Request<'a> {
 
 /// Whether a drain has been admitted, and has neither completed nor been rolled back.
 pub fn is_engaged(status: &NodeDrainStatus) -> bool {
-    let undo = status.extension.checkpoint.as_ref().and_then(|checkpoint| checkpoint.undo);
     status.has_passed(Stage::PreflightPassed)
         && !status.has_passed(Stage::DrainCompleted)
-        && !undo.is_some_and(|undo| undo.finished)
+        && !status.is_rolled_back()
 }

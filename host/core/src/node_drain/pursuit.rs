@@ -15,13 +15,13 @@ use crate::{
     plugin::Silence,
     preflight::whole_micros,
     storage::{
-        self, Ability, Backend, Call, Failure, FailureKind, Inventory, Order, Profile, State,
-        Subject,
+        Ability, Backend, Call, Failure, FailureKind, Inventory, Order, Profile, State, Subject,
     },
     text,
     work::backend_blocker,
 };
 
+const INSIST_EVERY: Duration = Duration::from_secs(5);
 const MOST_DOUBLINGS: u32 = 6;
 const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
 
@@ -127,6 +127,23 @@ impl<'a> Work<'a> {
         Ok(followed.progress().map(|progress| progress.state))
     }
 
+    /// Repeats a call, however it fails, until it is done. Returns whether it is.
+    pub(super) fn insist(&mut self, order: Order) -> Outcome {
+        let Some((backend, _)) = self.driver() else { return Ok(false) };
+        let call = Call { backend: backend.name.clone(), task: self.task(), cursor: None, order };
+        let followed = self.turn.follow(&call);
+        let mut is_due = followed.is_due;
+        if let Some((Err(failure), at)) = followed.answer {
+            let message = format!("{} fails: {failure}", call.key());
+            self.wait_for([backend_blocker(&backend.name, failure.kind.reason(), &message)]);
+            is_due &= self.turn.is_due(after(at, INSIST_EVERY));
+        }
+        if is_due {
+            self.turn.send(call)?;
+        }
+        Ok(followed.progress().is_some_and(|progress| progress.state == State::Done))
+    }
+
     /// The backend as it has just been read, after our latest call. `None` until there is such a
     /// reading, and while it fails or may have left volumes out.
     pub(super) fn fresh_inventory(&mut self) -> Outcome<Option<&'a Inventory>> {
@@ -135,7 +152,7 @@ impl<'a> Work<'a> {
         let since = self.status.step_timers.get(&self.stage).map(|timer| timer.0);
         let since = since.filter(|since| *since <= self.turn.now);
         if let Some(reading) = latest.filter(|reading| Some(reading.began_at) >= since)
-            && let Err(failure) = trusted(reading)
+            && let Err(failure) = reading.trusted()
         {
             self.count_failure(&failure, reading.finished_at)?;
             if self.has_backed_off() {
@@ -143,7 +160,7 @@ impl<'a> Work<'a> {
             }
             return Ok(None);
         }
-        Ok(self.turn.fresh_reading(&backend.name, since).and_then(|it| trusted(it).ok()))
+        Ok(self.turn.fresh_reading(&backend.name, since).and_then(|it| it.trusted().ok()))
     }
 
     /// Waits until a fresh reading shows no `obstacle`. Returns that reading.
@@ -154,7 +171,7 @@ impl<'a> Work<'a> {
         let Some((backend, _)) = self.driver() else { return Ok(None) };
         let latest = self.turn.seen.memory.storage.reading(&backend.name);
         if let Some(reading) = latest
-            && let Ok(inventory) = trusted(reading)
+            && let Ok(inventory) = reading.trusted()
             && let Some(blocker) = obstacle(self, backend, inventory)
         {
             self.note_recovery(reading.began_at);
@@ -234,13 +251,4 @@ impl<'a> Work<'a> {
             Some(vec![backend_blocker(&self.status.extension.backend, reason, &message)]);
         Ok(false)
     }
-}
-
-/// An inventory, unless the reading failed or may have left volumes out.
-pub(super) fn trusted(reading: &storage::Reading) -> Result<&Inventory, Failure> {
-    let inventory = reading.outcome.as_ref().map_err(Failure::clone)?;
-    inventory.doubt.as_ref().map_or(Ok(inventory), |doubt| {
-        let message = format!("it may have volumes that it does not list: {doubt}");
-        Err(Failure { kind: FailureKind::Denied, message })
-    })
 }

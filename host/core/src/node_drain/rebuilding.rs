@@ -16,7 +16,7 @@ use crate::{
     cluster::Node,
     storage::{self, Backend, Inventory, Member, MemberState, Order, Volume},
     text,
-    work::backend_blocker,
+    work::{backend_blocker, unreadable_ledger},
 };
 
 const REPLICA_REMAINS: &str = "ReplicaRemains";
@@ -66,7 +66,12 @@ impl Work<'_> {
         }
         let (seen, sites) = (self.turn.seen, self.sites());
         let nodes: Vec<&Node> = sites.iter().map(|site| &*site.node).collect();
-        storage::Budget::of(backend, inventory, seen.fleet, seen.ledger.ok()?).excess(&nodes)
+        match seen.ledger {
+            Ok(ledger) => {
+                storage::Budget::of(backend, inventory, seen.fleet, ledger).excess(&nodes)
+            }
+            Err(fault) => Some(unreadable_ledger(fault)),
+        }
     }
 
     pub(super) fn remove(&mut self) -> Outcome {
@@ -103,7 +108,11 @@ impl Work<'_> {
     pub(super) fn revive(&mut self) -> Outcome {
         let has_started =
             self.pursue_each(|it| Some(Order::Start(subject(it))), |_, _| Ok(true))?;
-        self.checkpoint.reviving = !has_started;
+        if has_started {
+            // A later rollback must not take this start for its own.
+            self.checkpoint.round += 1;
+            self.checkpoint.reviving = false;
+        }
         Ok(false)
     }
 
@@ -132,12 +141,30 @@ impl Work<'_> {
         )
     }
 
+    /// A wipe that is still to begin would do so unwatched, on whatever has come onto the node.
+    ///
+    /// The drain has failed already, so this goes on until it is done, and counts no failure.
+    pub(super) fn call_off_wipe(&mut self) -> Outcome {
+        let error = self.status.last_error.as_ref();
+        if self.checkpoint.called_off || error.is_none_or(|it| it.step != Stage::NodeWipeComplete) {
+            return Ok(true);
+        }
+        self.blockers = Some(Vec::new());
+        let mut are_done = true;
+        for source in self.sources.clone() {
+            are_done &= self.insist(Order::CallOff(subject(&source)))?;
+        }
+        self.checkpoint.called_off = are_done;
+        Ok(are_done)
+    }
+
     pub(super) fn release_drives(&mut self) -> Outcome {
         let order = |it: &Source| it.cloud_drives.then(|| Order::ReleaseDrives(subject(it)));
         self.pursue_each(order, |_, _| Ok(true))
     }
 }
 
+/// A member that is faulty may still vote, and serve other nodes' volumes.
 fn is_up(source: &Source, inventory: &Inventory) -> bool {
-    inventory.member(&source.member).is_some_and(|member| member.state == MemberState::Online)
+    inventory.member(&source.member).is_some_and(|member| member.state != MemberState::Offline)
 }

@@ -182,7 +182,7 @@ impl Work<'_> {
         let before = self.status.phase;
         match (self.checkpoint.undo, self.job) {
             _ if self.status.last_error.is_some() => Phase::Failed,
-            (Some(undo), _) if undo.finished => Phase::Cancelled,
+            _ if self.status.is_rolled_back() => Phase::Cancelled,
             (Some(_), _) if self.stage == Stage::VolumeRepl3Restored || before == Phase::Failed => {
                 reached()
             }

@@ -45,7 +45,7 @@ impl Work<'_> {
     fn missing_member(&self, backend: &Backend, inventory: &Inventory) -> Option<Blocker> {
         self.sources.iter().find_map(|Source { node, stores_data, .. }| {
             let members: Vec<&Member> = inventory.members_on(node).collect();
-            let lack = match members.iter().any(|member| !member.pools.is_empty()) {
+            let lack = match members.iter().any(|member| member.has_capacity()) {
                 _ if members.is_empty() => "has yet to rejoin it",
                 false if *stores_data => "has rejoined it, but has no storage yet",
                 _ => return None,

@@ -1,18 +1,16 @@
 //! Which stage of a NodeDrain runs now, and what ends or restarts it.
 
 use haulout_api::{
-    node_drain::{
-        Checkpoint, Condition, LastError, LastRestart, NodeDrainStatus, Phase, Reason, Source,
-        Stage,
-    },
+    node_drain::{Checkpoint, Condition, LastError, NodeDrainStatus, Phase, Reason, Source, Stage},
     status::Blocker,
 };
 use jiff::Timestamp;
 
 use super::{Request, is_engaged};
 use crate::{
-    Effect, Plan, Reading,
+    Effect, Plan,
     effect::after,
+    leftovers,
     preflight::whole_seconds,
     storage::State,
     text,
@@ -29,7 +27,8 @@ pub fn step(
     now: Timestamp,
 ) -> Step<NodeDrainStatus> {
     if request.filing.is_withdrawn && request.is_abandoned {
-        return Step { status: None, plan: work::sweep(&request.filing.owner, seen, now) };
+        let left = request.status.map(leftovers::of_drain).unwrap_or_default();
+        return Step { status: None, plan: work::abandon(&request.filing.owner, seen, now, &left) };
     }
     let mut work = Work::new(request, others, seen, now);
     let mut outcome = work.advance();
@@ -120,12 +119,16 @@ impl<'a> Work<'a> {
             job: None,
             blockers: None,
         };
-        work.stage = work.unfinished().next().unwrap_or(Stage::DrainCompleted);
+        let next = work.undoing().or_else(|| work.unfinished().next());
+        work.stage = next.unwrap_or(Stage::DrainCompleted);
         work
     }
 
     fn advance(&mut self) -> Outcome<()> {
-        self.take_up_restart();
+        // What begins afresh is stored alone. A vendor's CRD takes a status in two writes.
+        if self.take_up_restart() {
+            return Ok(());
+        }
         let filing = &self.request.filing;
         let is_engaged = self.request.status.is_some_and(is_engaged);
         if !is_engaged && (self.status.phase.is_terminal() || filing.is_withdrawn) {
@@ -136,13 +139,14 @@ impl<'a> Work<'a> {
             return Ok(());
         }
         if is_engaged {
-            if !self.mind_nodes()? {
+            if !self.mind_losses()? {
                 return Ok(());
             }
             self.consider_undoing()?;
         }
         if self.status.last_error.is_some() {
             // It keeps what it has, so that one bad change cannot take down the fleet.
+            self.call_off_wipe()?;
             return self.keep_held().map(drop);
         }
         if self.checkpoint.undo.is_some() {
@@ -261,8 +265,8 @@ impl<'a> Work<'a> {
         let (stage, turn) = (self.stage, &mut self.turn);
         let allowed = turn.seen.config.node_drain.timeout(stage, turn.settings.time_allowed());
         let condition = self.status.condition(stage).map(|condition| condition.reason);
-        let is_resting =
-            self.checkpoint.undo.map_or(condition != Some(Reason::InProgress), |it| it.finished);
+        let is_resting = self.status.is_rolled_back()
+            || self.checkpoint.undo.is_none() && condition != Some(Reason::InProgress);
         let (Some(allowed), Some(timer), false) =
             (allowed, self.status.step_timers.get(&stage), is_resting)
         else {
@@ -292,73 +296,45 @@ impl<'a> Work<'a> {
         (self.turn.plan, self.blockers) = (Plan::default(), Some(Vec::new()));
     }
 
-    fn take_up_restart(&mut self) {
-        let accepted = self.status.last_restart.as_ref().map_or(0, |restart| restart.attempt);
-        let restart = self.request.spec.restart.as_ref().filter(|it| it.attempt > accepted);
+    /// Returns whether all is to be done again.
+    fn take_up_restart(&mut self) -> bool {
+        let (asked, last) = (self.request.spec.restart.as_ref(), self.status.last_restart.as_ref());
+        let restart = work::new_restart(asked, last, self.turn.now);
         // A rollback runs to its end first, unless it is what has failed.
-        let is_undoing = self.checkpoint.undo.is_some_and(|undo| !undo.finished);
-        let Some(restart) = restart.filter(|_| !is_undoing || self.status.last_error.is_some())
-        else {
-            return;
-        };
-        let (reason, accepted_at) = (text::line(&restart.reason), whole_seconds(self.turn.now));
-        self.status.last_restart =
-            Some(LastRestart { attempt: restart.attempt, reason, accepted_at });
+        let is_undoing = self.undoing().is_some();
+        if restart.is_none() || is_undoing && self.status.last_error.is_none() {
+            return false;
+        }
+        self.status.last_restart = restart;
         if self.status.phase == Phase::Completed {
-            return;
+            return false;
         }
         if self.status.phase.is_terminal() && !self.request.status.is_some_and(is_engaged) {
-            // It holds nothing, so all of it is to be done again.
             let Checkpoint { uid, arrival, round, .. } = std::mem::take(&mut self.checkpoint);
             self.checkpoint =
                 Checkpoint { uid, arrival, round: round + 1, ..Checkpoint::default() };
             let last_restart = self.status.last_restart.take();
             self.status = NodeDrainStatus { last_restart, ..NodeDrainStatus::default() };
             (self.sources, self.stage) = (Vec::new(), Stage::PreflightPassed);
-            return;
+            return true;
         }
         let failed = self.status.last_error.take().map(|error| error.step);
         self.checkpoint.round += u32::from(failed.is_some() && !is_undoing);
-        self.checkpoint.failures_in_a_row = None;
+        (self.checkpoint.failures_in_a_row, self.checkpoint.called_off) = (None, false);
+        // A stage that has succeeded may have to be gone back to.
+        self.status.retries.clear();
         for stage in self.unfinished().chain(failed) {
-            self.status.retries.remove(&stage);
             self.status.step_timers.remove(&stage);
         }
+        false
     }
 
     /// Gives up whatever a drain that is not under way may still have.
-    fn retire(&mut self) -> Outcome<()> {
+    pub fn retire(&mut self) -> Outcome<()> {
         self.blockers = Some(Vec::new());
         if self.lift_holds() && self.turn.free_slots()? && self.request.filing.is_withdrawn {
             self.turn.unprotect()?;
         }
         Ok(())
-    }
-
-    /// Drops the sources whose Node is gone. Returns whether any is left.
-    fn mind_nodes(&mut self) -> Outcome {
-        let lost: Vec<Source> =
-            self.sources.iter().filter(|it| self.site(it).is_none()).cloned().collect();
-        if lost.is_empty() {
-            return Ok(true);
-        }
-        self.turn.confirm(Reading::Records)?;
-        if lost.len() < self.sources.len() {
-            self.sources.retain(|source| !lost.contains(source));
-            return Ok(true);
-        }
-        let can_undo = self.request.filing.is_withdrawn && !self.is_committed();
-        if can_undo || self.checkpoint.undo.is_some() {
-            return Ok(true);
-        }
-        if self.status.last_error.as_ref().is_some_and(|error| error.reason == "NodeDeleted") {
-            return self.retire().map(|()| false);
-        }
-        let names = text::list(lost.iter().map(|source| &source.node));
-        let message = format!(
-            "node {names} was deleted, and any namesake is left alone; delete this NodeDrain, and \
-             check the replication of the volumes in status.repl3VolumeIds"
-        );
-        refusal("NodeDeleted", message)
     }
 }

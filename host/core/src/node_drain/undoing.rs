@@ -1,6 +1,6 @@
 //! Rolling back a NodeDrain whose storage has not been stopped. Data that has moved stays moved.
 
-use haulout_api::node_drain::{Reason, Source, Stage, Undo, UndoCause};
+use haulout_api::node_drain::{Reason, Source, Stage, Undo, UndoCause, UndoStep};
 
 use super::{
     pursuit::subject,
@@ -11,6 +11,15 @@ use crate::{
     storage::{Order, State, Wish},
     text,
 };
+
+const STEPS: [UndoStep; 6] = [
+    UndoStep::StartStorage,
+    UndoStep::CancelJob,
+    UndoStep::RaiseReplication,
+    UndoStep::Reopen,
+    UndoStep::Settle,
+    UndoStep::Uncordon,
+];
 
 impl Work<'_> {
     /// Begins a rollback if one is called for and still possible.
@@ -40,7 +49,7 @@ impl Work<'_> {
         self.status.retries.clear();
         self.checkpoint.failures_in_a_row = None;
         self.status.step_timers.clear();
-        self.checkpoint.undo = Some(Undo { cause, backend_restored: false, finished: false });
+        self.checkpoint.undo = Some(Undo { cause, step: UndoStep::StartStorage });
         (self.turn.plan, self.blockers) = (Plan::default(), Some(Vec::new()));
     }
 
@@ -58,27 +67,28 @@ impl Work<'_> {
         }
     }
 
+    /// The stage whose retries and time a rollback under way is using.
+    pub(super) fn undoing(&self) -> Option<Stage> {
+        let undo = self.checkpoint.undo.filter(|_| !self.status.is_rolled_back())?;
+        Some(stage_of(undo.step))
+    }
+
     pub(super) fn undo(&mut self) -> Outcome<()> {
-        let Some(mut undo) = self.checkpoint.undo else { return Ok(()) };
-        if !undo.backend_restored {
-            if !self.keep_held()? || !self.restore_backend()? {
-                return Ok(());
+        let Some(Undo { cause, step: reached }) = self.checkpoint.undo else { return Ok(()) };
+        for step in STEPS.into_iter().filter(|step| *step >= reached) {
+            self.checkpoint.undo = Some(Undo { cause, step });
+            if self.has_work_in(step) {
+                self.stage = stage_of(step);
+                self.start_timer();
+                if !self.take(step)? {
+                    return Ok(());
+                }
             }
-            undo.backend_restored = true;
-            self.checkpoint.undo = Some(undo);
         }
-        if !self.status.has_passed(Stage::NodeUncordoned) {
-            self.enter(Stage::NodeUncordoned);
-            if !self.lift_holds() {
-                return Ok(());
-            }
-            self.succeed(Stage::NodeUncordoned);
-        }
-        self.checkpoint.undo = Some(Undo { finished: true, ..undo });
-        if undo.cause == UndoCause::Overridden {
+        if cause == UndoCause::Overridden {
             let message = format!(
                 "{}, so the drain was rolled back and will not cordon it again unless it is restarted",
-                self.why(undo.cause)
+                self.why(cause)
             );
             self.stage = self.unfinished().next().unwrap_or(self.stage);
             self.fail(Fault { reason: "Overridden", message, retryable: true });
@@ -86,58 +96,75 @@ impl Work<'_> {
         Ok(())
     }
 
-    /// Undoes each stage that has begun. Intent is stored before any call, so no other has had effect.
-    fn restore_backend(&mut self) -> Outcome {
+    /// Intent is stored before any call, so a stage that has not begun has had no effect.
+    fn has_work_in(&self, step: UndoStep) -> bool {
+        match step {
+            UndoStep::StartStorage | UndoStep::Settle => self.has_begun(Stage::PXStopped),
+            UndoStep::CancelJob => {
+                self.has_begun(Stage::PoolDrainComplete)
+                    && !self.status.has_passed(Stage::PoolDrainComplete)
+            }
+            UndoStep::RaiseReplication => self.status.repl3_volume_ids.is_some(),
+            UndoStep::Reopen => self.has_begun(Stage::VolumeAttachmentsDrained),
+            UndoStep::Uncordon => true,
+        }
+    }
+
+    fn take(&mut self, step: UndoStep) -> Outcome {
         // A call still in flight could take effect after the one that undoes it.
-        if !self.turn.seen.memory.storage.is_idle() {
+        let is_idle = self.turn.seen.memory.storage.is_idle();
+        if step != UndoStep::Uncordon && !(self.keep_held()? && is_idle) {
             return Ok(false);
         }
         let present: Vec<Source> =
             self.sources.iter().filter(|it| self.site(it).is_some()).cloned().collect();
-        let start =
-            |source: &Source| present.contains(source).then(|| Order::Start(subject(source)));
-        if self.undoes(Stage::PXStopped) && !self.pursue_each(start, |_, _| Ok(true))? {
-            return Ok(false);
-        }
-        if !self.status.has_passed(Stage::PoolDrainComplete)
-            && self.undoes(Stage::PoolDrainComplete)
-        {
-            for source in self.sources.clone().iter().filter(|source| source.stores_data) {
-                let state = self.pursue(self.evacuation(source, Wish::Cancel), |_| Ok(true))?;
-                if !matches!(state, Some(State::Cancelled | State::Done)) {
-                    return Ok(false);
-                }
+        match step {
+            UndoStep::StartStorage => {
+                let start = |it: &Source| present.contains(it).then(|| Order::Start(subject(it)));
+                self.pursue_each(start, |_, _| Ok(true))
             }
-        }
-        if self.status.repl3_volume_ids.is_some()
-            && !self.status.has_passed(Stage::VolumeRepl3Restored)
-        {
-            self.enter(Stage::VolumeRepl3Restored);
-            if !self.raise()? {
-                return Ok(false);
+            UndoStep::CancelJob => self.cancel_job(),
+            UndoStep::RaiseReplication => self.perform(Stage::VolumeRepl3Restored, Self::raise),
+            // A member can outlive its Node, and then serves the namesake.
+            UndoStep::Reopen if present.is_empty() => {
+                let Some(inventory) = self.fresh_inventory()? else { return Ok(false) };
+                let is_gone = self.sources.iter().any(|it| inventory.member(&it.member).is_none());
+                Ok(is_gone || self.reopen()?)
             }
-            self.succeed(Stage::VolumeRepl3Restored);
+            UndoStep::Reopen => self.reopen(),
+            UndoStep::Settle => self.await_calm(),
+            UndoStep::Uncordon => self.perform(Stage::NodeUncordoned, |it| Ok(it.lift_holds())),
         }
-        if !self.undoes(Stage::VolumeAttachmentsDrained) {
-            return Ok(true);
-        }
-        // A member can outlive its Node, and then serves the namesake.
-        if present.is_empty() {
-            let Some(inventory) = self.fresh_inventory()? else { return Ok(false) };
-            if self.sources.iter().any(|source| inventory.member(&source.member).is_none()) {
-                return Ok(true);
-            }
-        }
-        self.reopen()
     }
 
-    /// Whether a stage has begun. If so, the retries and the time from now on are its own.
-    fn undoes(&mut self, stage: Stage) -> bool {
-        let has_begun = self.has_begun(stage);
-        if has_begun {
-            self.stage = stage;
-            self.start_timer();
+    /// Runs a step that a drain also takes on its way forward, and so has a condition.
+    fn perform(&mut self, stage: Stage, work: fn(&mut Self) -> Outcome) -> Outcome {
+        self.enter(stage);
+        let is_done = work(self)?;
+        if is_done {
+            self.succeed(stage);
         }
-        has_begun
+        Ok(is_done)
+    }
+
+    fn cancel_job(&mut self) -> Outcome {
+        for source in self.sources.clone().iter().filter(|source| source.stores_data) {
+            let state = self.pursue(self.evacuation(source, Wish::Cancel), |_| Ok(true))?;
+            if !matches!(state, Some(State::Cancelled | State::Done)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn stage_of(step: UndoStep) -> Stage {
+    match step {
+        UndoStep::StartStorage => Stage::PXStopped,
+        UndoStep::CancelJob => Stage::PoolDrainComplete,
+        UndoStep::RaiseReplication => Stage::VolumeRepl3Restored,
+        UndoStep::Reopen => Stage::VolumeAttachmentsDrained,
+        UndoStep::Settle => Stage::DrainCompleted,
+        UndoStep::Uncordon => Stage::NodeUncordoned,
     }
 }

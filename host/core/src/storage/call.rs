@@ -2,29 +2,11 @@
 
 #![expect(missing_docs, reason = "wit/driver.wit documents the fields")]
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
+
+pub use haulout_api::ability::Ability;
 
 use crate::preflight::Finding;
-
-/// One of a driver's optional interfaces.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ability {
-    Checks,
-    Power,
-    Attachments,
-    Placement,
-    Replication,
-    Evacuation,
-    Membership,
-    Rebuild,
-    Conversion,
-}
-
-impl fmt::Display for Ability {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
 
 /// One call to a driver.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -69,6 +51,7 @@ pub enum Order {
     Evacuate(Subject, Evacuation),
     Remove(Subject),
     Wipe(Subject),
+    CallOff(Subject),
     ReleaseDrives(Subject),
     Provision(Subject),
     Prepare,
@@ -90,6 +73,7 @@ impl Order {
             Self::Evacuate(it, _) => (Ability::Evacuation, "evacuate", Some(it)),
             Self::Remove(it) => (Ability::Membership, "remove", Some(it)),
             Self::Wipe(it) => (Ability::Rebuild, "wipe", Some(it)),
+            Self::CallOff(it) => (Ability::Rebuild, "call-off", Some(it)),
             Self::ReleaseDrives(it) => (Ability::Rebuild, "release-drives", Some(it)),
             Self::Provision(it) => (Ability::Rebuild, "provision", Some(it)),
             Self::Prepare => (Ability::Conversion, "prepare", None),

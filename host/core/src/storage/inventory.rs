@@ -125,6 +125,11 @@ impl Inventory {
 }
 
 impl Member {
+    /// Whether it is known to have room for data. A pool of size 0 stands for unknown ones.
+    pub fn has_capacity(&self) -> bool {
+        self.pools.iter().any(|pool| pool.size > 0)
+    }
+
     /// What people call it: its node, or else its id.
     pub fn label(&self) -> &str {
         self.node.as_deref().unwrap_or(&self.id)

@@ -40,7 +40,10 @@ impl<'a> Exodus<'a> {
     /// Whether there are three storage members, so that a third replica has nowhere to go.
     pub fn lowers_replication(self) -> bool {
         let inventory = self.inventory;
-        let mut storing = inventory.members.iter().filter(|member| inventory.stores(member));
+        // A member that is only just joining may turn out to have no storage.
+        let is_proven = |it: &&Member| it.state != MemberState::Starting || it.has_capacity();
+        let mut storing =
+            inventory.members.iter().filter(is_proven).filter(|it| inventory.stores(it));
         storing.clone().count() == 3 && storing.any(|member| self.sources.contains(&member.id))
     }
 
@@ -59,12 +62,14 @@ impl<'a> Exodus<'a> {
                 format!("local snapshots would be lost: {names}; back them up and delete them");
             return stranded(SNAPSHOTS_PRESENT, message);
         }
+        // One that is only lowered is pinned to a member that will not come back.
+        let mut data = self.moving(false);
+        if let Some((name, why)) = data.find_map(|it| Some((it.label(), it.pinned.as_ref()?))) {
+            return stranded("VolumePinned", format!("volume {name} cannot move: {why}"));
+        }
         let receivers: Vec<&Member> = self.receivers().collect();
         self.moving(lowers).find_map(|volume| {
             let name = volume.label();
-            if let Some(why) = &volume.pinned {
-                return stranded("VolumePinned", format!("volume {name} cannot move: {why}"));
-            }
             let kept = volume.replicas.iter().filter(|it| !self.sources.contains(&it.member));
             let possible =
                 kept.count() + receivers.iter().filter(|it| !volume.is_on(&it.id)).count();

@@ -6,11 +6,12 @@ mod emptying;
 mod observed;
 mod release;
 mod report;
+mod restart;
 
 use haulout_api::{drain::DrainSettings, names::FINALIZER, status::ObjectMeta};
 use jiff::Timestamp;
 pub use observed::{Memory, NodeMemory, Observed, Setback, Site};
-pub use release::sweep;
+pub use release::{abandon, sweep};
 pub use report::Notice;
 
 pub use self::backends::pause_between_calls;
@@ -19,6 +20,7 @@ pub(crate) use self::{
     backends::{RECOVERING, backend_blocker, elapsed},
     release::unreadable_holds,
     report::{DRAINING, PAUSED, awaited, new_waits, tidy_blockers},
+    restart::new_restart,
 };
 use crate::{
     Effect, Plan, Reading,

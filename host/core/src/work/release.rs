@@ -1,28 +1,53 @@
 //! Giving up holds, and then slots.
 
-use haulout_api::{names::HOLDS_ANNOTATION, status::Blocker};
+use haulout_api::{
+    names::{HOLDS_ANNOTATION, UNFIT_TAINT},
+    status::Blocker,
+};
 use jiff::Timestamp;
 
-use super::{Observed, Turn, Unsure};
+use super::{Observed, Site, Turn, Unsure};
 use crate::{
     Effect, Plan, Reading, Unreadable,
     cluster::Node,
-    holds::{Holds, Owner},
-    text,
+    holds::{Holds, NodeEdit, Owner},
+    leftovers, node_drain, text,
 };
 
-/// Lets go of everything for a request that is gone, or that is to be dropped as it stands.
+/// Lets go of everything for a request that is gone. If it may have left a node's storage half
+/// rebuilt, the node gets a note, and stays unfit if it is.
 pub fn sweep(owner: &Owner, seen: Observed, now: Timestamp) -> Plan {
+    let left = Vec::from_iter((owner.kind == node_drain::KIND).then(|| leftovers::UNKNOWN.into()));
+    let_go(owner, seen, now, &left, |holds| holds.disowning(UNFIT_TAINT))
+}
+
+/// Lets go of everything for a request that is to be dropped as it stands, and notes what is `left`.
+pub fn abandon(owner: &Owner, seen: Observed, now: Timestamp, left: &[String]) -> Plan {
+    let_go(owner, seen, now, left, |holds| holds)
+}
+
+fn let_go(
+    owner: &Owner,
+    seen: Observed,
+    now: Timestamp,
+    left: &[String],
+    amend: fn(Holds) -> Holds,
+) -> Plan {
+    // Where holds cannot be read there may be none of ours, and nobody is left to tell.
+    let lift = |Site { node, .. }: &Site| {
+        let holds = Holds::of(node).ok().filter(|holds| holds.get(owner).is_some())?;
+        let leftovers = leftovers::note(node, owner, left);
+        Some(Effect::WriteNode(NodeEdit { leftovers, ..amend(holds).lift(owner) }))
+    };
     let mut turn = Turn::new(owner, seen, now);
-    let mut let_go = || {
-        // Where holds cannot be read there may be none of ours, and nobody is left to tell.
-        let nodes = seen.sites.iter().map(|site| &*site.node);
-        if nodes.into_iter().all(|node| turn.lift(node).unwrap_or(true)) && turn.free_slots()? {
+    turn.plan.effects.extend(seen.sites.iter().filter_map(lift));
+    let mut finish = || {
+        if turn.plan.effects.is_empty() && turn.free_slots()? {
             turn.unprotect()?;
         }
         Ok::<_, Unsure>(())
     };
-    let_go().map_or_else(Plan::from, |()| turn.plan)
+    finish().map_or_else(Plan::from, |()| turn.plan)
 }
 
 impl Turn<'_> {

@@ -95,6 +95,7 @@ impl Exports {
             }
             Goal::Remove(subject) => self.membership()?.call_remove(store, task, subject).await,
             Goal::Wipe(subject) => self.rebuild()?.call_wipe(store, task, subject).await,
+            Goal::CallOff(subject) => self.rebuild()?.call_call_off(store, task, subject).await,
             Goal::ReleaseDrives(subject) => {
                 self.rebuild()?.call_release_drives(store, task, subject).await
             }

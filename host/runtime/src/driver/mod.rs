@@ -2,14 +2,13 @@
 //!
 //! A [`wit::Failure`] is an answer like any other: the driver worked, and its backend did not.
 
-mod ability;
 mod contract;
 mod exports;
 
 use std::sync::Arc;
 
-pub use ability::Ability;
 pub(crate) use exports::{Exports, Indices};
+pub use haulout_api::ability::Ability;
 
 use crate::{Call, Fault, Plugin, Target, capability::Scope, wit};
 
@@ -32,6 +31,7 @@ pub enum Goal {
     Evacuate(wit::DriverSubject, wit::Order),
     Remove(wit::DriverSubject),
     Wipe(wit::DriverSubject),
+    CallOff(wit::DriverSubject),
     ReleaseDrives(wit::DriverSubject),
     Provision(wit::DriverSubject),
     Prepare,

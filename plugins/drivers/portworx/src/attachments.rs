@@ -25,6 +25,7 @@ impl Attachments for Portworx {
         let survey = Survey::of(roster)?;
         survey.require_all()?;
         let attached = survey.volumes.iter().filter(|it| survey.roster.users(it).contains(member));
+        let shared = text::list(attached.clone().filter(|it| it.is_shared()).map(Volume::name));
         let attached = text::list(attached.map(Volume::name));
         if attached.is_empty() {
             return Ok(Progress::done());
@@ -36,6 +37,14 @@ impl Attachments for Portworx {
         let (jobs, issuer) = (our_jobs(member)?, format!("{ISSUER}{}", task.id));
         let active = jobs.iter().find(|job| job.is_active());
         match active.or_else(|| jobs.iter().find(|job| job.drain.issuer == issuer)) {
+            // Nobody has asked the Eviction API about the pods on other nodes.
+            None if !shared.is_empty() && !self.delete_pods_of_shared_volumes => {
+                let message = format!(
+                    "shared volume {shared} is served from {node} to pods elsewhere; stop those, or \
+                     set `deletePodsOfSharedVolumes`"
+                );
+                return Ok(Progress::working(message).with_cursor(DISABLED));
+            }
             None => job::submit(member, &issuer)?,
             Some(Job { id, state: state @ (State::Failed | State::Cancelled), drain }) => {
                 let end = if *state == State::Failed { "failed" } else { "was cancelled" };

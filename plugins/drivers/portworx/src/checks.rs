@@ -4,7 +4,9 @@ use haulout_sdk::driver::Checks;
 use haulout_sdk::{Answer, Finding, Request, Workflow, text};
 
 use crate::api::node::{Node, Pool};
+use crate::machine::SKIP;
 use crate::roster::Roster;
+use crate::storage_cluster::StorageCluster;
 use crate::{Portworx, Result};
 
 impl Checks for Portworx {
@@ -24,12 +26,30 @@ impl Checks for Portworx {
 
         let unready = (!node.ready).then(|| format!("node {} is not Ready", node.name));
         answers.push(wait_on("KubernetesNodeReady", unready));
+
+        // These would otherwise be found out only once the node had been removed.
+        answers.push(self.wiper_configured(&roster.cluster));
+        answers.push(fail_on("AllNodesIdentified", nameless(&roster)));
+        let is_exempt = node.labels.iter().any(|(key, value)| key == SKIP && value == "true");
+        let exempt = is_exempt.then(|| format!("node {} has the label {SKIP}=true", node.name));
+        answers.push(fail_on("NodeNotExempt", exempt));
         if roster.cluster.has_cloud_storage() {
             let failure = self.cloud_drives(&roster.cluster).err();
             answers.push(wait_on("CloudDriveConfigMapReachable", failure.map(|it| it.message)));
         }
         Ok(Answer::all(answers).into())
     }
+}
+
+impl Portworx {
+    pub fn wiper_configured(&self, cluster: &StorageCluster) -> Answer {
+        fail_on("WiperConfigured", self.wiper_image(cluster).err().map(|it| it.message))
+    }
+}
+
+/// A check that fails on an obstacle.
+pub fn fail_on(check: &str, obstacle: Option<String>) -> Answer {
+    obstacle.map_or_else(Answer::pass, Answer::fail).named(check)
 }
 
 /// A check that waits while there is an obstacle.
@@ -39,6 +59,13 @@ pub fn wait_on(check: &str, obstacle: Option<String>) -> Answer {
 
 pub fn ailment(node: &Node) -> Option<String> {
     (!node.is_ok()).then(|| format!("Portworx on {} is {}", node.name(), node.status()))
+}
+
+fn nameless(roster: &Roster) -> Option<String> {
+    let ids = text::list(roster.on("").map(|node| &node.id));
+    (!ids.is_empty()).then(|| {
+        format!("Portworx node {ids} matches no Kubernetes node, and so may be this one; remove it")
+    })
 }
 
 fn lost_quorum(roster: &Roster) -> Result<Option<String>> {

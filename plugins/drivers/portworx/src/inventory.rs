@@ -59,7 +59,7 @@ impl Portworx {
                 status: node.status().into(),
                 pools: if has_storage { pools(node) } else { Vec::new() },
                 failure_domain: domain.or(node.zone()).map(Into::into),
-                format: format(node, declared.get(node.name()).copied()).map(Into::into),
+                format: self.format(node, declared.get(node.name()).copied()).map(Into::into),
                 cloud_drives: drives.as_ref().is_some_and(|records| {
                     records.as_ref().is_none_or(|it| it.iter().any(|record| record.has(&node.id)))
                 }),
@@ -69,6 +69,14 @@ impl Portworx {
         };
         Ok(survey.roster.nodes().map(member).collect())
     }
+
+    /// No field gives the format, so it is known only where labels name one, and agree.
+    fn format(&self, node: &Node, declared: Option<&str>) -> Option<&'static str> {
+        let own = node.all_labels().filter(|&(key, _)| Some(key) == self.format_label.as_ref());
+        let values: Vec<_> = own.map(|(_, value)| value.as_str()).chain(declared).collect();
+        let mut named = FORMATS.into_iter().filter(|format| values.contains(format));
+        named.next().filter(|_| named.next().is_none())
+    }
 }
 
 /// Pools that go unreported show as one of size 0, lest the member pass for storageless.
@@ -77,15 +85,6 @@ fn pools(node: &Node) -> Vec<Pool> {
         return vec![Pool::new(0, 0)];
     }
     node.pools.iter().map(|it| Pool { size: it.size, used: it.used, room: it.room() }).collect()
-}
-
-/// No field gives the format, so it is known only where labels name one, and agree.
-fn format(node: &Node, declared: Option<&str>) -> Option<&'static str> {
-    // Portworx copies the Kubernetes node's labels, and its copy of ours may be out of date.
-    let own = node.all_labels().filter(|&(key, _)| key != FORMAT).map(|(_, value)| value.as_str());
-    let values: Vec<_> = own.chain(declared).collect();
-    let mut named = FORMATS.into_iter().filter(|format| values.contains(format));
-    named.next().filter(|_| named.next().is_none())
 }
 
 fn describe(survey: &Survey, volume: &volume::Volume) -> Volume {

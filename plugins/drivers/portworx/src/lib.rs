@@ -50,6 +50,11 @@ struct Portworx {
     /// The most volumes whose replicas are copied at once.
     #[serde(default = "default_max_moves")]
     max_moves: usize,
+    /// Lets Portworx detach a shared volume by deleting the pods that use it, on any node.
+    #[serde(default)]
+    delete_pods_of_shared_volumes: bool,
+    /// The label of a Portworx node or pool that gives its format, if your release has one.
+    format_label: Option<String>,
 }
 
 /// The operator makes the wiper's own account only to uninstall. This one may run privileged pods too.
@@ -96,6 +101,7 @@ impl Plugin for Portworx {
             (&["wiperImage"], self.wiper_image.as_ref()),
             (&["wiperServiceAccount"], Some(&self.wiper_service_account)),
             (&["cloudDriveNamespace"], self.cloud_drive_namespace.as_ref()),
+            (&["formatLabel"], self.format_label.as_ref()),
         ];
         if let Some((path, _)) = texts.iter().find(|(_, text)| text.is_some_and(String::is_empty)) {
             return Err(SettingsError::new(path, "must not be empty"));

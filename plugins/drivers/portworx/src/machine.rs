@@ -40,6 +40,7 @@ pub struct Machine {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
+    unschedulable: bool,
     taints: Vec<Taint>,
 }
 
@@ -74,6 +75,10 @@ impl Machine {
     /// The nodes that match a label selector, or all of them if it is empty.
     pub fn list(selector: &str) -> Result<Vec<Self>> {
         Ok(NODES.in_cluster().labels(selector).list().collect::<haulout_sdk::Result<_>>()?)
+    }
+
+    pub fn is_cordoned(name: &str) -> Result<bool> {
+        Ok(NODES.in_cluster().get::<Self>(name)?.is_some_and(|it| it.spec.unschedulable))
     }
 
     pub fn name(&self) -> &str {
@@ -143,10 +148,15 @@ pub struct Container {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct PodStatus {
+    phase: String,
     conditions: Vec<Condition>,
 }
 
 impl Pod {
+    pub fn has_started(&self) -> bool {
+        !matches!(self.status.phase.as_str(), "" | "Pending")
+    }
+
     pub fn is_serving(&self) -> bool {
         self.metadata.deletion_timestamp.is_none() && is_ready(&self.status.conditions)
     }

@@ -7,8 +7,7 @@ use crate::Portworx;
 use crate::api::node;
 use crate::survey::Survey;
 
-/// The cursor once Portworx has agreed.
-const ACCEPTED: &str = "accepted";
+const DECOMMISSION: &str = "STATUS_DECOMMISSION";
 
 impl Membership for Portworx {
     fn remove(&self, task: &Task, subject: &Subject) -> Outcome {
@@ -18,13 +17,15 @@ impl Membership for Portworx {
         }
         let status = roster.member(subject)?.status().to_owned();
         let removing = Progress::working(format!("waiting for Portworx to forget {node}"));
-        if status == "STATUS_DECOMMISSION" || task.cursor.as_deref() == Some(ACCEPTED) {
-            return Ok(removing.with_cursor(ACCEPTED));
+        // The cursor is the task in which Portworx agreed. A restart asks again.
+        let removing = removing.with_cursor(&task.id);
+        if task.cursor.as_ref().map_or(status == DECOMMISSION, |id| *id == task.id) {
+            return Ok(removing);
         }
 
         Survey::of(roster)?.require_empty(member)?;
         let still_up = Progress::working(format!("waiting for Portworx on {node} to be offline"));
-        if !matches!(status.as_str(), "STATUS_OFFLINE" | "STATUS_MAINTENANCE") {
+        if !matches!(status.as_str(), "STATUS_OFFLINE" | "STATUS_MAINTENANCE" | DECOMMISSION) {
             return Ok(still_up);
         }
 
@@ -34,7 +35,7 @@ impl Membership for Portworx {
         if says("without data loss") {
             Err(Failure::endangers_data(refusal))
         } else if objection.is_empty() || says("remove is pending") {
-            Ok(removing.with_cursor(ACCEPTED))
+            Ok(removing)
         } else if says("must be offline") {
             Ok(still_up)
         } else if says("does not exist") && self.roster()?.get(member).is_none() {

@@ -4,21 +4,22 @@ use std::collections::BTreeSet;
 
 use haulout_sdk::driver::{Failure, Outcome, Progress, Replication, Subject, Task};
 
-use crate::Portworx;
-use crate::api::volume::{self, MAX_LEVEL, Volume};
-use crate::round::Round;
+use crate::api::volume::{self, Intent, MAX_LEVEL, Volume};
+use crate::roster::Roster;
+use crate::round::{MAX_VOLUMES, Round};
 use crate::survey::Survey;
 use crate::targets::Targets;
+use crate::{Portworx, Result};
 
 impl Replication for Portworx {
     fn lower(&self, _: &Task, subject: &Subject, volumes: &[String]) -> Outcome {
-        let (survey, Subject { member, node, .. }) = (self.survey()?, subject);
+        let (mut survey, Subject { member, node, .. }) = (self.survey()?, subject);
         survey.roster.member(subject)?;
+        survey.include(volumes)?;
         survey.require_all()?;
-        let held: Vec<_> = named(&survey, volumes).filter(|it| it.is_on(member)).collect();
-        for volume in &held {
+        for volume in named(&survey, volumes).filter(|it| it.is_on(member)) {
             let name = volume.name();
-            if let Some(pin) = survey.pin(volume).filter(|_| volume.is_aggregated()) {
+            if let Some(pin) = survey.pin(volume) {
                 return Err(Failure::refused(format!("volume {name} cannot be lowered: {pin}")));
             }
             if volume.replicas().len() == 1 {
@@ -27,15 +28,13 @@ impl Replication for Portworx {
             }
         }
 
-        let can_spare = |volume: &Volume| survey.roster.can_spare(volume, member);
         let mut round = Round::default();
-        for listed in held {
-            // The list may be behind the nodes that serve the volume.
-            let is_due = can_spare(listed) && !round.is_full();
-            let fresh = if is_due { volume::inspect(&listed.id)? } else { None };
-            match fresh.filter(|volume| volume.is_on(member) && can_spare(volume)) {
-                Some(volume) => drop(round.wrote(&volume, volume.lower(member))?),
-                None => round.wait_for(listed),
+        for listed in named(&survey, volumes).filter(|it| it.is_on(member) || is_marked(it, member))
+        {
+            if round.is_full() {
+                round.wait_for(listed);
+            } else {
+                give_up(&mut round, &survey.roster, listed, member)?;
             }
         }
         round.outcome(&format!("dropping replicas from {node}")).unwrap_or(Ok(Progress::done()))
@@ -47,16 +46,25 @@ impl Replication for Portworx {
                 format!("a Portworx volume has at most {MAX_LEVEL} replicas, not {count}");
             return Err(Failure::invalid(message));
         };
-        let survey = self.survey()?;
+        let mut survey = self.survey()?;
         survey.require_rights()?;
+        survey.include(volumes)?;
         let roster = &survey.roster;
+        let (mut round, mut targets) = (Round::default(), Targets::new(roster));
+
+        // A drop that has yet to show would land after its volume had been found whole.
+        let (marked, unmarked): (Vec<_>, Vec<_>) =
+            named(&survey, volumes).partition(|volume| is_marked(volume, &subject.member));
+        for volume in marked.into_iter().take(MAX_VOLUMES) {
+            round.wait_for(volume);
+            give_up(&mut round, roster, volume, &subject.member)?;
+        }
         let is_short = |volume: &&Volume| {
             volume.level() < count || roster.replicas(volume).filter(|it| it.1).count() < count
         };
-        let (due, busy): (Vec<_>, Vec<_>) = (named(&survey, volumes).filter(is_short))
+        let (due, busy): (Vec<_>, Vec<_>) = (unmarked.into_iter().filter(is_short))
             .partition(|volume| volume.is_settled() && volume.level() < count);
 
-        let (mut round, mut targets) = (Round::default(), Targets::new(roster));
         let mut free = self.max_moves.saturating_sub(busy.len());
         for volume in busy {
             targets.count_copies(volume);
@@ -84,6 +92,41 @@ impl Replication for Portworx {
         }
         round.outcome("adding replicas").unwrap_or(Ok(Progress::done()))
     }
+}
+
+/// Takes a volume as far as it can go towards having no replica on the member: it is marked, the
+/// replica is dropped, and once that shows the mark is removed.
+fn give_up(round: &mut Round, roster: &Roster, listed: &Volume, member: &str) -> Result<()> {
+    let (mut has_marked, mut has_dropped) = (false, false);
+    // The list may be behind the nodes that serve the volume.
+    while let Some(volume) = volume::inspect(&listed.id)? {
+        match (is_marked(&volume, member), volume.is_on(member)) {
+            (false, false) => break,
+            (true, false) => return round.wrote(&volume, volume.record(None)).map(drop),
+            (true, true) if !has_dropped => {
+                has_dropped = round.drop_marked(roster, &volume, has_marked)?;
+                if !has_dropped {
+                    break;
+                }
+            }
+            (false, true) if !has_marked && roster.can_spare(&volume, member) => {
+                let intent = Intent { level: volume.level(), source: member, is_dropping: true };
+                has_marked = round.wrote(&volume, volume.record(Some(intent)))?;
+                if !has_marked {
+                    break;
+                }
+            }
+            (_, true) => {
+                round.wait_for(&volume);
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_marked(volume: &Volume, member: &str) -> bool {
+    volume.intent().is_some_and(|intent| intent.is_dropping && intent.source == member)
 }
 
 fn named<'a>(survey: &'a Survey, ids: &'a [String]) -> impl Iterator<Item = &'a Volume> {

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use haulout_sdk::driver::{Failure, FailureKind, Outcome, Progress};
-use haulout_sdk::text;
+use haulout_sdk::{Context, text};
 
 use crate::api::volume::Volume;
+use crate::roster::Roster;
 use crate::{Result, api};
 
 /// The most volumes that one call writes to, so that it ends within its time limit.
@@ -49,6 +50,32 @@ impl Round {
         }
         self.written += 1;
         self.meet(failure);
+        Ok(false)
+    }
+
+    /// Drops the replica that a volume's labels mark, and says whether that was accepted.
+    ///
+    /// A drop may not show until it is over, so it is repeated until then, lest whatever undoes it
+    /// come first. A refusal proves that none is under way only on the first try.
+    pub fn drop_marked(
+        &mut self,
+        roster: &Roster,
+        volume: &Volume,
+        is_first_try: bool,
+    ) -> Result<bool> {
+        let Some(intent) = volume.intent() else { return Ok(false) };
+        let can_spare = roster.can_spare(volume, intent.source);
+        if can_spare && self.wrote(volume, volume.lower(intent.source))? {
+            return Ok(true);
+        }
+        if is_first_try {
+            let name = volume.name();
+            self.advanced.retain(|advanced| advanced != name);
+            volume.record(None).with_context(|| format!("volume {name}"))?;
+        }
+        if !(is_first_try && can_spare) {
+            self.wait_for(volume);
+        }
         Ok(false)
     }
 

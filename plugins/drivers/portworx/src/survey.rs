@@ -11,6 +11,7 @@ use haulout_sdk::text;
 use crate::api::node::{GIB, Node};
 use crate::api::volume::{self, Volume};
 use crate::api::{self, job};
+use crate::machine::Machine;
 use crate::persistent_volumes::{self, PersistentVolume};
 use crate::roster::Roster;
 use crate::{Portworx, Result};
@@ -25,7 +26,7 @@ pub struct Survey {
     pub roster: Roster,
     pub volumes: Vec<Volume>,
     persistent_volumes: BTreeMap<String, PersistentVolume>,
-    /// Why the token is known to fall short.
+    /// Why the token falls short, or seems to.
     denial: Option<String>,
     /// What the volumes that were seen do not account for.
     gap: Option<String>,
@@ -44,8 +45,9 @@ impl Survey {
         survey.add_unlisted()?;
         survey.find_persistent_volumes()?;
         survey.test_role()?;
-        survey.gap =
-            survey.gap.take().or_else(|| survey.unplaced()).or_else(|| survey.unexplained());
+        survey.denial = survey.denial.take().or_else(|| survey.only_public());
+        let surplus = survey.surplus_in_service()?;
+        survey.gap = survey.gap.take().or_else(|| survey.unplaced()).or(surplus);
         Ok(survey)
     }
 
@@ -73,7 +75,19 @@ impl Survey {
                 "Portworx node {name} still has a replica of {held}; move or delete them"
             )));
         }
-        self.require_all()
+        self.require_all()?;
+        self.surplus(member).map_or(Ok(()), |surplus| Err(Failure::denied(surplus)))
+    }
+
+    /// Reads those of these volumes that were not listed. Only a 404 shows that one is gone.
+    pub fn include(&mut self, ids: &[String]) -> Result<()> {
+        let listed: BTreeSet<_> = self.volumes.iter().map(|volume| &volume.id).collect();
+        let unlisted: Vec<_> = ids.iter().filter(|id| !listed.contains(id)).collect();
+        for id in unlisted {
+            self.look_up(id)?;
+            self.require_rights()?;
+        }
+        Ok(())
     }
 
     pub fn on<'a>(&'a self, member: &'a str) -> impl Iterator<Item = &'a Volume> {
@@ -127,8 +141,9 @@ impl Survey {
         let handles = self.persistent_volumes.keys();
         let unseen: Vec<_> = handles.filter(|it| !seen.contains(it.as_str())).cloned().collect();
         let mut missing = Vec::new();
-        for handle in &unseen {
-            let is_churn = unseen.len() <= MAX_CHURN
+        // The first are looked up however many there are, as a 403 would explain them all.
+        for (index, handle) in unseen.iter().enumerate() {
+            let is_churn = index < MAX_CHURN
                 && api::is_plain(handle)
                 && (self.look_up(handle)? || !self.persistent_volumes[handle].expects_volume()?);
             if !is_churn {
@@ -179,26 +194,17 @@ impl Survey {
         (!names.is_empty()).then(|| format!("Portworx does not say where the data of {names} is"))
     }
 
-    fn unexplained(&self) -> Option<String> {
+    /// A list of public volumes is what any token gets, so it earns no allowance for overhead.
+    fn only_public(&self) -> Option<String> {
+        if !self.is_secured() || self.volumes.iter().any(Volume::is_private) {
+            return None;
+        }
         let mut listed = BTreeMap::<_, u64>::new();
         for volume in &self.volumes {
             for (member, _) in volume.replicas() {
                 let bytes = listed.entry(member).or_default();
                 *bytes = bytes.saturating_add(volume.usage);
             }
-        }
-        let mut bare = self.roster.nodes().filter(|node| !listed.contains_key(node.id.as_str()));
-        if let Some(node) = bare.find(|node| self.may_hide_data(node)) {
-            return Some(format!(
-                "a pool on {} holds data, yet Portworx shows no replica there; {USE_ADMIN_TOKEN}, \
-                 or wait until the space has been freed",
-                node.name()
-            ));
-        }
-
-        // A list of public volumes is what any token gets, so it earns no allowance for overhead.
-        if !self.is_secured() || self.volumes.iter().any(Volume::is_private) {
-            return None;
         }
         let uses_more = |node: &Node| {
             let used = node.pools.iter().fold(0, |sum, pool| pool.used.saturating_add(sum));
@@ -212,9 +218,30 @@ impl Survey {
         })
     }
 
-    /// Whether volumes can be hidden at all, and a pool on this member is too full to have none.
-    pub fn may_hide_data(&self, node: &Node) -> bool {
-        node.pools.iter().any(|pool| pool.used > POOL_OVERHEAD) && self.is_secured()
+    /// Portworx frees a dropped replica's space later. So a surplus on a cordoned node, which may
+    /// just have been emptied, holds up only that node's evacuation and removal.
+    fn surplus_in_service(&self) -> Result<Option<String>> {
+        let holders = self.holders();
+        for node in self.roster.nodes().filter(|node| !holders.contains(node.id.as_str())) {
+            if let Some(surplus) = self.surplus(&node.id)
+                && !Machine::is_cordoned(node.name())?
+            {
+                return Ok(Some(surplus));
+            }
+        }
+        Ok(None)
+    }
+
+    /// For a member that shows no replica: why it may have some that are hidden.
+    pub fn surplus(&self, member: &str) -> Option<String> {
+        let node = self.roster.get(member)?;
+        (node.pools.iter().any(|pool| pool.used > POOL_OVERHEAD) && self.is_secured()).then(|| {
+            format!(
+                "a pool on {} holds data, yet Portworx shows no replica there; {USE_ADMIN_TOKEN}, \
+                 or wait until the space has been freed",
+                node.name()
+            )
+        })
     }
 
     fn is_secured(&self) -> bool {

@@ -77,7 +77,7 @@ steps!(power for Power: stop, start);
 steps!(attachments for Attachments: detach, allow);
 steps!(placement for Placement: close, open);
 steps!(membership for Membership: remove);
-steps!(rebuild for Rebuild: wipe, release_drives, provision);
+steps!(rebuild for Rebuild: wipe, call_off, release_drives, provision);
 
 impl<P: Replication> replication::Guest for Component<P> {
     fn lower(task: Task, subject: Subject, volumes: Vec<String>) -> Outcome {

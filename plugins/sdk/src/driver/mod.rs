@@ -95,6 +95,14 @@ pub trait Rebuild: Inventory {
     /// Done when the node's drives are blank. Fails with `endangers-data` while it has any member.
     fn wipe(&self, task: &Task, subject: &Subject) -> Outcome;
 
+    /// Done when no wipe can still begin. The host calls it when the work has failed during `wipe`,
+    /// as nothing then watches the node. One that is running may be left to end.
+    ///
+    /// The default suits a `wipe` that leaves nothing queued.
+    fn call_off(&self, _task: &Task, _subject: &Subject) -> Outcome {
+        Ok(Progress::done())
+    }
+
     /// Done when the backend has forgotten the member's cloud drives. Called only if it had some.
     fn release_drives(&self, task: &Task, subject: &Subject) -> Outcome;
 

@@ -35,7 +35,7 @@ plain! {
     power: stop, start;
     attachments: detach, allow;
     membership: remove;
-    rebuild: wipe, release_drives, provision;
+    rebuild: wipe, call_off, release_drives, provision;
 }
 
 impl replication::Guest for Probe {

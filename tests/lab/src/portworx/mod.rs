@@ -175,6 +175,7 @@ impl Portworx {
             "name": "px",
             "source": "builtin:portworx",
             "storageCluster": { "namespace": NAMESPACE, "name": CLUSTER },
+            "settings": { "formatLabel": "store" },
             "grants": { "http": endpoints },
         })
     }

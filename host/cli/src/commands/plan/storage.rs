@@ -78,6 +78,7 @@ pub fn print_migration(forecast: &MigrationForecast) -> io::Result<()> {
                 NodeState::Waiting if node.storageless => (None, "rebuild in a batch: no data"),
                 NodeState::Waiting => (Some(place.to_string()), "rebuild"),
                 NodeState::Skipped => (None, "skip: exempt"),
+                NodeState::AlreadyRebuilt => (None, "skip: already rebuilt"),
                 _ => (None, "skip: already converted"),
             };
             let (format, size) =

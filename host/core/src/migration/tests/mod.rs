@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use haulout_api::{
     migration::{NodeState, Phase},
-    node_drain::Restart,
+    node_drain::{self, NodeDrainStatus},
 };
 use world::{NEW, World};
 
@@ -126,7 +126,7 @@ fn a_member_that_is_down_is_not_taken_for_one_without_data() {
 }
 
 #[test]
-fn a_refusal_frees_the_slot_and_is_not_repeated_until_a_restart() {
+fn a_refusal_keeps_the_slot_and_is_not_repeated_until_a_restart() {
     let mut world = World::of(&FIVE);
     world.failure = Some(Failure { kind: FailureKind::Refused, message: "read-only".into() });
     world.settle();
@@ -134,10 +134,9 @@ fn a_refusal_frees_the_slot_and_is_not_repeated_until_a_restart() {
     world.wait(MINUTE);
     assert_eq!(
         (reason(&world), world.orders.len(), world.ledger.slots.len()),
-        (Some("BackendRefused"), 1, 0)
+        (Some("BackendRefused"), 1, 1)
     );
-    world.migration.spec.restart = Some(Restart { attempt: 1, ..Restart::default() });
-    world.settle();
+    restart(&mut world);
     assert_eq!((reason(&world), world.open().len()), (None, 1));
 }
 
@@ -185,4 +184,61 @@ fn the_longest_names_still_make_a_valid_name_and_label() {
     let metadata = &world.drains[0].metadata;
     assert_eq!(metadata.name, Some(format!("{}-{}-12345", "m".repeat(62), "n".repeat(149))));
     assert_eq!(metadata.labels.as_ref().unwrap().values().next(), Some(&"m".repeat(62)));
+}
+
+fn restart(world: &mut World) {
+    world.migration.spec.restart.get_or_insert_default().attempt += 1;
+    world.settle();
+}
+
+#[test]
+fn a_later_migration_spares_what_an_earlier_one_rebuilt_even_once_that_is_deleted() {
+    let mut world = World::of(&FIVE);
+    world.assessment.exempt = vec!["d".into(), "e".into()];
+    run_to_end(&mut world, None);
+
+    world.earlier = Some(world.migration.clone());
+    (world.migration.metadata.uid, world.migration.status) = (Some("87654321".into()), None);
+    world.assessment.exempt.clear();
+    world.settle();
+    world.earlier = None;
+    run_to_end(&mut world, None);
+    let sources: Vec<_> = world.drains.iter().map(|it| it.spec.source_nodes.concat()).collect();
+    assert_eq!(sources, FIVE);
+    assert_eq!(world.drains[3].spec.target_nodes, ["a+", "b+", "c+"]);
+    assert_eq!(world.status().nodes[4].state, NodeState::AlreadyRebuilt);
+    assert!(world.status().message.contains("is unverified"), "{}", world.status().message);
+}
+
+#[test]
+fn a_drain_that_another_controller_completes_is_not_given_out_again() {
+    let mut world = World::of(&FIVE);
+    world.settle();
+    let phase = node_drain::Phase::Completed;
+    world.drains[0].status = Some(NodeDrainStatus { phase, ..NodeDrainStatus::default() });
+    world.wait(MINUTE);
+    assert_eq!((reason(&world), world.drains.len()), (Some("OtherController"), 1));
+}
+
+#[test]
+fn a_batch_in_the_wrong_format_is_rebuilt_only_after_another_preparation() {
+    let mut world = World::of(&["a", "x1"]);
+    world.assessment.exempt = vec!["a".into()];
+    world.settle();
+    world.complete(Some("old"));
+    assert_eq!((reason(&world), world.orders.len()), (Some("WrongFormat"), 1));
+    restart(&mut world);
+    assert_eq!((world.open().len(), &*world.orders), (1, &[Order::Prepare, Order::Prepare][..]));
+}
+
+#[test]
+fn nothing_goes_on_past_a_node_that_was_abandoned() {
+    let mut world = World::of(&FIVE);
+    world.settle();
+    world.abandoned = Some("gone");
+    world.complete(None);
+    assert_eq!((world.open().len(), &*world.status().blockers[0].name), (0, "NoAbandonedNode"));
+    world.abandoned = None;
+    world.wait(MINUTE);
+    assert_eq!(world.open().len(), 1);
 }

@@ -1,11 +1,12 @@
 //! A migration in a world whose driver answers at once, and whose NodeDrains end when told to.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use haulout_api::{
     config::Config,
     labels::Selector,
     migration::{StorageMigration, StorageMigrationSpec, StorageMigrationStatus},
+    names::LEFTOVERS_ANNOTATION,
     node_drain::{NodeDrain, NodeDrainStatus, Phase, Source},
 };
 use jiff::Timestamp;
@@ -13,7 +14,8 @@ use jiff::Timestamp;
 use crate::{
     Effect, Reading,
     budgets::Fleet,
-    fixtures::{inventory, node},
+    cluster::Node,
+    fixtures::{inventory, labels, node},
     migration::{Request, step},
     slots::Ledger,
     storage::{
@@ -27,7 +29,10 @@ pub const NEW: &str = "new";
 
 pub struct World {
     pub migration: StorageMigration,
+    pub earlier: Option<StorageMigration>,
     pub drains: Vec<NodeDrain>,
+    /// The node that work was abandoned on.
+    pub abandoned: Option<&'static str>,
     /// Whether the cache of NodeDrains is empty, as a new leader's may be.
     pub is_cache_behind: bool,
     pub ledger: Ledger,
@@ -56,7 +61,9 @@ impl World {
         }
         Self {
             migration,
+            earlier: None,
             drains: Vec::new(),
+            abandoned: None,
             is_cache_behind: false,
             ledger: Ledger::default(),
             inventory,
@@ -89,7 +96,12 @@ impl World {
             member.id.push('+');
             member.format = format.map(Into::into);
             let (node, format) = (member.label().into(), member.format.clone());
-            status.extension.sources.push(Source { node, format, ..Source::default() });
+            status.extension.sources.push(Source {
+                node,
+                format,
+                new_member: Some(member.id.clone()),
+                ..Source::default()
+            });
         }
         drain.status = Some(status);
         self.settle();
@@ -139,7 +151,12 @@ impl World {
             driver: Ok(Profile { abilities: [Ability::Conversion].into(), ..Profile::default() }),
         };
         let names = self.inventory.members.iter().filter_map(|member| member.node.as_ref());
-        let nodes = names.map(|name| (name.clone(), Arc::new(node(name)))).collect();
+        let mut nodes: BTreeMap<_, _> =
+            names.map(|name| (name.clone(), Arc::new(node(name)))).collect();
+        if let Some(name) = self.abandoned {
+            let annotations = labels(&[(LEFTOVERS_ANNOTATION, "wiped")]);
+            nodes.insert(name.into(), Arc::new(Node { annotations, ..node(name) }));
+        }
         let seen = Observed {
             reading,
             sites: &[],
@@ -152,7 +169,8 @@ impl World {
         };
         let is_shown = reading == Reading::Fleet || !self.is_cache_behind;
         let drains: Vec<&NodeDrain> = self.drains.iter().filter(|_| is_shown).collect();
-        step(&Request::of(&self.migration), &[], &drains, seen, self.now)
+        let others = Vec::from_iter(self.earlier.as_ref().map(Request::of));
+        step(&Request::of(&self.migration), &others, &drains, seen, self.now)
     }
 
     fn perform(&mut self, effect: Effect) {

@@ -1,5 +1,6 @@
 //! Decisions that the Portworx simulator cannot be made to call for.
 
+mod setbacks;
 mod world;
 
 use std::time::Duration;
@@ -42,7 +43,7 @@ fn nothing_is_wiped_while_a_reading_shows_a_replica_a_member_or_a_doubt() {
         spoil(&mut world);
         world.run_for(Duration::from_mins(20));
         assert_eq!(world.status().last_error.as_ref().unwrap().reason, reason);
-        assert!(world.journal.iter().all(|entry| entry == "read"), "{:?}", world.journal);
+        assert_eq!(world.count("wipe"), 0);
     }
 }
 

@@ -1,4 +1,5 @@
-//! A drain of member `a`, in a world that performs effects at once and whose driver never finishes.
+//! A drain of member `a`, in a world that performs effects at once and whose driver finishes
+//! only what it is told to.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,34 +7,43 @@ use haulout_api::{
     config::Config,
     labels::Selector,
     names::FINALIZER,
-    node_drain::{NodeDrain, NodeDrainSpec, NodeDrainStatus, STORE_MIGRATION, Source, Stage},
+    node_drain::{
+        Checkpoint, NodeDrain, NodeDrainSpec, NodeDrainStatus, STORE_MIGRATION, Source, Stage,
+    },
+    status::Time,
 };
 use jiff::Timestamp;
 
 use crate::{
-    Effect, Reading,
+    Effect, Reading, Unreadable,
     budgets::Fleet,
     cluster::Node,
     fixtures::{self, drain_at, inventory},
     node_drain::{Request, step},
     slots::Ledger,
-    storage::{self, Ability, Backend, Failure, Inventory, Profile, Progress},
-    work::{Memory, Observed, Site, Step},
+    storage::{self, Ability, Backend, Failure, Inventory, Profile, Progress, State},
+    work::{self, Memory, Observed, Site, Step},
 };
 
 const TICK: Duration = Duration::from_millis(1);
 
 pub struct World {
-    drain: NodeDrain,
+    pub drain: NodeDrain,
     pub node: Node,
+    pub is_node_gone: bool,
     pub ledger: Ledger,
+    pub ledger_fault: Option<Unreadable>,
     pub inventory: Inventory,
     pub profile: Profile,
     pub is_managed: bool,
     /// What the driver's calls fail with.
     pub failure: Option<Failure>,
+    /// The functions that answer that they are done.
+    pub done: Vec<&'static str>,
     /// Each reading, and the key of each call.
     pub journal: Vec<String>,
+    /// Whether the drain has let itself be deleted.
+    pub is_gone: bool,
     memory: Memory,
     now: Timestamp,
 }
@@ -56,6 +66,8 @@ impl World {
             stores_data: true,
             ..Source::default()
         }];
+        let storage_budgets = vec!["storage/store".into()];
+        status.extension.checkpoint = Some(Checkpoint { storage_budgets, ..Checkpoint::default() });
         drain.status = Some(status);
         let mut inventory = inventory(&["a", "b", "c", "d"], []);
         inventory.members.retain(|it| it.id != "a" || stage <= Stage::NodesRemovedFromCluster);
@@ -64,12 +76,16 @@ impl World {
         Self {
             drain,
             node,
+            is_node_gone: false,
             ledger: Ledger::default(),
+            ledger_fault: None,
             inventory,
             profile: Profile { abilities: abilities.into(), ..Profile::default() },
             is_managed: true,
             failure: None,
+            done: Vec::new(),
             journal: Vec::new(),
+            is_gone: false,
             memory: Memory::default(),
             now: Timestamp::UNIX_EPOCH,
         }
@@ -79,13 +95,34 @@ impl World {
         self.drain.status.as_ref().unwrap()
     }
 
+    pub fn status_mut(&mut self) -> &mut NodeDrainStatus {
+        self.drain.status.as_mut().unwrap()
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        self.status().last_error.as_ref().map(|error| &*error.reason)
+    }
+
+    pub fn delete(&mut self) {
+        self.drain.metadata.deletion_timestamp = Some(Time(self.now));
+    }
+
+    pub fn restart(&mut self) {
+        self.drain.spec.restart.get_or_insert_default().attempt += 1;
+    }
+
+    /// How often a function has been called.
+    pub fn count(&self, function: &str) -> usize {
+        self.journal.iter().filter(|entry| entry.split('/').next() == Some(function)).count()
+    }
+
     pub fn calls(&self) -> usize {
         self.journal.iter().filter(|entry| *entry != "read").count()
     }
 
     pub fn run_for(&mut self, time: Duration) {
         let end = self.now + time;
-        while self.now < end {
+        while self.now < end && !self.is_gone {
             let Step { status, plan } = self.step();
             let is_news = status.is_some() && status != self.drain.status;
             self.drain.status = status.or(self.drain.status.take());
@@ -106,17 +143,23 @@ impl World {
             tolerance: None,
             driver: Ok(self.profile.clone()),
         };
+        let site = (!self.is_node_gone).then(|| Site { node: node.clone(), ..Site::default() });
         let seen = Observed {
             reading: Reading::Fleet,
-            sites: &[Site { node: node.clone(), ..Site::default() }],
-            ledger: Ok(&self.ledger),
+            sites: site.as_slice(),
+            ledger: self.ledger_fault.as_ref().map_or(Ok(&self.ledger), Err),
             fleet: &Fleet { nodes: [(node.name.clone(), node)].into(), ..Fleet::default() },
             config: &Config::default(),
             backends: &[backend],
             plugins: 0,
             memory: &self.memory,
         };
-        step(&Request::of(&self.drain), &[], seen, self.now)
+        let request = Request::of(&self.drain);
+        if request.filing.is_protected {
+            step(&request, &[], seen, self.now)
+        } else {
+            Step { status: None, plan: work::sweep(&request.filing.owner, seen, self.now) }
+        }
     }
 
     fn perform(&mut self, effect: Effect) {
@@ -133,9 +176,13 @@ impl World {
             }
             Effect::Drive(call) => {
                 self.journal.push(call.key());
-                let outcome = self.failure.clone().map_or(Ok(Progress::default()), Err);
+                let is_done = self.done.contains(&call.order.parts().1);
+                let state = if is_done { State::Done } else { State::Working };
+                let progress = Progress { state, ..Progress::default() };
+                let outcome = self.failure.clone().map_or(Ok(progress), Err);
                 self.memory.storage.finished(call, outcome, now);
             }
+            Effect::Unprotect => self.is_gone = true,
             other => panic!("no test gets as far as {other:?}"),
         }
     }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use haulout_core::{
     storage::{
-        self, Ability, Assessment, Evacuation, Failure, FailureKind, Inventory, Order, Progress,
-        State, Subject, Wish,
+        self, Assessment, Evacuation, Failure, FailureKind, Inventory, Order, Progress, State,
+        Subject, Wish,
     },
     text,
 };
-use haulout_runtime::{self as runtime, Goal, wit};
+use haulout_runtime::{Goal, wit};
 
 use crate::plugins::ask;
 
@@ -109,11 +109,6 @@ pub(super) fn view(name: &str, inventory: &Inventory, node: &str, evacuates: boo
     }
 }
 
-pub(super) fn ability(ability: runtime::Ability) -> Ability {
-    namesake!(ability, runtime::Ability => Ability: Checks, Power, Attachments, Placement,
-        Replication, Evacuation, Membership, Rebuild, Conversion)
-}
-
 pub(super) fn goal(order: Order) -> Goal {
     let on = |Subject { member, node, node_uid }| wit::DriverSubject { member, node, node_uid };
     match order {
@@ -133,6 +128,7 @@ pub(super) fn goal(order: Order) -> Goal {
         }
         Order::Remove(it) => Goal::Remove(on(it)),
         Order::Wipe(it) => Goal::Wipe(on(it)),
+        Order::CallOff(it) => Goal::CallOff(on(it)),
         Order::ReleaseDrives(it) => Goal::ReleaseDrives(on(it)),
         Order::Provision(it) => Goal::Provision(on(it)),
         Order::Prepare => Goal::Prepare,

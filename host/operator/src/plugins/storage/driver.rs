@@ -28,7 +28,7 @@ impl Driver {
     /// What it can do, and how its nodes must be treated.
     pub fn profile(&self) -> Profile {
         Profile {
-            abilities: self.abilities().iter().copied().map(convert::ability).collect(),
+            abilities: self.abilities().iter().copied().collect(),
             starts_under_cordon: self.0.traits().is_some_and(|traits| traits.starts_under_cordon),
             pods: (self.0.traits().into_iter().flat_map(|traits| &traits.pods))
                 .map(|own| (own.namespace.clone(), own.labels.iter().cloned().collect()))

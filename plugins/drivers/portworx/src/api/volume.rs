@@ -65,6 +65,8 @@ struct Labels {
 struct Spec {
     #[serde(deserialize_with = "integer")]
     ha_level: u64,
+    shared: bool,
+    sharedv4: bool,
     snapshot_interval: u32,
     snapshot_schedule: String,
     placement_strategy: Option<IgnoredAny>,
@@ -173,6 +175,11 @@ impl Volume {
 
     pub fn is_aggregated(&self) -> bool {
         self.replica_sets.len() > 1
+    }
+
+    /// Whether pods on other nodes may use it through the node that it is attached on.
+    pub fn is_shared(&self) -> bool {
+        self.spec.shared || self.spec.sharedv4
     }
 
     /// Whether its data lives outside Portworx's pools.

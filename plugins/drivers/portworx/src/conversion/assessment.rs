@@ -8,9 +8,9 @@ use haulout_sdk::{Answer, text};
 use serde::Deserialize;
 
 use super::NEW_FORMAT;
-use crate::api::node::Node;
-use crate::api::volume::Volume;
-use crate::checks::{ailment, wait_on};
+use crate::api::node::{GIB, Node, Pool};
+use crate::api::volume::{MAX_LEVEL, Volume};
+use crate::checks::{ailment, fail_on, wait_on};
 use crate::machine::{METADATA_NODE, Machine, SKIP};
 use crate::roster::Roster;
 use crate::storage_cluster::StorageCluster;
@@ -25,6 +25,8 @@ pub const PLACEMENT_STRATEGIES: Resource =
 /// The first release that can run in mixed mode.
 const FIRST_VERSION: (u32, u32) = (3, 7);
 const KVDB_SIZE: usize = 3;
+/// Portworx's: accepts that KVDB runs on two members while a node is away.
+const FORCE_ACK: &str = "portworx.io/migrate-storev1-to-v2-force-ack";
 
 impl Portworx {
     pub(super) fn assessment(&self) -> Result<Assessment> {
@@ -51,7 +53,8 @@ impl Portworx {
             fail_on("SnapshotSchedulesSuspended", schedules(&survey)?),
             fail_on("NoPinnedVolumes", pinned(&survey, &exempt)),
             fail_on("NoOperatorMigration", rival(cluster)),
-            fail_on("WiperConfigured", self.wiper_image(cluster).err().map(|it| it.message)),
+            fail_on("RoomForReserve", no_room_for_reserve(roster, &exempt)),
+            self.wiper_configured(cluster),
         ]);
         Ok(Assessment {
             format: NEW_FORMAT.into(),
@@ -60,10 +63,6 @@ impl Portworx {
             chooses_targets: !list_if_installed(PLACEMENT_STRATEGIES)?.is_empty(),
         })
     }
-}
-
-fn fail_on(check: &str, obstacle: Option<String>) -> Answer {
-    obstacle.map_or_else(Answer::pass, Answer::fail).named(check)
 }
 
 fn unhealthy_voters(roster: &Roster) -> Result<Option<String>> {
@@ -87,11 +86,28 @@ fn few_kvdb_nodes(roster: &Roster) -> Result<Option<String>> {
     } else {
         roster.nodes().filter(|node| chosen.contains(node.name())).count()
     };
-    Ok((eligible <= KVDB_SIZE && storage().count() > KVDB_SIZE).then(|| {
+    let is_accepted = roster.cluster.annotation(FORCE_ACK) == Some("true");
+    Ok((eligible <= KVDB_SIZE && storage().count() > KVDB_SIZE && !is_accepted).then(|| {
         format!(
-            "only {eligible} nodes may run KVDB; give at least 4 the label {METADATA_NODE}=true"
+            "only {eligible} nodes may run KVDB; give at least 4 the label {METADATA_NODE}=true, or \
+             the StorageCluster the annotation {FORCE_ACK}=true"
         )
     }))
+}
+
+/// With no spare node, third replicas must fit back into pools that the new format makes smaller.
+fn no_room_for_reserve(roster: &Roster, exempt: &[String]) -> Option<String> {
+    let storage: Vec<_> = roster.nodes().filter(|node| !node.is_storageless()).collect();
+    // The vendor gives only the two ends of the scale.
+    let reserve = |pool: &Pool| if pool.size < 1024 * GIB { 6 } else { 45 };
+    let leaving =
+        storage.iter().filter(|it| storage.len() <= MAX_LEVEL && !exempt.contains(&it.id));
+    let mut pools = leaving.flat_map(|node| node.pools.iter().map(move |pool| (node.name(), pool)));
+    let (name, pool) = pools.find(|(_, pool)| pool.room() < reserve(pool) * GIB)?;
+    Some(format!(
+        "a pool on {name} has no room for the {} GiB that {NEW_FORMAT} may reserve; expand it",
+        reserve(pool)
+    ))
 }
 
 fn old_version(node: &Node) -> Option<String> {

@@ -37,19 +37,8 @@ impl Conversion for Portworx {
         if let Some(updating) = change.apply()? {
             return Ok(updating);
         }
-
-        let (roster, pods) = (self.roster()?, self.pods(PORTWORX_PODS, None)?);
-        let has_pod = |node: &&Node| pods.iter().any(|pod| pod.spec.node_name == node.name());
-        let old = pods.iter().filter(|pod| !has_rolled(pod)).map(|pod| pod.spec.node_name.as_str());
-        let behind =
-            text::list(old.chain(roster.nodes().filter(|it| !has_pod(it)).map(Node::name)));
-        if !behind.is_empty() {
-            return Ok(Progress::working(format!(
-                "waiting for Portworx on {behind} to be ready with `-T {NEW_FORMAT}` and mixed mode"
-            )));
-        }
-        let ailment = roster.nodes().find_map(ailment);
-        Ok(ailment.map_or_else(Progress::done, Progress::working))
+        let goal = format!("with `-T {NEW_FORMAT}` and mixed mode");
+        self.await_rollout(&goal, |pod| is_mixed(pod) && makes_new_format(pod))
     }
 
     fn finish(&self, _: &Task, mixed: bool) -> Outcome {
@@ -60,20 +49,46 @@ impl Conversion for Portworx {
             let wiped = machine.label(WIPED).filter(|_| !is_back);
             machine.relabel(&[(MIGRATED, None), (WIPED, wiped)])?;
         }
-        let mut change = Change::new(&roster.cluster);
-        if !mixed {
-            change.mix(false);
+        if mixed {
+            return Ok(Progress::done());
         }
-        Ok(change.apply()?.unwrap_or_else(Progress::done))
+        let mut change = Change::new(&roster.cluster);
+        change.mix(false);
+        if let Some(updating) = change.apply()? {
+            return Ok(updating);
+        }
+        self.await_rollout("without mixed mode", |pod| !is_mixed(pod))
     }
 }
 
-fn has_rolled(pod: &Pod) -> bool {
-    let words = || pod.spec.containers.iter().flat_map(|container| &container.args);
-    let values = || words().flat_map(|word| word.split([',', '=']));
-    pod.is_serving()
-        && values().any(|value| value.eq_ignore_ascii_case(NEW_FORMAT))
-        && words().any(|word| word.contains(MIXED_MODE_ON))
+impl Portworx {
+    /// A change to the `StorageCluster` restarts Portworx on each node in turn.
+    fn await_rollout(&self, goal: &str, is_current: impl Fn(&Pod) -> bool) -> Outcome {
+        let (roster, pods) = (self.roster()?, self.pods(PORTWORX_PODS, None)?);
+        let has_pod = |node: &&Node| pods.iter().any(|pod| pod.spec.node_name == node.name());
+        let old = pods.iter().filter(|pod| !(pod.is_serving() && is_current(pod)));
+        let podless = roster.nodes().filter(|node| !has_pod(node)).map(Node::name);
+        let behind = text::list(old.map(|pod| pod.spec.node_name.as_str()).chain(podless));
+        if !behind.is_empty() {
+            let message = format!("waiting for Portworx on {behind} to be ready {goal}");
+            return Ok(Progress::working(message));
+        }
+        let ailment = roster.nodes().find_map(ailment);
+        Ok(ailment.map_or_else(Progress::done, Progress::working))
+    }
+}
+
+fn words(pod: &Pod) -> impl Iterator<Item = &String> {
+    pod.spec.containers.iter().flat_map(|container| &container.args)
+}
+
+fn is_mixed(pod: &Pod) -> bool {
+    words(pod).any(|word| word.contains(MIXED_MODE_ON))
+}
+
+fn makes_new_format(pod: &Pod) -> bool {
+    let mut values = words(pod).flat_map(|word| word.split([',', '=']));
+    values.any(|value| value.eq_ignore_ascii_case(NEW_FORMAT))
 }
 
 /// What must be written to a `StorageCluster`, if anything must.

@@ -25,7 +25,7 @@ use crate::{Portworx, Result};
 impl Evacuation for Portworx {
     fn evacuate(&self, task: &Task, subject: &Subject, order: &Order) -> Outcome {
         let (survey, source) = (self.survey()?, subject.member.as_str());
-        let member = survey.roster.member(subject)?;
+        survey.roster.member(subject)?;
         survey.require_rights()?;
 
         let is_ours = |volume: &Volume| volume.intent().is_some_and(|it| it.source == source);
@@ -39,11 +39,12 @@ impl Evacuation for Portworx {
             (!is_begun, is_ours(volume), u64::MAX - volume.usage)
         });
 
-        // Portworx frees a dropped replica's space later, and until then the pool looks suspect.
-        let is_empty = data.is_empty() && snapshots.is_empty();
-        if order.wish == Wish::Run && is_empty && survey.may_hide_data(member) {
-            let doubt = survey.doubt().unwrap_or_default();
-            return Ok(Progress::working(doubt).with_retry_after(IDLE));
+        if order.wish == Wish::Run
+            && data.is_empty()
+            && snapshots.is_empty()
+            && let Some(surplus) = survey.surplus(source)
+        {
+            return Ok(Progress::working(surplus).with_retry_after(IDLE));
         }
 
         let objection = match order.wish {
@@ -120,7 +121,18 @@ fn permit(
              agree to their loss"
         )));
     }
-    match data.iter().find_map(|volume| Some((volume.name(), survey.pin(volume)?))) {
+    let obstacle = |volume: &Volume| {
+        let other = volume.intent().map(|intent| intent.source);
+        let stale =
+            other.filter(|id| *id != subject.member && !order.avoid.iter().any(|it| it == id));
+        survey.pin(volume).or(stale.map(|id| {
+            format!(
+                "its labels are from an unfinished move off {id}; bring it to its \
+                 haulout.dev/ha-level, and remove them"
+            )
+        }))
+    };
+    match data.iter().find_map(|volume| Some((volume.name(), obstacle(volume)?))) {
         Some((name, pin)) => {
             Err(Failure::refused(format!("volume {name} cannot leave {node}: {pin}")))
         }

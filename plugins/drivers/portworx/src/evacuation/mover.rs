@@ -53,7 +53,11 @@ impl<'a> Mover<'a> {
                 self.round.wait_for(&volume);
                 return Ok(!taken.is_empty() || is_in_flight(&volume, self.source));
             }
-            if !self.take(step, &volume)? {
+            if step == Step::DropFirst {
+                if !self.round.drop_marked(self.roster, &volume, taken.contains(&Step::Mark))? {
+                    return Ok(!taken.contains(&Step::Mark));
+                }
+            } else if !self.take(step, &volume)? {
                 return Ok(is_in_flight(&volume, self.source));
             }
             if self.start == Start::LabelsOnly {
@@ -82,9 +86,7 @@ impl<'a> Mover<'a> {
         }
         let named = target.filter(|_| !self.portworx_chooses(volume));
         let reply = match step {
-            Step::Mark | Step::DropFirst | Step::DropSpare
-                if !self.roster.can_spare(volume, source) =>
-            {
+            Step::Mark | Step::DropSpare if !self.roster.can_spare(volume, source) => {
                 self.round.wait_for(volume);
                 return Ok(false);
             }
@@ -92,14 +94,10 @@ impl<'a> Mover<'a> {
             Step::Mark => record(true),
             Step::Unlabel => volume.record(None),
             Step::AddSpare | Step::Replace => volume.raise(named),
-            Step::DropFirst | Step::DropSpare => volume.lower(source),
-            Step::Wait => return Ok(false),
+            Step::DropSpare => volume.lower(source),
+            Step::DropFirst | Step::Wait => return Ok(false),
         };
         if !self.round.wrote(volume, reply)? {
-            // A drop that Portworx refuses must not keep a pause or a cancellation from ending.
-            if step == Step::DropFirst && self.start == Start::None {
-                self.round.wrote(volume, record(false))?;
-            }
             return Ok(false);
         }
         if let Some(target) = target.filter(|_| step != Step::Label) {

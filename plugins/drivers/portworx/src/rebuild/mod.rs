@@ -84,6 +84,20 @@ impl Rebuild for Portworx {
         Ok(wiping)
     }
 
+    fn call_off(&self, _: &Task, subject: &Subject) -> Outcome {
+        let wiper = Wiper::new(self, subject)?;
+        let Some(job) = wiper.job()?.filter(|job| !job.has_ended()) else {
+            return Ok(Progress::done());
+        };
+        // One that runs is stopped only for a member's sake: half a wipe helps nobody.
+        let is_occupied = || self.roster().is_ok_and(|it| require_vacant(&it, subject).is_err());
+        if wiper.has_started()? && !is_occupied() {
+            return Ok(Progress::done());
+        }
+        wiper.delete(&job)?;
+        Ok(Progress::working(format!("deleting Job {}", wiper.name)))
+    }
+
     fn release_drives(&self, task: &Task, subject: &Subject) -> Outcome {
         let roster = self.roster()?;
         require_removed(&roster, subject)?;

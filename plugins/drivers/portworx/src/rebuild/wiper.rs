@@ -5,6 +5,7 @@ use haulout_sdk::kubernetes::{Condition, Conflict, JOBS, Metadata};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::machine::Pod;
 use crate::storage_cluster::StorageCluster;
 use crate::{Portworx, Result};
 
@@ -97,6 +98,10 @@ impl<'a> Wiper<'a> {
     /// Whether the node has a wiper's pod, for any member and in any state.
     pub fn has_pod(&self) -> Result<bool> {
         Ok(!self.driver.pods(MEMBER, Some(&self.subject.node))?.is_empty())
+    }
+
+    pub fn has_started(&self) -> Result<bool> {
+        Ok(self.driver.pods(MEMBER, Some(&self.subject.node))?.iter().any(Pod::has_started))
     }
 
     pub fn delete(&self, job: &Job) -> Result<()> {

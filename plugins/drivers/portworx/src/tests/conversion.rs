@@ -1,5 +1,6 @@
 use haulout_sdk::Verdict;
 use haulout_sdk::driver::Conversion;
+use haulout_sdk::kubernetes::PODS;
 
 use super::*;
 use crate::conversion::{PLACEMENT_STRATEGIES, SNAPSHOT_SCHEDULES};
@@ -30,6 +31,17 @@ fn an_assessment_names_each_prerequisite_that_is_not_met() {
     let unmet = "KVDBInternal EnoughKVDBNodes AllNodesOnline PortworxVersionSupported \
                  AutopilotDisabled SnapshotSchedulesSuspended NoPinnedVolumes WiperConfigured";
     assert_eq!(assess(&mut world), (unmet.into(), "b".into(), true));
+
+    let mut world = World::new(json!({}));
+    world.add(testing::node("node-b").label(METADATA_NODE, "false"));
+    world.px.borrow_mut().fill("a", 85);
+    assert_eq!(assess(&mut world).0, "EnoughKVDBNodes");
+    let consent = json!({"portworx.io/migrate-storev1-to-v2-force-ack": "true"});
+    let patch = json!({"metadata": {"annotations": consent}});
+    world.meddle(|| STORAGE_CLUSTERS.in_namespace("px").patch("Px-1", &patch));
+    assert_eq!(assess(&mut world).0, "");
+    world.px.borrow_mut().nodes.remove("d");
+    assert_eq!(assess(&mut world).0, "RoomForReserve");
 }
 
 #[test]
@@ -76,6 +88,15 @@ fn preparing_and_finishing_keep_what_else_the_cluster_has() {
     world.meddle(|| NODES.in_cluster().patch("node-a", &marked));
     world.finish(|driver, task, _| driver.finish(task, true)).unwrap();
     assert_eq!((stored(&world), world.labels()), (prepared, json!({})));
-    world.finish(|driver, task, _| driver.finish(task, false)).unwrap();
+
+    let finish = |driver: &Portworx, task: &Task, _: &Subject| driver.finish(task, false);
+    assert_waits(world.call(finish), "updating");
     assert_eq!(stored(&world), (json!("-rt_opts a=1 -T PX-StoreV2"), spec));
+    let unmixed = json!({"spec": {"containers": [{"args": ["-T", "PX-StoreV2"]}]}});
+    world.host = world.host.clone().grant(haulout_sdk::Need::patch(PODS));
+    for id in ["a", "b", "c", "d"] {
+        assert_waits(world.call(finish), &format!("on node-{id}"));
+        world.meddle(|| PODS.in_namespace("px").patch(id, &unmixed));
+    }
+    assert!(world.call(finish).unwrap().is_done());
 }

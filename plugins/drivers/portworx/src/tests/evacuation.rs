@@ -176,3 +176,49 @@ fn levels_are_lowered_off_the_member_and_raised_onto_its_successor() {
     world.finish(|driver, task, subject| driver.raise(task, subject, &ids[1..], 3)).unwrap();
     assert_eq!(world.log(), "v3 -a, v3 +e");
 }
+
+#[test]
+fn nothing_that_undoes_a_drop_can_overtake_it() {
+    let ids = ["v3".to_owned()];
+    let raise = |driver: &Portworx, task: &_, subject: &_| driver.raise(task, subject, &ids, 3);
+    let cancel = Order::new(Wish::Cancel);
+    let cancel = |driver: &Portworx, task: &_, subject: &_| driver.evacuate(task, subject, &cancel);
+    for is_lowering in [true, false] {
+        let mut world = World::with_volumes(&[("v3", "abc")]);
+        world.task.cursor = Some(String::new());
+        let undo: &dyn Fn(&Portworx, &Task, &Subject) -> Outcome = if is_lowering {
+            world.call(|driver, task, subject| driver.lower(task, subject, &ids)).unwrap();
+            &raise
+        } else {
+            world.step(&to(&[])).unwrap();
+            &cancel
+        };
+        // The drop does not show, and Portworx is too busy to be asked for it again.
+        world.px.borrow_mut().stubborn = ids.to_vec();
+        for _ in 0..2 {
+            assert_waits(world.call(undo), "pvc-v3");
+        }
+        world.px.borrow_mut().stubborn.clear();
+        world.finish(undo).unwrap();
+        assert_eq!((world.log(), world.layout()), ("v3 -a, v3 +a".into(), "v3:abc".into()));
+    }
+}
+
+#[test]
+fn a_volume_that_the_token_may_not_read_is_not_taken_for_a_deleted_one() {
+    let (mut world, ids) = (World::new(json!({})), ["hidden".to_owned()]);
+    let raise = |driver: &Portworx, task: &_, subject: &_| driver.raise(task, subject, &ids, 3);
+    assert!(world.call(raise).unwrap().is_done());
+    world.px.borrow_mut().can("/v1/volumes/inspect/hidden", 403, "{}");
+    assert_fails(world.call(raise), FailureKind::Denied, "may not see every volume");
+}
+
+#[test]
+fn labels_that_another_move_has_left_are_named() {
+    let mut world = World::with_volumes(&[("v1", "a")]);
+    world.px.borrow_mut().volume("v1")["locator"]["volume_labels"] =
+        json!({"haulout.dev/ha-level": "1", "haulout.dev/leaving": "b"});
+    assert_fails(world.step(&to(&[])), FailureKind::Refused, "an unfinished move off b");
+    world.task.cursor = Some(String::new());
+    assert_waits(world.step(&Order { avoid: vec!["b".into()], ..to(&[]) }), "pvc-v1");
+}

@@ -1,5 +1,5 @@
 use haulout_sdk::backend::{MemberState, Pool, Replica, VolumeKind, Voter};
-use haulout_sdk::driver::{Checks, Reading};
+use haulout_sdk::driver::{Checks, Evacuation, Membership, Order, Reading, Wish};
 use haulout_sdk::{Verdict, Workflow};
 
 use super::*;
@@ -31,6 +31,8 @@ fn members_survive_the_omission_of_zero_values() {
         px.can("/v1/service/kvdb/memberinfo", 404, "Not Found");
         px.can("/kvmembers", 200, r#"{"a": {"IsHealthy": true}, "c": {}}"#);
     }
+    assert_eq!(world.read().unwrap().cluster.members[0].format, None, "anyone may set a label");
+    world.driver.format_label = Some("store".into());
     let cluster = world.read().unwrap().cluster;
     let [a, b, c, d] = &cluster.members[..] else { panic!() };
     assert_eq!(a.pools, [Pool { size: 100 * GIB, used: 30 * GIB, room: 60 * GIB }]);
@@ -125,11 +127,19 @@ fn with_security_the_pools_must_bear_the_list_out() {
     world.px.borrow_mut().fill("a", 70);
     assert_eq!(world.doubt(), "");
     world.px.borrow_mut().node("c")["security_status"] = "SECURED".into();
-    assert!(world.doubt().contains("a pool on node-a holds data"));
-    world.px.borrow_mut().fill("a", 1);
     assert!(world.doubt().contains("sees no private volume"));
     world.px.borrow_mut().volume("v1")["spec"]["ownership"] = json!({"owner": "ann", "acls": {}});
+    assert!(world.doubt().contains("a pool on node-a holds data"));
+
+    // On a node that may just have been emptied, it holds up that node alone.
+    world.meddle(|| NODES.in_cluster().patch("node-a", &json!({"spec": {"unschedulable": true}})));
     assert_eq!(world.doubt(), "");
+    let evacuate =
+        |it: &Portworx, task: &_, subject: &_| it.evacuate(task, subject, &Order::new(Wish::Run));
+    assert_waits(world.call(evacuate), "until the space has been freed");
+    assert_fails(world.call(Portworx::remove), FailureKind::Denied, "a pool on node-a");
+    world.px.borrow_mut().fill("a", 1);
+    assert!(world.call(evacuate).unwrap().is_done());
 }
 
 #[test]
@@ -146,11 +156,14 @@ fn more_volumes_take_no_more_requests() {
 }
 
 #[test]
-fn each_check_waits_in_its_own_scope() {
+fn each_check_objects_in_its_own_scope() {
     fn check(world: &mut World) -> Vec<String> {
         let findings = world.host.ask(&world.driver, Portworx::check).unwrap();
-        let word = |verdict| if verdict == Verdict::Pass { "" } else { "!" };
-        assert!(findings.iter().all(|finding| finding.verdict != Verdict::Fail));
+        let word = |verdict| match verdict {
+            Verdict::Pass => "",
+            Verdict::Wait(_) => "!",
+            Verdict::Fail => "!!",
+        };
         findings.iter().map(|it| format!("{}{}", word(it.verdict), it.check)).collect()
     }
 
@@ -165,11 +178,15 @@ fn each_check_waits_in_its_own_scope() {
         px.can("/v1/service/kvdb/memberinfo", 200, members);
     }
     let all = "!KVDBQuorumHealthy !SourceNodeHealthy !SufficientFreeSpaceForDrain \
-               KubernetesNodeReady !CloudDriveConfigMapReachable";
+               KubernetesNodeReady WiperConfigured AllNodesIdentified NodeNotExempt \
+               !CloudDriveConfigMapReachable";
     assert_eq!(check(&mut world).join(" "), all);
 
-    let mut world = World::new(json!({}));
+    let mut world = World::new(json!({"customImageRegistry": "registry.example.com"}));
     world.host = world.host.clone().workflow(Workflow::NodeDrain);
     world.px.borrow_mut().node("a")["pools"] = json!([]);
-    assert_eq!(check(&mut world), ["KVDBQuorumHealthy", "KubernetesNodeReady"]);
+    world.px.borrow_mut().join("e", "");
+    let all = "KVDBQuorumHealthy KubernetesNodeReady !!WiperConfigured !!AllNodesIdentified \
+               NodeNotExempt";
+    assert_eq!(check(&mut world).join(" "), all);
 }

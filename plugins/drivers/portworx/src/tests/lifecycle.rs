@@ -28,6 +28,19 @@ fn attachments_get_one_job_and_only_when_there_are_some() {
 }
 
 #[test]
+fn the_pods_of_a_shared_volume_are_deleted_only_by_consent() {
+    let mut world = World::with_volumes(&[("v1", "a")]);
+    world.px.borrow_mut().volume("v1")["attached_on"] = "a".into();
+    world.px.borrow_mut().volume("v1")["state"] = "VOLUME_STATE_ATTACHED".into();
+    world.px.borrow_mut().volume("v1")["spec"]["sharedv4"] = true.into();
+    assert_waits(world.call(Portworx::detach), "shared volume pvc-v1 is served from node-a");
+    assert_eq!(world.px.borrow().jobs.len(), 0);
+    world.driver.delete_pods_of_shared_volumes = true;
+    assert_waits(world.call(Portworx::detach), "to detach");
+    assert_eq!(world.px.borrow().jobs.len(), 1);
+}
+
+#[test]
 fn a_start_cannot_be_overtaken_by_the_stop_that_it_undoes() {
     let mut world = World::new(json!({}));
     let set =
@@ -73,6 +86,14 @@ fn a_removal_is_asked_for_only_when_it_is_safe_and_never_by_force() {
     assert_waits(answered("Node remove is pending"), "to forget");
     assert_waits(answered("asked twice"), "to forget");
     assert_eq!(world.px.borrow().log, ["/v1/cluster id=a forceRemove=false"; 4]);
+
+    world.px.borrow_mut().node("a")["status"] = "STATUS_DECOMMISSION".into();
+    world.px.borrow_mut().can("/v1/cluster", 200, "{}");
+    world.task.id = "restarted".into();
+    for _ in 0..2 {
+        assert_waits(world.call(Portworx::remove), "to forget");
+        assert_eq!(world.px.borrow().log.len(), 5);
+    }
     world.px.borrow_mut().nodes.remove("a");
     assert!(world.call(Portworx::remove).unwrap().is_done());
 }

@@ -67,6 +67,24 @@ fn a_wiper_is_called_off_if_a_member_comes_onto_the_node() {
 }
 
 #[test]
+fn a_wiper_that_is_called_off_is_left_only_if_it_runs_on_a_vacant_node() {
+    for (phase, is_occupied, is_left) in
+        [("Pending", false, false), ("Running", true, false), ("Running", false, true)]
+    {
+        let mut world = World::after_removal();
+        world.call(Portworx::wipe).unwrap();
+        world.call(Portworx::wipe).unwrap();
+        let pod = testing::pod("px", "wiper").label("haulout-px/wiper", "a");
+        world.add(pod.on_node("node-a").phase(phase));
+        if is_occupied {
+            world.px.borrow_mut().join("e", "node-a");
+        }
+        assert!(world.finish(Portworx::call_off).unwrap().is_done());
+        assert_eq!(world.job().is_some(), is_left, "{phase}, occupied: {is_occupied}");
+    }
+}
+
+#[test]
 fn a_node_is_wiped_once_and_portworx_returns_after_the_wiper_has_gone() {
     let mut world = World::after_removal();
     let labels =

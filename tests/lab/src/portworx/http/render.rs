@@ -83,7 +83,9 @@ pub(super) fn node(cluster: &Cluster, dialect: Dialect, member: MemberRef) -> Va
         "cpu_cores": int64(32),
         "mem_total": int64(128 * GIB),
         "HWType": "VirtualMachine",
-        "non_quorum_member": cluster[member].pools.is_empty(),
+        // A node counts as a quorum member for as long as it initializes.
+        "non_quorum_member":
+            cluster[member].pools.is_empty() && cluster.status(member) != Status::Init,
         "node_labels": { "PX Version": VERSION, "OS": "Linux", "Kernel Version": "6.8.0" },
         "pools": pools.collect::<Vec<_>>(),
     })

@@ -41,6 +41,8 @@ impl Cluster {
             Placement { nodes: stored.map(|&it| self[it].id.clone()).collect(), pool_uuids: vec![] }
         });
         match level.cmp(&volume.level()) {
+            // No source says that a change may be asked for again while it is under way.
+            Ordering::Equal if self.is_changing(&volume) => Err(busy(&volume)),
             Ordering::Equal => Ok(()),
             Ordering::Greater => self.raise(&volume, &placement),
             Ordering::Less => self.lower(&volume, &placement),

@@ -177,7 +177,16 @@ async fn bad_requests_are_violations(client: &Client<'_>) {
 async fn scratch() {
     let lab = Lab::start_api_only().await;
     let px = lab.add_portworx().await;
-    let cpu = || std::fs::read_to_string("/proc/self/stat").unwrap().split(' ').skip(13).take(2).map(|x| x.parse::<u64>().unwrap()).sum::<u64>() * 10;
+    let cpu = || {
+        std::fs::read_to_string("/proc/self/stat")
+            .unwrap()
+            .split(' ')
+            .skip(13)
+            .take(2)
+            .map(|x| x.parse::<u64>().unwrap())
+            .sum::<u64>()
+            * 10
+    };
     let (t, c) = (std::time::Instant::now(), cpu());
     px.add_volumes(10_000, 2);
     eprintln!("add {:?} cpu {}ms", t.elapsed(), cpu() - c);
