@@ -18,7 +18,7 @@ say() {
 show() {
     local word line='$'
     for word in "${@//$PWD\//}"; do
-        [[ $word == *[\ \"{]* ]] && word="'$word'"
+        [[ $word == *[' "{']* ]] && word="'$word'"
         line+=" $word"
     done
     echo "$line"

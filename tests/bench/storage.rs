@@ -1,5 +1,10 @@
 //! A whole NodeDrain on a backend that answers at once, and readings of a large one.
 
+#![expect(
+    clippy::redundant_closure_for_method_calls,
+    reason = "a builder's method is for one lifetime, and a shape must be for any"
+)]
+
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};

@@ -1,5 +1,9 @@
 //! The `haulout` binary against a real control plane. Each test has a cluster of its own.
 
+#![expect(
+    clippy::redundant_closure_for_method_calls,
+    reason = "a builder's method is for one lifetime, and a shape must be for any"
+)]
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "these are tests")]
 
 mod admission;

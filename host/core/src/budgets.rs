@@ -118,8 +118,12 @@ pub fn obstacles(
             && waiter.awaits_storage.iter().all(|name| storage.iter().any(|it| it.name == *name))
             && storage.iter().all(|budget| budget.shortage(&theirs).is_none());
         for node in theirs.into_iter().filter(|_| does_fit) {
-            usage.iter_mut().for_each(|usage| usage.reserve(node));
-            storage.iter_mut().for_each(|budget| budget.reserve(node));
+            for usage in &mut usage {
+                usage.reserve(node);
+            }
+            for budget in &mut storage {
+                budget.reserve(node);
+            }
         }
     }
     let full = usage.iter().filter_map(|usage| Some(usage.explain(usage.shortage(nodes)?)));

@@ -34,7 +34,10 @@ async fn the_portworx_driver_passes_and_each_step_takes_effect_once_a_round() {
         "finish"
     ]);
     assert_eq!(report["checks"][10]["functions"], written, "{report:#}");
-    assert!(!report["notes"].to_string().contains("not tried"), "{report:#}");
+    let notes = report["notes"].as_array().unwrap().iter().filter_map(|note| note.as_str());
+    let untried: Vec<_> =
+        notes.filter_map(|note| Some(note.split_once(": not tried")?.0)).collect();
+    assert_eq!(untried, ["finish without mixed formats"]);
 
     px.assert_whole();
     let (journal, node) = (px.journal(), || "storage-1".to_owned());

@@ -102,7 +102,11 @@ impl Drain {
 
     pub async fn gone(&self) {
         eventually(&format!("NodeDrain {} to be gone", self.name), async || {
-            self.api.get_opt(&self.name).await.unwrap().map_or(Ok(()), |drain| Err(drain.status))
+            self.api
+                .get_opt(&self.name)
+                .await
+                .unwrap()
+                .map_or(Ok(()), |drain| Err(Box::new(drain.status)))
         })
         .await;
     }

@@ -95,7 +95,9 @@ async fn a_restart_replays_from_the_failed_stage_and_only_for_a_higher_attempt()
     let status = drain.restart(5).await;
     assert_eq!(status.last_restart.unwrap().reason, "mended");
     drain.until("fail again", |it| it.last_error.as_ref().is_some_and(|it| *it != error)).await;
-    let failed_again = drain.status().await;
+    let failed_again = drain
+        .until("call off the wipe", |it| it.extension.checkpoint.as_ref().unwrap().called_off)
+        .await;
     rig.px.set_wipers_failing(false);
     for attempt in [4, 5] {
         drain.patch(json!({"spec": {"restart": {"attempt": attempt, "reason": "again"}}})).await;

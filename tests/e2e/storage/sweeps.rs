@@ -85,7 +85,7 @@ impl Step {
 async fn kill_at_each<T>(rig: &mut Rig, steps: &[Step], begin: impl AsyncFnOnce(&Rig) -> T) -> T {
     let mut moments = steps.iter().flat_map(|step| [(step, false), (step, true)]).peekable();
     let mut trap = Some(steps[0].trap(false, &rig.px, rig.api()));
-    let begun = begin(rig).await;
+    let started = begin(rig).await;
     while let Some((step, has_effect)) = moments.next() {
         let sprung = trap.take().unwrap();
         eprintln!("killing the operator at {step:?}, which has taken effect: {has_effect}");
@@ -100,7 +100,7 @@ async fn kill_at_each<T>(rig: &mut Rig, steps: &[Step], begin: impl AsyncFnOnce(
         trap = moments.peek().map(|(step, has_effect)| step.trap(*has_effect, &rig.px, &api));
         rig.start_successor_through(api).await;
     }
-    begun
+    started
 }
 
 #[tokio::test]
@@ -165,11 +165,11 @@ async fn fault_each<T>(rig: &Rig, steps: &[Step], begin: impl AsyncFnOnce(&Rig) 
             }
         }
     }
-    let begun = begin(rig).await;
+    let started = begin(rig).await;
     for (what, has_struck) in strikes {
         eventually(&what, async || has_struck()).await;
     }
-    begun
+    started
 }
 
 #[tokio::test]

@@ -96,9 +96,9 @@ async fn up(Up { dir, nodes, empty, storage }: Up) -> Result<()> {
 
     let Some((portworx, asked)) = portworx.zip(asked) else { return std::future::pending().await };
     loop {
-        let (mut asker, _) = asked.accept().await?;
-        // An asker that has left is no reason to end the lab.
-        let _ = asker.write_all(&serde_json::to_vec(&portworx.verdict())?).await;
+        let (mut client, _) = asked.accept().await?;
+        // A client that has left is no reason to end the lab.
+        let _ = client.write_all(&serde_json::to_vec(&portworx.verdict())?).await;
     }
 }
 

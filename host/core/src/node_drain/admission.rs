@@ -171,8 +171,8 @@ impl Work<'_> {
 /// Fails for data that has nowhere to go.
 pub(super) fn strand<T>(Stranded { reason, mut message }: Stranded) -> Outcome<T> {
     if reason == SNAPSHOTS_PRESENT {
-        message += &format!(
-            ", or agree to lose them with the annotation {DELETE_SNAPSHOTS_ANNOTATION}=true"
+        message = format!(
+            "{message}, or agree to lose them with the annotation {DELETE_SNAPSHOTS_ANNOTATION}=true"
         );
     }
     setback(reason, message)

@@ -7,6 +7,7 @@ use haulout_api::node_drain::{Reason, Source, Stage, UndoCause};
 use super::{
     admission::strand,
     pursuit::subject,
+    rebuilding::REPLICA_REMAINS,
     step::{Outcome, Work, setback},
 };
 use crate::{
@@ -157,19 +158,19 @@ impl Work<'_> {
         let Some(inventory) = self.fresh_inventory()? else { return Ok(false) };
         self.count_progress(inventory);
         match self.remnants(inventory) {
-            Some(message) => self.rewind(Stage::PoolDrainComplete, "ReplicaRemains", message),
+            Some(message) => self.rewind(Stage::PoolDrainComplete, REPLICA_REMAINS, &message),
             None => Ok(true),
         }
     }
 
-    fn follow_job(&mut self, state: State) {
-        let (stage, is_paused) = (Stage::PoolDrainComplete, state == State::Paused);
+    fn follow_job(&mut self, job: State) {
+        let (stage, is_paused) = (Stage::PoolDrainComplete, job == State::Paused);
         if !is_paused && self.status.condition(stage).is_some_and(|it| it.reason == Reason::Paused)
         {
             self.checkpoint.resumed_at = Some(whole_micros(self.turn.now));
         }
         self.mark(stage, if is_paused { Reason::Paused } else { Reason::InProgress }, None);
-        self.job.get_or_insert(Some(state));
+        self.job.get_or_insert(Some(job));
     }
 
     /// Names the volumes that have a replica on a source, if any do.

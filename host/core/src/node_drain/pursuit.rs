@@ -235,20 +235,15 @@ impl<'a> Work<'a> {
     }
 
     /// Goes back to a stage whose result no longer holds. That counts as one of its retries.
-    pub(super) fn rewind(
-        &mut self,
-        stage: Stage,
-        reason: &'static str,
-        message: String,
-    ) -> Outcome {
-        self.retry(stage, reason, message.clone())?;
-        self.mark(stage, Reason::InProgress, Some(message.clone()));
+    pub(super) fn rewind(&mut self, stage: Stage, reason: &'static str, message: &str) -> Outcome {
+        self.retry(stage, reason, message.into())?;
+        self.mark(stage, Reason::InProgress, Some(message.into()));
         self.status.step_timers.remove(&stage);
         self.status.step_timers.remove(&self.stage);
         self.checkpoint.round += 1;
         self.turn.plan = Plan::default();
         self.blockers =
-            Some(vec![backend_blocker(&self.status.extension.backend, reason, &message)]);
+            Some(vec![backend_blocker(&self.status.extension.backend, reason, message)]);
         Ok(false)
     }
 }

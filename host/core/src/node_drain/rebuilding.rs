@@ -19,7 +19,7 @@ use crate::{
     work::{backend_blocker, unreadable_ledger},
 };
 
-const REPLICA_REMAINS: &str = "ReplicaRemains";
+pub(super) const REPLICA_REMAINS: &str = "ReplicaRemains";
 
 impl Work<'_> {
     pub(super) fn stop(&mut self) -> Outcome {
@@ -31,7 +31,7 @@ impl Work<'_> {
                 };
                 let Some(inventory) = work.await_inventory(obstacle)? else { return Ok(false) };
                 if let Some(message) = work.remnants(inventory) {
-                    return work.evacuate_again(inventory, message);
+                    return work.evacuate_again(inventory, &message);
                 }
                 let is_in_use = |volume: &&Volume| volume.attached_to.contains(&source.member);
                 match inventory.volumes.iter().find(is_in_use).filter(|_| is_up(source, inventory))
@@ -39,7 +39,7 @@ impl Work<'_> {
                     Some(volume) => {
                         let (volume, node) = (volume.label(), &source.node);
                         let message = format!("volume {volume} is attached on node {node}");
-                        work.rewind(Stage::VolumeAttachmentsDrained, "VolumeInUse", message)
+                        work.rewind(Stage::VolumeAttachmentsDrained, "VolumeInUse", &message)
                     }
                     None => Ok(true),
                 }
@@ -84,7 +84,7 @@ impl Work<'_> {
                     Some(message)
                         if work.sources.iter().all(|it| inventory.member(&it.member).is_some()) =>
                     {
-                        work.evacuate_again(inventory, message)
+                        work.evacuate_again(inventory, &message)
                     }
                     Some(message) => setback(REPLICA_REMAINS, message),
                 }
@@ -93,7 +93,7 @@ impl Work<'_> {
     }
 
     /// A replica has come since the evacuation. The stop may have taken effect, so it is undone.
-    fn evacuate_again(&mut self, inventory: &Inventory, message: String) -> Outcome {
+    fn evacuate_again(&mut self, inventory: &Inventory, message: &str) -> Outcome {
         self.rewind(Stage::PoolDrainComplete, REPLICA_REMAINS, message)?;
         for source in &mut self.sources {
             source.stores_data |= inventory.volumes_on(&source.member).next().is_some();

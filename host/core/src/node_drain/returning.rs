@@ -21,11 +21,11 @@ impl Work<'_> {
         if !self.pursue_each(|source| Some(Order::Provision(subject(source))), |_, _| Ok(true))? {
             return Ok(false);
         }
-        self.await_members(|work, backend, inventory| work.missing_member(backend, inventory))
+        self.await_members(Self::missing_member)
     }
 
     pub(super) fn await_storage(&mut self) -> Outcome {
-        self.await_members(|work, backend, inventory| work.absence(backend, inventory))
+        self.await_members(Self::absence)
     }
 
     /// Waits as [`Self::await_inventory`] does, and then notes what each source has come back as.

@@ -34,13 +34,13 @@ fn let_go(
     amend: fn(Holds) -> Holds,
 ) -> Plan {
     // Where holds cannot be read there may be none of ours, and nobody is left to tell.
-    let lift = |Site { node, .. }: &Site| {
+    let release = |Site { node, .. }: &Site| {
         let holds = Holds::of(node).ok().filter(|holds| holds.get(owner).is_some())?;
         let leftovers = leftovers::note(node, owner, left);
         Some(Effect::WriteNode(NodeEdit { leftovers, ..amend(holds).lift(owner) }))
     };
     let mut turn = Turn::new(owner, seen, now);
-    turn.plan.effects.extend(seen.sites.iter().filter_map(lift));
+    turn.plan.effects.extend(seen.sites.iter().filter_map(release));
     let mut finish = || {
         if turn.plan.effects.is_empty() && turn.free_slots()? {
             turn.unprotect()?;

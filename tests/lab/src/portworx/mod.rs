@@ -56,7 +56,7 @@
 //!
 //! | Cause | Effect |
 //! |---|---|
-//! | `px/service=stop`, `start`, `restart` | Acts on the unit. Removing the label does nothing. A stop that has begun finishes first. |
+//! | `px/service=stop`, `start`, `restart` | Steers the unit. Removing the label does nothing. A stop that has begun finishes first. |
 //! | `px/enabled=false` | The pods leave. Portworx keeps running. |
 //! | `px/enabled=remove` | Uninstalls the unit, then turns into `false`. |
 //! | A new storage pod | Installs the unit, and starts it unless `px/service` is `stop`. |

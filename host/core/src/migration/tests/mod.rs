@@ -16,7 +16,7 @@ use crate::{
 };
 
 const FIVE: [&str; 5] = ["a", "b", "c", "d", "e"];
-const MINUTE: Duration = Duration::from_secs(60);
+const MINUTE: Duration = Duration::from_mins(1);
 
 fn run_to_end(world: &mut World, format: Option<&str>) {
     world.settle();

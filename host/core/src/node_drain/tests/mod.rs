@@ -16,8 +16,10 @@ use crate::{
     storage::{Ability, Failure, FailureKind, Member},
 };
 
-fn failure(kind: FailureKind) -> Option<Failure> {
-    Some(Failure { kind, message: "no".into() })
+type Spoil = fn(&mut World);
+
+fn failure(kind: FailureKind) -> Failure {
+    Failure { kind, message: "no".into() }
 }
 
 #[test]
@@ -29,7 +31,7 @@ fn a_vacant_node_is_wiped_on_a_reading_that_follows_each_call() {
 
 #[test]
 fn nothing_is_wiped_while_a_reading_shows_a_replica_a_member_or_a_doubt() {
-    let cases: [(fn(&mut World), &str); 4] = [
+    let cases: [(Spoil, &str); 4] = [
         (|it| it.inventory.volumes.push(volume("db", &["a", "b"], 1)), "ReplicaRemains"),
         (
             |it| it.inventory.members.push(Member { id: "new".into(), ..member("a") }),
@@ -57,7 +59,7 @@ fn a_failure_is_retried_only_if_it_may_pass() {
         (FailureKind::Invalid, 0, false),
     ] {
         let mut world = World::at(Stage::PoolDrainComplete);
-        world.failure = failure(kind);
+        world.failure = Some(failure(kind));
         world.run_for(Duration::from_hours(1));
         let error = world.status().last_error.as_ref().unwrap();
         assert_eq!((&*error.reason, error.retryable), (kind.reason(), retryable));
@@ -69,7 +71,7 @@ fn a_failure_is_retried_only_if_it_may_pass() {
 fn each_outage_begins_with_short_pauses() {
     let mut world = World::at(Stage::PoolDrainComplete);
     for outage in 1..=2 {
-        world.failure = failure(FailureKind::Unavailable);
+        world.failure = Some(failure(FailureKind::Unavailable));
         // The pauses are of 1, 2, 4 and 8 seconds.
         world.run_for(Duration::from_secs(20));
         assert_eq!(world.status().retries[&Stage::PoolDrainComplete], 5 * outage);
@@ -96,7 +98,7 @@ fn a_taint_takes_the_cordons_place_for_storage_that_cannot_start_under_one() {
 
 #[test]
 fn a_backend_that_could_not_see_the_drain_through_is_refused_in_preflight() {
-    let cases: [(fn(&mut World), &str, &str); 4] = [
+    let cases: [(Spoil, &str, &str); 4] = [
         (
             |it| it.profile.abilities.retain(|ability| *ability != Ability::Rebuild),
             "DriverLacksInterface",

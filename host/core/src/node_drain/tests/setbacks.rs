@@ -25,7 +25,7 @@ fn begun(stage: Stage) -> World {
 #[test]
 fn a_wipe_that_has_failed_is_called_off_however_long_that_takes() {
     let mut world = begun(Stage::NodeWipeComplete);
-    world.failure = failure(FailureKind::Refused);
+    world.failure = Some(failure(FailureKind::Refused));
     world.run_for(Duration::from_mins(5));
     assert_eq!(world.reason(), Some("BackendRefused"));
     assert!(world.status().extension.blockers[0].message.starts_with("call-off/a fails"));

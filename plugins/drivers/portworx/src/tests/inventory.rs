@@ -159,12 +159,12 @@ fn more_volumes_take_no_more_requests() {
 fn each_check_objects_in_its_own_scope() {
     fn check(world: &mut World) -> Vec<String> {
         let findings = world.host.ask(&world.driver, Portworx::check).unwrap();
-        let word = |verdict| match verdict {
+        let sign = |verdict| match verdict {
             Verdict::Pass => "",
             Verdict::Wait(_) => "!",
             Verdict::Fail => "!!",
         };
-        findings.iter().map(|it| format!("{}{}", word(it.verdict), it.check)).collect()
+        findings.iter().map(|it| format!("{}{}", sign(it.verdict), it.check)).collect()
     }
 
     let mut world = World::new(json!({"cloudStorage": {}}));

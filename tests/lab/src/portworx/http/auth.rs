@@ -75,9 +75,9 @@ impl Caller {
     }
 
     pub(super) fn may_use(self, volume: &Volume) -> bool {
-        match (self.0, volume.spec.owner.as_deref()) {
-            (Some(Token::Admin), _) | (_, None) | (Some(Token::User), Some("user")) => true,
-            _ => false,
-        }
+        matches!(
+            (self.0, volume.spec.owner.as_deref()),
+            (Some(Token::Admin), _) | (_, None) | (Some(Token::User), Some("user"))
+        )
     }
 }

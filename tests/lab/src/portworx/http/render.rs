@@ -123,11 +123,9 @@ pub(super) fn volume(cluster: &Cluster, dialect: Dialect, volume: &Volume) -> Va
     let labels = (!spec.labels.is_empty()).then_some(&spec.labels);
 
     let used_on = volume.attachment.as_ref().map(|attachment| attachment.member);
-    let attached_on =
-        used_on.or(health.coordinator).map(|member| match dialect.attached_on_is_ip {
-            true => address(cluster, member),
-            false => id_of(member).to_owned(),
-        });
+    let attached_on = used_on.or(health.coordinator).map(|member| {
+        if dialect.attached_on_is_ip { address(cluster, member) } else { id_of(member).to_owned() }
+    });
     let pods = volume.attachment.iter().flat_map(|attachment| &attachment.pods);
     let consumers = pods.clone().map(|pod| {
         let node = &cluster.machines[pod.machine].name;

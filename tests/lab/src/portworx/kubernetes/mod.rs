@@ -83,8 +83,8 @@ impl Reactor {
                     let (nodes, pods, claims) = (nodes.state(), pods.state(), claims.clone());
                     let config_map = maps.state().pop();
                     let seen = Seen { storage_cluster, nodes, pods, claims, config_map };
-                    let (writes, next) = self.shared.with(|cluster| self.plan(cluster, &seen));
-                    due = next_look(writer.perform(writes).await.map(|()| next)).min(next);
+                    let (edits, next) = self.shared.with(|cluster| self.plan(cluster, &seen));
+                    due = next_look(writer.perform(edits).await.map(|()| next)).min(next);
                 }
                 tokio::select! {
                     _ = changes.changed() => {}

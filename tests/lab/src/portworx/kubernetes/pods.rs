@@ -37,12 +37,12 @@ fn find<'a>(seen: &'a Seen, (key, value): (&str, &str), node: &str) -> Option<&'
     seen.pods.iter().map(|pod| &**pod).find(|pod| node_of(pod) == Some(node) && is_ours(pod))
 }
 
-fn is_live(pod: &&Pod) -> bool {
+fn is_live(pod: &Pod) -> bool {
     pod.metadata.deletion_timestamp.is_none()
 }
 
 pub(super) fn storage_pod_on(seen: &Seen, node: &str) -> Option<StoragePod> {
-    let pod = find(seen, STORAGE, node).filter(is_live)?;
+    let pod = find(seen, STORAGE, node).filter(|pod| is_live(pod))?;
     Some(StoragePod {
         uid: pod.uid()?,
         revision: pod.labels().get(REVISION)?.clone(),
@@ -81,7 +81,7 @@ pub(super) fn plan(cluster: &mut Cluster, seen: &Seen, are_bare: bool) -> Vec<Wr
         writes.extend(place.storage_pod(cluster, index));
 
         // Pods roll one at a time, and only while all are ready. An unready one goes at once.
-        match find(seen, STORAGE, &node.name_any()).filter(is_live) {
+        match find(seen, STORAGE, &node.name_any()).filter(|pod| is_live(pod)) {
             None => is_all_ready &= place.welcome != Welcome::Anyone,
             Some(pod) => {
                 is_all_ready &= is_ready(pod) && passes_probe(cluster, index);
@@ -155,7 +155,7 @@ impl Place<'_> {
     }
 
     fn tend(&self, pod: &Pod, is_wanted: bool, is_ready: bool) -> Option<Write> {
-        if !is_live(&pod) {
+        if !is_live(pod) {
             None
         } else if is_wanted && self.welcome != Welcome::NoOne {
             set_readiness(pod, is_ready)

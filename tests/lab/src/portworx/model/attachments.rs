@@ -39,9 +39,12 @@ impl Cluster {
     pub fn accept_attachments(&mut self, member: MemberRef, accepts: bool) {
         if self[member].accepts_attachments != accepts {
             self.member_mut(member).accepts_attachments = accepts;
-            self.record(member, |node| match accepts {
-                true => Effect::AttachmentsEnabled { node },
-                false => Effect::AttachmentsDisabled { node },
+            self.record(member, |node| {
+                if accepts {
+                    Effect::AttachmentsEnabled { node }
+                } else {
+                    Effect::AttachmentsDisabled { node }
+                }
             });
         }
     }
