@@ -81,3 +81,14 @@ fn a_ceiling_lists_each_write_and_a_foreign_secret_with_its_namespace() {
         assert_eq!(excess("get, patch", other).unwrap(), "Secret store/admin");
     }
 }
+
+#[test]
+fn a_wrong_limit_of_a_rebuild_is_named() {
+    for (section, words) in [
+        ("{migrationTimeout: 0}", "nodeDrain.migrationTimeout: 0 is out of range"),
+        ("{timeouts: {PoolDrain: 1h}}", "nodeDrain.timeouts: unknown value \"PoolDrain\""),
+    ] {
+        let error = Document::parse(&format!("nodeDrain: {section}")).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}

@@ -94,9 +94,11 @@ impl Document {
     /// Gives a type to the tree that was read from `text`.
     pub fn read_tree<T: DeserializeOwned>(text: &str, tree: Value) -> Result<T, ConfigError> {
         serde_path_to_error::deserialize(tree).map_err(|error| {
-            let path = error.path().iter().map(|step| match step {
-                serde_path_to_error::Segment::Seq { index } => index.to_string(),
-                named => named.to_string(),
+            let path = error.path().iter().map_while(|step| match step {
+                serde_path_to_error::Segment::Seq { index } => Some(index.to_string()),
+                // A key that is itself wrong.
+                serde_path_to_error::Segment::Unknown => None,
+                named => Some(named.to_string()),
             });
             ConfigError::at(text, path.collect(), reword(&error.inner().to_string()))
         })
