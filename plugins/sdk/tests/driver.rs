@@ -45,6 +45,7 @@ where
             stops_under_applications: false,
             needs_disruption_budget: false,
             starts_under_cordon: true,
+            rebalancing_lag: 0,
         }
     }
 

@@ -165,6 +165,7 @@ impl Inventory for Probe {
             stops_under_applications: false,
             needs_disruption_budget: false,
             starts_under_cordon: true,
+            rebalancing_lag: 0,
         }
     }
 
