@@ -118,5 +118,8 @@ fn to_subject(object: &Value) -> Result<wit::Subject, Flaw> {
         uid: meta.uid.unwrap_or_default(),
         labels: ask::pairs(&meta.labels.unwrap_or_default()),
         annotations: ask::pairs(&meta.annotations.unwrap_or_default()),
+        storage_class: object["spec"]["storageClassName"].as_str().map(Into::into),
+        persistent_volume: object["spec"]["volumeName"].as_str().unwrap_or_default().into(),
+        leaving: Vec::new(),
     }))
 }

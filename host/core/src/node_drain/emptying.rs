@@ -120,8 +120,8 @@ impl Work<'_> {
             wish,
             targets: self.request.spec.target_nodes.clone(),
             avoid,
-            destinations: Vec::new(),
             delete_snapshots: self.request.deletes_snapshots,
+            ..Evacuation::default()
         };
         Order::Evacuate(subject(source), terms)
     }

@@ -89,6 +89,8 @@ pub struct Evacuation {
     pub targets: Vec<String>,
     pub avoid: Vec<String>,
     pub destinations: Vec<(String, String)>,
+    pub keep: Vec<String>,
+    pub discard: Vec<String>,
     pub delete_snapshots: bool,
 }
 

@@ -75,6 +75,17 @@ impl Plugin {
         .await
     }
 
+    /// Asks a driver whether its backend would let a member go.
+    pub async fn vet(&self, subject: &wit::DriverSubject) -> DriverCall<Vec<wit::Finding>> {
+        self.call(Scope::Backend, async |instance| {
+            let (guest, entry) = instance.driver()?;
+            let members = guest.membership()?;
+            let answer = entry.run(async |store| members.call_vet(store, subject).await).await?;
+            contract::hold(answer, |findings| contract::findings(findings))
+        })
+        .await
+    }
+
     /// Has a driver take a step towards a goal. No other call may write to the Kubernetes API.
     pub async fn act(&self, task: &wit::Task, goal: &Goal) -> DriverCall<wit::Progress> {
         self.call(Scope::Task, async |instance| {

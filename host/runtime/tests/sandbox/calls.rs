@@ -146,7 +146,16 @@ async fn a_policy_rules_on_each_subject_in_order() {
     assert_eq!(review(&[]).await, Ok(Vec::new()));
 
     let wit::Pod { namespace, name, uid, labels, annotations, .. } = pod("move");
-    let claim = wit::Subject::Claim(wit::Claim { namespace, name, uid, labels, annotations });
+    let claim = wit::Subject::Claim(wit::Claim {
+        namespace,
+        name,
+        uid,
+        labels,
+        annotations,
+        storage_class: None,
+        persistent_volume: "pv-1".into(),
+        leaving: Vec::new(),
+    });
     assert_eq!(review(&[claim]).await.unwrap()[0].action, wit::Action::MoveTo("m".into()));
 
     assert_mentions(review(&pods(&["move"])).await.unwrap_err(), "move-to for the pod shop/web");

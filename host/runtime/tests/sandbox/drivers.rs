@@ -98,6 +98,8 @@ async fn an_answer_that_breaks_the_contract_is_a_fault_and_a_failure_is_not() {
         targets: Vec::new(),
         avoid: Vec::new(),
         destinations: Vec::new(),
+        keep: Vec::new(),
+        discard: Vec::new(),
         delete_snapshots: false,
     };
     let progress = pursue(&paused, Goal::Evacuate(subject(), order)).await.unwrap().unwrap();

@@ -18,7 +18,7 @@ impl Inventory for Portworx {
         let pods = [("name", "portworx"), ("kvdb", "true"), WIPER_POD];
         Traits {
             pods: pods.map(|label| PodSelector::new(self.namespace(), &[label])).into(),
-            needs_stop: true,
+            needs_stop: false,
             stops_under_applications: false,
             needs_disruption_budget: false,
             starts_under_cordon: true,

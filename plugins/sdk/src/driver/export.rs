@@ -76,7 +76,6 @@ macro_rules! steps {
 steps!(power for Power: stop, start);
 steps!(attachments for Attachments: detach, allow);
 steps!(placement for Placement: close, open);
-steps!(membership for Membership: remove);
 steps!(rebuild for Rebuild: wipe, call_off, release_drives, provision);
 
 impl<P: Replication> replication::Guest for Component<P> {
@@ -92,6 +91,16 @@ impl<P: Replication> replication::Guest for Component<P> {
 impl<P: Evacuation> evacuation::Guest for Component<P> {
     fn evacuate(task: Task, subject: Subject, order: Order) -> Outcome {
         call(|driver: &P| driver.evacuate(&task, &subject, &order))
+    }
+}
+
+impl<P: Membership> membership::Guest for Component<P> {
+    fn vet(subject: Subject) -> Result<Vec<Finding>, Failure> {
+        call(|driver: &P| driver.vet(&subject))
+    }
+
+    fn remove(task: Task, subject: Subject) -> Outcome {
+        call(|driver: &P| driver.remove(&task, &subject))
     }
 }
 

@@ -86,6 +86,13 @@ pub trait Evacuation: Inventory {
 
 /// Takes a member out of the backend for good.
 pub trait Membership: Inventory {
+    /// Says whether the backend would let the member go once its data had left. It may not write.
+    ///
+    /// The default suits a backend with no rules of its own, such as on failure domains.
+    fn vet(&self, _subject: &Subject) -> Result<Vec<Finding>, Failure> {
+        Ok(Vec::new())
+    }
+
     /// Done when the backend no longer lists it. Fails with `endangers-data` while it has a replica.
     fn remove(&self, task: &Task, subject: &Subject) -> Outcome;
 }
@@ -152,10 +159,20 @@ impl PodSelector {
 }
 
 impl Order {
-    /// An order that leaves the targets to the driver, and deletes no snapshot.
+    /// An order that leaves the targets to the driver, and deletes nothing.
     pub fn new(wish: Wish) -> Self {
-        let (targets, avoid, destinations) = Default::default();
-        Self { wish, targets, avoid, destinations, delete_snapshots: false }
+        let (targets, avoid, destinations, keep, discard) = Default::default();
+        Self { wish, targets, avoid, destinations, keep, discard, delete_snapshots: false }
+    }
+
+    /// Whether a volume must stay for now.
+    pub fn keeps(&self, volume: &str) -> bool {
+        self.keep.iter().any(|id| id == volume)
+    }
+
+    /// Whether a volume is to be deleted, not moved.
+    pub fn discards(&self, volume: &str) -> bool {
+        self.discard.iter().any(|id| id == volume)
     }
 
     /// Whether a member may receive a volume.

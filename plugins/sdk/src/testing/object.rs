@@ -131,7 +131,7 @@ impl Object {
     }
 
     pub(super) fn to_pod(&self) -> Pod {
-        let Claim { namespace, name, uid, labels, annotations } = self.to_claim();
+        let Claim { namespace, name, uid, labels, annotations, .. } = self.to_claim();
         let (metadata, status) = (&self.json["metadata"], &self.json["status"]);
         let controller = items(&metadata["ownerReferences"]).find(|o| o["controller"] == true);
         let volumes = || items(&self.json["spec"]["volumes"]);
@@ -175,6 +175,9 @@ impl Object {
             uid: text(&metadata["uid"]),
             labels: pairs(&metadata["labels"]),
             annotations: pairs(&metadata["annotations"]),
+            storage_class: self.json["spec"].get("storageClassName").map(text),
+            persistent_volume: text(&self.json["spec"]["volumeName"]),
+            leaving: Vec::new(),
         }
     }
 

@@ -109,8 +109,12 @@ pub(super) fn view(name: &str, inventory: &Inventory, node: &str, evacuates: boo
     }
 }
 
+pub(super) fn subject(Subject { member, node, node_uid }: Subject) -> wit::DriverSubject {
+    wit::DriverSubject { member, node, node_uid }
+}
+
 pub(super) fn goal(order: Order) -> Goal {
-    let on = |Subject { member, node, node_uid }| wit::DriverSubject { member, node, node_uid };
+    let on = subject;
     match order {
         Order::Stop(it) => Goal::Stop(on(it)),
         Order::Start(it) => Goal::Start(on(it)),
@@ -121,9 +125,11 @@ pub(super) fn goal(order: Order) -> Goal {
         Order::Lower(it, volumes) => Goal::Lower { subject: on(it), volumes },
         Order::Raise(it, volumes, count) => Goal::Raise { subject: on(it), volumes, count },
         Order::Evacuate(it, terms) => {
-            let Evacuation { wish, targets, avoid, destinations, delete_snapshots } = terms;
+            let Evacuation { wish, targets, avoid, destinations, keep, discard, delete_snapshots } =
+                terms;
             let wish = namesake!(wish, Wish => wit::Wish: Run, Pause, Cancel);
-            let order = wit::Order { wish, targets, avoid, destinations, delete_snapshots };
+            let order =
+                wit::Order { wish, targets, avoid, destinations, keep, discard, delete_snapshots };
             Goal::Evacuate(on(it), order)
         }
         Order::Remove(it) => Goal::Remove(on(it)),

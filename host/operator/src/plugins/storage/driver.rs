@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use haulout_core::{
     preflight::Finding,
-    storage::{Assessment, Call, Failure, FailureKind, Inventory, Profile, Progress},
+    storage::{Assessment, Call, Failure, FailureKind, Inventory, Profile, Progress, Subject},
     text,
 };
 use haulout_runtime::{Ability, DriverCall, Fault, Kind, Plugin, Reads, Target, wit};
@@ -44,6 +44,17 @@ impl Driver {
     /// Says what a conversion would meet.
     pub async fn assess(&self) -> Result<Assessment, Failure> {
         self.appraise(None).await
+    }
+
+    /// Says whether its backend would let a member go.
+    pub async fn vet(
+        &self,
+        subject: &Subject,
+        metrics: Option<&Metrics>,
+    ) -> Result<Vec<Finding>, Failure> {
+        let call = self.0.vet(&convert::subject(subject.clone())).await;
+        let findings = self.settle("vet", call, |it| ask::verdict_label(it), metrics)?;
+        Ok(findings.into_iter().map(ask::finding).collect())
     }
 
     /// Takes a step towards the state that the call asks for.
