@@ -2,11 +2,12 @@
 
 use std::{env, fs, path::Path};
 
-const BUNDLED: [&str; 9] = [
+const BUNDLED: [&str; 10] = [
     "capacity",
     "cel",
     "control-plane",
     "disruption-budgets",
+    "pinned-volumes",
     "pod-annotations",
     "portworx",
     "prometheus",

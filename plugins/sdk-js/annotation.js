@@ -32,7 +32,7 @@ export class Ruling {
   }
 
   /**
-   * Move a claim's data to the named target. For a pod this is an error.
+   * Move a claim's data to the member with this id. For a pod this is an error.
    * @param {string} target
    * @returns {Ruling}
    */
@@ -103,7 +103,7 @@ export class Ruling {
 
 /**
  * @typedef {{ tag: "pod", val: wit.Pod }
- *   | { tag: "claim", val: wit.Metadata & { namespace: string } }} Subject
+ *   | { tag: "claim", val: wit.Metadata & Omit<Claim, keyof wit.Metadata> }} Subject
  */
 
 /**

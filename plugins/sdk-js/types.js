@@ -48,6 +48,9 @@
  * @property {string} uid
  * @property {Strings} labels
  * @property {Strings} annotations
+ * @property {string} [storageClass]
+ * @property {string} persistentVolume Its PersistentVolume's name, by which `storage` knows it too.
+ * @property {string[]} leaving The ids of the members that its data is to leave.
  */
 
 /**

@@ -15,7 +15,7 @@ use crate::{
     answer::{Answer, REFUSED},
     cluster::Cluster,
     kind::Vocabulary,
-    object::{self, CLAIM, Partial, is_a},
+    object::{self, CLAIM, Partial, VOLUME_NAME, is_a},
     question::{Occasion, Question},
     script::Canned,
     source::{self, Flaw, Source, each, require, typed},
@@ -54,6 +54,7 @@ struct Written {
     node: Partial,
     objects: Vec<Partial>,
     subject: Option<Partial>,
+    leaving: Option<Vec<String>>,
     http: Vec<Value>,
     files: BTreeMap<String, String>,
     workflow: Option<Workflow>,
@@ -155,12 +156,19 @@ impl Written {
         let advice = "an error comes in place of the backends; remove it, or `storage`";
         require(self.storage_error.is_none() || self.storage.is_empty(), "storageError", advice)?;
         let views = each("storage", self.storage, |tree| storage::view(tree, here))?;
+        let claim = subject.as_ref().filter(|it| is_a(it, CLAIM));
+        let advice = "only a claim's data leaves members; make `subject` one, or remove this";
+        require(self.leaving.is_none() || claim.is_some(), "leaving", advice)?;
+        let holders = |claim| storage::holders(&views, here, object::text(claim, VOLUME_NAME));
+        let leaving = self.leaving.or_else(|| claim.map(holders)).unwrap_or_default();
+        each("leaving", &leaving, |id| storage::require_member(&views, id))?;
         let occasion = Occasion {
             workflow: self.workflow.unwrap_or(Workflow::NodeMaintenance),
             reason: self.reason,
             now: time(self.now.as_deref().unwrap_or(DEFAULT_NOW))
                 .map_err(|flaw| flaw.below("now"))?,
             departing: self.departing_nodes,
+            leaving,
             storage: self.storage_error.map_or(Ok(views), Err),
         };
         Ok(World {
@@ -208,6 +216,7 @@ mod tests {
             "objects: [{kind: Pod}] => objects[0]: an object needs `apiVersion`",
             "objects: [{apiVersion: v1, kind: Node, metadata: {name: worker-1}}] => already has",
             "subject: {} => only an annotation policy has one",
+            "leaving: [m] => leaving: only a claim's data",
             "files: {../a: b} => no leading / and no ..",
             r#"workflow: NodeDrian => did you mean "NodeDrain"?"#,
             "now: 2026-03-01 => now: write a time",
@@ -269,6 +278,33 @@ mod tests {
             let error = read(Kind::Annotation, text).err().expect(text);
             assert!(error.contains(complaint), "{text}: {error}");
         }
+    }
+
+    #[test]
+    fn a_claim_leaves_the_nodes_members_that_hold_it_unless_the_case_names_others() {
+        let leaving = |line: &str| {
+            let text = format!(
+                "
+                name: a
+                subject: {{kind: PersistentVolumeClaim, spec: {{volumeName: pv}}}}
+                storage:
+                  - name: fast
+                    members: [{{id: a, node: worker-1}}, {{id: b, node: worker-1}}, {{id: c}}]
+                    volumes:
+                      - {{id: other, replicas: [b]}}
+                      - {{id: own, persistentVolume: pv, replicas: [a, c]}}
+                expect: {{verdict: proceed}}
+                {line}"
+            );
+            read(Kind::Annotation, &text).map(|cases| match &cases[0].world.question.subjects[0] {
+                wit::Subject::Claim(claim) => claim.leaving.clone(),
+                wit::Subject::Pod(_) => panic!("the subject is a pod"),
+            })
+        };
+        assert_eq!(leaving("").unwrap(), ["a"]);
+        assert_eq!(leaving("leaving: [a, b]").unwrap(), ["a", "b"]);
+        let error = leaving("leaving: [a, x]").unwrap_err();
+        assert!(error.contains("leaving[1]: no member has the id"), "{error}");
     }
 
     #[test]

@@ -16,6 +16,8 @@ use crate::source::{Flaw, require, typed};
 
 pub(crate) const DEFAULT_NAMESPACE: &str = "default";
 pub(crate) const CLAIM: &str = "PersistentVolumeClaim";
+/// Where a claim names its PersistentVolume.
+pub(crate) const VOLUME_NAME: &str = "/spec/volumeName";
 
 /// The kinds of the core API group, to which nothing can add.
 const CORE_KINDS: [&str; 16] = [

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use crate::{
     cluster::Cluster,
-    object::{CLAIM, is_a, text},
+    object::{CLAIM, VOLUME_NAME, is_a, text},
     source::{Flaw, typed},
 };
 
@@ -30,6 +30,8 @@ pub(crate) struct Occasion {
     pub reason: String,
     pub now: Timestamp,
     pub departing: BTreeSet<String>,
+    /// The members that a claim's data is to leave.
+    pub leaving: Vec<String>,
     pub storage: Result<Vec<wit::View>, String>,
 }
 
@@ -42,7 +44,7 @@ pub(crate) struct Question {
 
 impl Question {
     pub fn new(
-        Occasion { workflow, reason, now, departing, storage }: Occasion,
+        Occasion { workflow, reason, now, departing, leaving, storage }: Occasion,
         node: &Value,
         subject: Option<&Value>,
         cluster: &Cluster,
@@ -55,7 +57,7 @@ impl Question {
         let request =
             wit::Request { now: ask::millis(now), ..ask::request(workflow, &node, &reason) };
         let question = plugin::Question { node, pods, departing, reason, plugins: 0 };
-        let subjects = Vec::from_iter(subject.map(to_subject).transpose()?);
+        let subjects = Vec::from_iter(subject.map(|it| to_subject(it, leaving)).transpose()?);
         let target = Arc::new(Staged { asked: Asked(Arc::new(question)), storage });
         Ok(Self { request, target, subjects })
     }
@@ -107,7 +109,7 @@ fn who_leaves(node: &Arc<Node>, pods: Vec<Arc<Pod>>, now: Timestamp) -> Vec<(Arc
     }
 }
 
-fn to_subject(object: &Value) -> Result<wit::Subject, Flaw> {
+fn to_subject(object: &Value, leaving: Vec<String>) -> Result<wit::Subject, Flaw> {
     if !is_a(object, CLAIM) {
         return Ok(wit::Subject::Pod(ask::pod(&slim(object)?)));
     }
@@ -119,7 +121,7 @@ fn to_subject(object: &Value) -> Result<wit::Subject, Flaw> {
         labels: ask::pairs(&meta.labels.unwrap_or_default()),
         annotations: ask::pairs(&meta.annotations.unwrap_or_default()),
         storage_class: object["spec"]["storageClassName"].as_str().map(Into::into),
-        persistent_volume: object["spec"]["volumeName"].as_str().unwrap_or_default().into(),
-        leaving: Vec::new(),
+        persistent_volume: text(object, VOLUME_NAME).into(),
+        leaving,
     }))
 }

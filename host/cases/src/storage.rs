@@ -134,6 +134,29 @@ pub(crate) fn view(tree: Value, node: &str) -> Result<wit::View, Flaw> {
     Ok(wit::View { name, cluster, volumes, evacuates })
 }
 
+/// The ids of the members on `node` that have a replica of a PersistentVolume.
+pub(crate) fn holders(views: &[wit::View], node: &str, persistent_volume: &str) -> Vec<String> {
+    let is_it = |it: &&wit::Volume| it.persistent_volume.as_deref() == Some(persistent_volume);
+    let found = views.iter().find_map(|view| Some((view, view.volumes.iter().find(is_it)?)));
+    let Some((view, volume)) = found else { return Vec::new() };
+    let here = view.cluster.members.iter().filter(|it| it.node.as_deref() == Some(node));
+    let ids = here.map(|member| member.id.clone());
+    ids.filter(|id| volume.replicas.iter().any(|replica| replica.member == *id)).collect()
+}
+
+/// Refuses an id that no backend has, unless the case describes no backend.
+pub(crate) fn require_member(views: &[wit::View], id: &str) -> Result<(), Flaw> {
+    let mut members = views.iter().flat_map(|view| &view.cluster.members);
+    if views.is_empty() || members.any(|member| member.id == id) {
+        return Ok(());
+    }
+    Err(unknown_member(id))
+}
+
+fn unknown_member(id: &str) -> Flaw {
+    Flaw::new(format!("no member has the id {id:?}; add it under `members`"))
+}
+
 /// A key left without a value would silently take its default.
 fn strictly<T: DeserializeOwned>(tree: Value) -> Result<T, Flaw> {
     require_values(&tree)?;
@@ -178,8 +201,7 @@ fn member(tree: Value) -> Result<wit::Member, Flaw> {
 
 impl Members<'_> {
     fn get(&self, id: &str) -> Result<&wit::Member, Flaw> {
-        let unknown = || Flaw::new(format!("no member has the id {id:?}; add it under `members`"));
-        self.0.get(id).copied().ok_or_else(unknown)
+        self.0.get(id).copied().ok_or_else(|| unknown_member(id))
     }
 
     /// Reads a member's id, or a map with `member` and `healthy`.

@@ -29,7 +29,7 @@ class Ruling:
 
     @staticmethod
     def move_to(target: str) -> "Ruling":
-        """Move a claim's data to the named target. For a pod this is an error."""
+        """Move a claim's data to the member with this id. For a pod this is an error."""
         return Ruling(action="moveTo", target=target)
 
     @staticmethod

@@ -101,6 +101,11 @@ class Claim:
     uid: str
     labels: dict[str, str]
     annotations: dict[str, str]
+    storage_class: str | None
+    persistent_volume: str
+    """The name of its PersistentVolume, by which `storage` knows it too."""
+    leaving: list[str]
+    """The ids of the members that its data is to leave."""
 
 
 @dataclass(frozen=True)

@@ -20,18 +20,16 @@ pub trait AnnotationPolicy: Plugin {
     fn claim(&self, _request: &Request, _claim: &Claim) -> Result<Ruling> {
         Ok(Action::Proceed.into())
     }
-}
 
-pub(crate) fn review(
-    policy: &impl AnnotationPolicy,
-    request: &Request,
-    subjects: &[Subject],
-) -> Result<Vec<Ruling>> {
-    let rule = |subject: &Subject| match subject {
-        Subject::Pod(pod) => policy.pod(request, pod),
-        Subject::Claim(claim) => policy.claim(request, claim),
-    };
-    subjects.iter().map(rule).collect()
+    /// Returns one ruling for each subject, in the same order. By default it asks
+    /// [`pod`](Self::pod) and [`claim`](Self::claim). Replace it to share one read among them all.
+    fn review(&self, request: &Request, subjects: &[Subject]) -> Result<Vec<Ruling>> {
+        let rule = |subject: &Subject| match subject {
+            Subject::Pod(pod) => self.pod(request, pod),
+            Subject::Claim(claim) => self.claim(request, claim),
+        };
+        subjects.iter().map(rule).collect()
+    }
 }
 
 impl Action {

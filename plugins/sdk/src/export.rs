@@ -126,7 +126,7 @@ impl<P: Preflight> preflight::Guest for Component<P> {
 
 impl<P: AnnotationPolicy> annotation::Guest for Component<P> {
     fn review(request: Request, subjects: Vec<Subject>) -> Result<Vec<Ruling>, String> {
-        ask(|plugin: &P| crate::annotation::review(plugin, &request, &subjects))
+        ask(|plugin: &P| plugin.review(&request, &subjects))
     }
 }
 

@@ -106,7 +106,7 @@ async fn a_new_policy_and_its_sdk_pass_their_cases(lang: &str, extension: &str) 
     fs::copy(probe.join(&source), dir.join(&source)).unwrap();
     fs::copy(probe.join("sdk.yaml"), dir.join("cases/sdk.yaml")).unwrap();
 
-    plugin(&dir, "test").await.exits(0).prints(&["26 passed, 0 failed"]);
+    plugin(&dir, "test").await.exits(0).prints(&["28 passed, 0 failed"]);
     let described = inspect(&dir, "probe").await;
     let needs =
         ["kubernetes: list widgets.example.com", "http: api", "files: data", "storage", "log"];

@@ -40,6 +40,20 @@ async fn the_storage_check_passes_its_cases() {
 }
 
 #[tokio::test]
+async fn the_pinned_volumes_policy_passes_its_cases() {
+    let desk = Desk::with(
+        "cases/a.yaml",
+        include_bytes!("../../../plugins/annotation/pinned-volumes/cases/values.yaml"),
+    );
+    desk.put(
+        "cases/b.yaml",
+        include_str!("../../../plugins/annotation/pinned-volumes/cases/targets.yaml"),
+    );
+    let run = desk.haulout("plugin test builtin:pinned-volumes").await;
+    run.exits(0).prints(&[" passed, 0 failed"]);
+}
+
+#[tokio::test]
 async fn a_case_pasted_from_a_cluster_gets_the_answer_that_the_cluster_does() {
     let site = Site::new(&["n1", "n2"]).await;
     site.add_pod("web").on("n1").managed().await;

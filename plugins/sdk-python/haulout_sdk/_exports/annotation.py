@@ -22,7 +22,16 @@ def _rule(policy: AnnotationPolicy, request: Request, subject: wit.Subject) -> R
     if isinstance(subject, wit.Subject_Pod):
         return returned(policy.pod(request, from_wit_pod(subject.value)), Ruling, "pod")
     raw = subject.value
-    claim = Claim(raw.namespace, raw.name, raw.uid, dict(raw.labels), dict(raw.annotations))
+    claim = Claim(
+        namespace=raw.namespace,
+        name=raw.name,
+        uid=raw.uid,
+        labels=dict(raw.labels),
+        annotations=dict(raw.annotations),
+        storage_class=raw.storage_class,
+        persistent_volume=raw.persistent_volume,
+        leaving=raw.leaving,
+    )
     return returned(policy.claim(request, claim), Ruling, "claim")
 
 

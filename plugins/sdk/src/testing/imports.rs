@@ -147,6 +147,7 @@ pub mod storage {
     pub fn read() -> Result<Vec<View>, String> {
         with_host(|host| {
             host.require(Need::Storage);
+            host.trace.storage_reads += 1;
             host.storage_outage.clone().map_or_else(|| Ok(host.views.clone()), Err)
         })
     }

@@ -19,7 +19,7 @@ use self::driver::Server;
 pub use self::driver::{configure_driver, response, subject, task};
 pub use self::object::{Object, node, object, pod};
 pub use self::writes::Write;
-use crate::annotation::{self, Claim, Ruling, Subject};
+use crate::annotation::{Claim, Ruling, Subject};
 use crate::log::Level;
 use crate::storage::View;
 use crate::{
@@ -64,6 +64,7 @@ pub struct Host {
 #[derive(Debug, Clone, Default)]
 struct Trace {
     reads: Vec<String>,
+    storage_reads: usize,
     writes: Vec<Write>,
     requests: Vec<http::Request>,
     logs: Vec<(Level, String)>,
@@ -113,9 +114,16 @@ impl Host {
         self.object(pod)
     }
 
-    /// Adds a claim for an annotation policy to rule on.
-    pub fn claim(mut self, claim: &Object) -> Self {
-        self.claims.push(claim.to_claim());
+    /// Adds a claim for an annotation policy to rule on. Its data is to leave those of the node's
+    /// members that hold the volume in its `spec.volumeName`.
+    pub fn claim(self, claim: &Object) -> Self {
+        self.claim_leaving(claim, &[])
+    }
+
+    /// Like [`claim`](Self::claim), but its data is to leave these members, if any are named.
+    pub fn claim_leaving(mut self, claim: &Object, members: &[&str]) -> Self {
+        let leaving = members.iter().map(|&id| id.into()).collect();
+        self.claims.push(Claim { leaving, ..claim.to_claim() });
         self
     }
 
@@ -198,14 +206,24 @@ impl Host {
     /// Configures the policy `P` and returns its rulings: on the pods by name, then on the claims.
     pub fn review<P: AnnotationPolicy>(&mut self, settings: Value) -> Result<Vec<Ruling>> {
         let pods = self.residents.iter().map(|(pod, _)| Subject::Pod(pod.to_pod()));
-        let subjects: Vec<_> =
-            pods.chain(self.claims.iter().cloned().map(Subject::Claim)).collect();
-        self.call(settings, |policy: &P, request| annotation::review(policy, request, &subjects))
+        let claims = self.claims.iter().cloned().map(|mut claim| {
+            if claim.leaving.is_empty() {
+                claim.leaving = self.holders(&claim.persistent_volume);
+            }
+            Subject::Claim(claim)
+        });
+        let subjects: Vec<_> = pods.chain(claims).collect();
+        self.call(settings, |policy: &P, request| policy.review(request, &subjects))
     }
 
     /// The last call's reads from the API server, such as `get nodes` or `list pods`.
     pub fn reads(&self) -> &[String] {
         &self.trace.reads
+    }
+
+    /// How often the last call read the node's storage.
+    pub fn storage_reads(&self) -> usize {
+        self.trace.storage_reads
     }
 
     /// The last call's HTTP requests.
@@ -216,6 +234,16 @@ impl Host {
     /// The last call's log lines.
     pub fn logs(&self) -> &[(Level, String)] {
         &self.trace.logs
+    }
+
+    /// The ids of the node's members that have a replica of a PersistentVolume.
+    fn holders(&self, persistent_volume: &str) -> Vec<String> {
+        let found = self.views.iter().find_map(|it| Some((it, it.volume_of(persistent_volume)?)));
+        let Some((view, volume)) = found else { return Vec::new() };
+        (view.cluster.members.iter())
+            .filter(|member| member.is_on(self.node.name()) && volume.is_on(&member.id))
+            .map(|member| member.id.clone())
+            .collect()
     }
 
     fn call<P: Plugin, T>(

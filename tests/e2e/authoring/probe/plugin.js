@@ -32,7 +32,10 @@ const policy = sdk.defineAnnotationPolicy({
     if (note === "") throw new sdk.SettingsError(["note"], "is empty");
   },
 
-  claim: (request, claim) => Ruling.moveTo(String(claim.annotations.to)),
+  claim: (request, { annotations, storageClass, persistentVolume, leaving }) =>
+    annotations.to
+      ? Ruling.moveTo(annotations.to)
+      : report([storageClass, persistentVolume, leaving]),
 
   pod(request, pod, settings) {
     const { mode, note, windows, pools } = settings;

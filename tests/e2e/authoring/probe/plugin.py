@@ -53,7 +53,9 @@ class Probe(Policy):  # type: ignore[misc]
             raise SettingsError(["note"], "is empty")
 
     def claim(self, request: Request, claim: Claim) -> Ruling:
-        return Ruling.move_to(claim.annotations["to"])
+        if "to" in claim.annotations:
+            return Ruling.move_to(claim.annotations["to"])
+        return report([claim.storage_class, claim.persistent_volume, claim.leaving])
 
     def pod(self, request: Request, pod: Pod) -> Any:
         node = request.node

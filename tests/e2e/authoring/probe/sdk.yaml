@@ -7,6 +7,15 @@ name: a claim can be moved
 subject: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, annotations: {to: pool-b}}}
 expect: {verdict: moveTo, target: pool-b}
 ---
+name: a claim has its class, its volume and the members to leave
+subject: {kind: PersistentVolumeClaim, spec: {storageClassName: fast, volumeName: pv-1}}
+leaving: [m1, m2]
+expect: {verdict: skip, message: '["fast","pv-1",["m1","m2"]]'}
+---
+name: a claim may have no class
+subject: {kind: PersistentVolumeClaim, spec: {volumeName: pv-1}}
+expect: {verdict: skip, message: '[null,"pv-1",[]]'}
+---
 name: settings have defaults
 reason: settings
 subject: {metadata: {name: web}}
