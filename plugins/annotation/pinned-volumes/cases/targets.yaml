@@ -51,7 +51,7 @@ storage:
   - name: fast
     members:
       - {id: aaaaaaaa-0000-4000-8000-000000000000, node: worker-1}
-      - {id: bbbbbbbb-0000-4000-8000-000000000000, node: worker-2, pools: [{size: 1Ti, room: 9Gi}]}
+      - {id: bbbbbbbb-0000-4000-8000-000000000000, node: worker-2, pools: [{size: 100Gi, room: 9Gi}]}
     volumes:
       - {id: db, persistentVolume: pv-db, used: 10Gi, replicas: [aaaaaaaa-0000-4000-8000-000000000000]}
 expect:
