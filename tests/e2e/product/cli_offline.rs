@@ -48,10 +48,10 @@ async fn config_check_accepts_what_the_operator_would() {
     let map = manifest("haulout", RULE);
     let list = format!("apiVersion: v1\nkind: List\nitems:\n- {}", map.replace('\n', "\n  "));
     for text in [RULE, &windows(RULE), &map, &windows(&map), &list] {
-        check(text).await.exits(0).prints(&["The configuration is valid: 6 plugins"]);
+        check(text).await.exits(0).prints(&["The configuration is valid: 7 plugins"]);
     }
     for text in ["", "# nothing yet\n"] {
-        check(text).await.exits(0).prints(&["The configuration is valid: 5 plugins"]);
+        check(text).await.exits(0).prints(&["The configuration is valid: 6 plugins"]);
     }
 }
 
