@@ -6,7 +6,10 @@ use crate::{
         exports::haulout::plugin::{
             attachments, conversion, evacuation, membership, power, rebuild, replication,
         },
-        haulout::plugin::driver::{Failure, Outcome, Progress, State, Subject, Task},
+        haulout::plugin::{
+            driver::{Failure, Outcome, Progress, State, Subject, Task},
+            types::Finding,
+        },
     },
     perform, settings,
 };
@@ -34,8 +37,17 @@ macro_rules! plain {
 plain! {
     power: stop, start;
     attachments: detach, allow;
-    membership: remove;
     rebuild: wipe, call_off, release_drives, provision;
+}
+
+impl membership::Guest for Probe {
+    fn vet(_: Subject) -> Result<Vec<Finding>, Failure> {
+        perform().map(|_| Vec::new())
+    }
+
+    fn remove(task: Task, subject: Subject) -> Outcome {
+        answer(task, format!("remove {}", subject.member))
+    }
 }
 
 impl replication::Guest for Probe {
