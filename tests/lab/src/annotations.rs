@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use tokio::time::Instant;
 
@@ -75,6 +75,12 @@ impl Due {
         let delay =
             delay.inspect_err(|_| ignore(object, key, "a delay such as 2s, or never")).ok()?;
         Some(start.checked_add(delay).map_or(Self::Never, Self::At))
+    }
+
+    /// A time on a model's clock, which shows `now`.
+    pub(crate) fn on_clock(now: Timestamp, time: Option<Timestamp>) -> Self {
+        let wait = time.map(|time| now.duration_until(time).unsigned_abs());
+        wait.and_then(|wait| Instant::now().checked_add(wait)).map_or(Self::Never, Self::At)
     }
 
     pub(crate) async fn arrives(self) {

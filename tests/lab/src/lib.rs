@@ -27,7 +27,7 @@
 //! | run a process that dies with the lab | [`Lab::command`] |
 //! | give it a service account's rights | [`Lab::run_operator_as`] |
 //! | record, delay, pause or lose its requests | [`Lab::proxy`] |
-//! | add a simulated storage backend | [`Lab::add_portworx`], [portworx] |
+//! | add a simulated storage backend | [`Lab::add_portworx`], [portworx]; [`Lab::add_simplyblock`], [simplyblock] |
 //! | use a cluster by hand | `haulout-lab up` |
 //!
 //! Objects are named `NAME` in the default namespace and `NAMESPACE/NAME` elsewhere. Helpers panic
@@ -60,6 +60,7 @@
 )]
 
 pub mod annotations;
+mod backend;
 mod background;
 pub mod builders;
 mod control_plane;
@@ -68,6 +69,7 @@ mod objects;
 pub mod pods;
 pub mod portworx;
 mod proxy;
+pub mod simplyblock;
 mod simulation;
 mod tools;
 mod wait;

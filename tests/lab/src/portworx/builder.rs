@@ -10,19 +10,17 @@ use k8s_openapi::api::{
     policy::v1::PodDisruptionBudget,
 };
 use kube::api::ListParams;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     CLOUD_DRIVES, Format, NAMESPACE, Portworx, STORAGE_CLUSTER, Shared, StorageCluster, TOKEN_KEY,
     TOKEN_SECRET, Token, Work,
-    http::{Api, Dialect, Port, Server, Tls, Tokens},
+    http::{Api, Dialect, Port, Tokens},
     kubernetes::{CRDS, DriveSets, Reactor, budget},
     model::{Agenda, Cluster, GIB},
 };
-use crate::{Identity, Lab, pods::is_ready, until};
+use crate::{Identity, Lab, backend::Tls, pods::is_ready, until};
 
 impl Lab {
     /// A Portworx cluster with its Kubernetes nodes. A lab can have one.
@@ -211,8 +209,7 @@ impl PortworxBuilder<'_> {
 
     fn start(&self, cluster: Cluster) -> Result<Portworx> {
         let _entered = self.lab.background.handle().enter();
-        let shared =
-            Arc::new(Shared { cluster: Mutex::new(cluster), changes: watch::Sender::new(()) });
+        let shared = Arc::new(Shared::new(cluster));
         let tokens = self.is_secure.then(Tokens::issue).transpose()?;
         let api = Arc::new(Api::new(Arc::clone(&shared), self.dialect, tokens));
         let tls = self.has_tls.then(Tls::issue).transpose()?;
@@ -224,8 +221,8 @@ impl PortworxBuilder<'_> {
         };
         let reactor = tokio::spawn(reactor.run(self.lab.client_as(Identity::System)));
         Ok(Portworx {
-            gateway: Server::start(Arc::clone(&api), Port::Gateway, tls.as_ref())?,
-            legacy: Server::start(Arc::clone(&api), Port::Legacy, tls.as_ref())?,
+            gateway: api.serve(Port::Gateway, tls.as_ref())?,
+            legacy: api.serve(Port::Legacy, tls.as_ref())?,
             authority: tls.map(|tls| tls.authority),
             shared,
             api,

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Call, Fault, Injected, Lock, Portworx, Work, http::Moment, model::GIB};
-use crate::{Lab, Trap, eventually};
+use super::{Call, Fault, Injected, Lock, Portworx, Work, model::GIB};
+use crate::{Lab, Trap, backend::Moment, eventually};
 
 impl Portworx {
     /// From now on, work of this kind begins and does not finish.

@@ -86,27 +86,28 @@ mod volumes;
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::{
     builder::PortworxBuilder,
-    http::{Call, Fault, Injected, Token},
+    http::Token,
     kubernetes::{CLOUD_DRIVES, Lock, StorageCluster},
     model::{Effect, Format, Loss, Work},
     verdict::Verdict,
     volumes::PortworxVolume,
 };
 use self::{
-    http::{Api, Server},
+    http::Api,
     kubernetes::DriveSets,
     model::{Cluster, MemberRef},
 };
-use crate::Lab;
+pub use crate::backend::{Call, Fault, Injected};
+use crate::{
+    Lab,
+    backend::{self, Server},
+};
 
 /// The namespace of everything that is Portworx's.
 pub const NAMESPACE: &str = "portworx";
@@ -191,32 +192,7 @@ impl Portworx {
     }
 }
 
-/// The model, as the servers, the reactions to Kubernetes and the test share it.
-struct Shared {
-    cluster: Mutex<Cluster>,
-    /// Wakes the reactions.
-    changes: watch::Sender<()>,
-}
-
-impl Shared {
-    /// Lends the model as it is now.
-    fn with<T>(&self, act: impl FnOnce(&mut Cluster) -> T) -> T {
-        let mut cluster = self.cluster.lock();
-        cluster.advance(Timestamp::now());
-        act(&mut cluster)
-    }
-
-    /// Like `with`, and then lets the consequences follow.
-    fn change<T>(&self, act: impl FnOnce(&mut Cluster) -> T) -> T {
-        let outcome = self.with(|cluster| {
-            let outcome = act(cluster);
-            cluster.advance(cluster.now);
-            outcome
-        });
-        self.changes.send_replace(());
-        outcome
-    }
-}
+type Shared = backend::Shared<Cluster>;
 
 /// Lookups by the names that a test uses.
 impl Cluster {

@@ -86,7 +86,7 @@ impl Portworx {
 
     /// Every request to either server, in order of arrival.
     pub fn requests(&self) -> Vec<Request> {
-        self.api.requests.lock().clone()
+        self.api.faults.requests.lock().clone()
     }
 
     /// Whether the OpenAPI document was found.

@@ -1,5 +1,7 @@
 //! What the proxy records.
 
+use std::time::Instant;
+
 use http::{Method, StatusCode};
 use serde_json::Value;
 
@@ -16,6 +18,8 @@ pub struct Request {
     pub body: Value,
     /// The server's answer, whether or not the client got it. `None` until there is one.
     pub status: Option<StatusCode>,
+    /// When the whole of it had arrived.
+    pub arrived_at: Instant,
 }
 
 impl Request {
@@ -31,6 +35,7 @@ impl Request {
             query: head.uri.query().unwrap_or_default().to_owned(),
             body,
             status: None,
+            arrived_at: Instant::now(),
         }
     }
 

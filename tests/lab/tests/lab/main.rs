@@ -7,4 +7,5 @@ mod builders;
 mod lifetime;
 mod portworx;
 mod proxy;
+mod simplyblock;
 mod simulation;

@@ -162,7 +162,7 @@ impl Api {
             handler(&mut Context { api: self, cluster, caller, request, id, answering })
         });
         let (status, body) = match answer {
-            Ok(Body::Checked(text)) => return Reply { status: StatusCode::OK, body: text.into() },
+            Ok(Body::Checked(text)) => return Reply::new(StatusCode::OK, text),
             Ok(Body::Json(body)) => (StatusCode::OK, body),
             Err(failure) => (failure.status, failure.body()),
         };

@@ -19,7 +19,6 @@ use kube::{
         watcher::Config,
     },
 };
-use tokio::time::Instant;
 
 use self::writes::{Write, Writer};
 pub(super) use self::{cloud_drives::DriveSets, pods::budget};
@@ -30,6 +29,7 @@ pub use self::{
 use super::{CLUSTER, NAMESPACE, Shared, model::Cluster};
 use crate::{
     annotations::Due,
+    backend::Model,
     simulation::{next_look, observe, observe_only},
 };
 
@@ -120,7 +120,6 @@ impl Reactor {
             Some(Err(expiry)) => next = next.into_iter().chain([expiry]).min(),
             None => {}
         }
-        let wait = next.map(|next| cluster.now.duration_until(next).unsigned_abs());
-        (writes, wait.and_then(|wait| Instant::now().checked_add(wait)).map_or(Due::Never, Due::At))
+        (writes, Due::on_clock(cluster.now, next))
     }
 }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     annotations::{NEVER, READY_AFTER},
+    backend::PodWrite,
     pods::{is_ready, node_of},
     portworx::{
         CLUSTER, NAMESPACE,
@@ -182,6 +183,6 @@ impl Place<'_> {
                 "containers": [container],
             },
         });
-        Write::CreatePod(serde_json::from_value(pod).expect("a valid pod"))
+        Write::Pod(PodWrite::Create(serde_json::from_value(pod).expect("a valid pod")))
     }
 }

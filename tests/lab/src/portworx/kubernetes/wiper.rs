@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use super::{Seen, Write};
 use crate::{
     annotations::{FAIL_AFTER, SUCCEED_AFTER},
+    backend::mounts,
     pods::{node_of, phase_of},
     portworx::{
         NAMESPACE,
@@ -51,15 +52,6 @@ fn runs_wiper(container: &Container) -> bool {
         Some([program, ..]) => program.ends_with(PROGRAM),
         _ => container.image.as_ref().is_some_and(|image| image.contains(PROGRAM)),
     }
-}
-
-fn mounts(spec: &PodSpec, container: &Container, host_path: &str, at: &str) -> bool {
-    let mut volumes = spec.volumes.iter().flatten();
-    volumes.any(|volume| {
-        let mut mounts = container.volume_mounts.iter().flatten();
-        volume.host_path.as_ref().is_some_and(|source| source.path == host_path)
-            && mounts.any(|mount| mount.name == volume.name && mount.mount_path == at)
-    })
 }
 
 /// Why it could not work on a real host.

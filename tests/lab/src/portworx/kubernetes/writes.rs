@@ -7,24 +7,19 @@ use k8s_openapi::api::{
     policy::v1::PodDisruptionBudget,
 };
 use kube::{
-    Api, Client, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
+    Api, Client,
+    api::{Patch, PatchParams},
 };
 use serde_json::{Value, json};
 
 use super::Reactor;
-use crate::portworx::{Effect, NAMESPACE, model::Consumer};
+use crate::{
+    backend::PodWrite,
+    portworx::{Effect, NAMESPACE, model::Consumer},
+};
 
 pub(super) enum Write {
-    CreatePod(Box<Pod>),
-    DeletePod {
-        name: String,
-        uid: Option<String>,
-    },
-    PatchPod {
-        name: String,
-        patch: Value,
-    },
+    Pod(PodWrite),
     PatchNode {
         name: String,
         patch: Value,
@@ -38,14 +33,12 @@ pub(super) enum Write {
 
 impl Write {
     pub(super) fn delete(pod: &Pod) -> Self {
-        Self::DeletePod { name: pod.name_any(), uid: pod.uid() }
+        Self::Pod(PodWrite::delete(pod))
     }
 
     /// `None` if the annotation is already so.
     pub(super) fn annotate(pod: &Pod, key: &str, value: Option<&str>) -> Option<Self> {
-        let patch = json!({ "metadata": { "annotations": { key: value } } });
-        let differs = pod.annotations().get(key).map(String::as_str) != value;
-        differs.then(|| Self::PatchPod { name: pod.name_any(), patch })
+        PodWrite::annotate(pod, key, value).map(Self::Pod)
     }
 }
 
@@ -65,10 +58,7 @@ impl<'a> Writer<'a> {
     pub(super) async fn perform(&mut self, writes: Vec<Write>) -> kube::Result<()> {
         let mut outcome = Ok(());
         for write in writes {
-            match self.write(write).await {
-                Err(kube::Error::Api(status)) if status.is_already_exists() => {}
-                other => outcome = outcome.and(other),
-            }
+            outcome = outcome.and(self.write(write).await);
         }
         outcome
     }
@@ -77,11 +67,7 @@ impl<'a> Writer<'a> {
         let pods = Api::<Pod>::namespaced(self.client.clone(), NAMESPACE);
         let params = PatchParams::default();
         match write {
-            Write::CreatePod(pod) => drop(pods.create(&PostParams::default(), &pod).await?),
-            Write::DeletePod { name, uid } => drop(pods.delete(&name, &same_pod(uid)).await?),
-            Write::PatchPod { name, patch } => {
-                pods.patch_metadata(&name, &params, &Patch::Merge(patch)).await?;
-            }
+            Write::Pod(write) => write.perform(&pods).await?,
             Write::PatchNode { name, patch } => {
                 let nodes = Api::<Node>::all(self.client.clone());
                 nodes.patch_metadata(&name, &params, &Patch::Merge(patch)).await?;
@@ -89,7 +75,9 @@ impl<'a> Writer<'a> {
             Write::DrainPod(pod) if self.drained.contains(&pod.uid) => {}
             Write::DrainPod(Consumer { namespace, name, uid, .. }) => {
                 let pods = Api::<Pod>::namespaced(self.client.clone(), &namespace);
-                pods.delete(&name, &same_pod(Some(uid.clone()))).await?;
+                PodWrite::Delete { name: name.clone(), uid: Some(uid.clone()) }
+                    .perform(&pods)
+                    .await?;
                 self.drained.insert(uid);
                 let effect = Effect::PodDeleted { pod: format!("{namespace}/{name}") };
                 self.reactor.shared.with(|cluster| cluster.ledger.record(effect, None));
@@ -110,8 +98,4 @@ impl<'a> Writer<'a> {
         }
         Ok(())
     }
-}
-
-fn same_pod(uid: Option<String>) -> DeleteParams {
-    DeleteParams::default().preconditions(Preconditions { uid, resource_version: None })
 }

@@ -1,13 +1,7 @@
 //! Work that takes time.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
-
-use jiff::Timestamp;
-
 use super::MemberRef;
+use crate::backend;
 
 /// A kind of work that takes time, and that a test can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +32,7 @@ pub enum Work {
 
 /// The end of one piece of work. Numbers are places in the cluster's lists.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) enum Step {
+pub(in crate::portworx) enum Step {
     Sync(String, MemberRef),
     Drop(String, MemberRef),
     Stop(usize),
@@ -52,7 +46,9 @@ pub(super) enum Step {
     Failover,
 }
 
-impl Step {
+impl backend::Step for Step {
+    type Work = Work;
+
     fn work(&self) -> Work {
         match self {
             Self::Sync(..) => Work::ReplicaSync,
@@ -70,48 +66,4 @@ impl Step {
     }
 }
 
-#[derive(Default)]
-pub(in crate::portworx) struct Agenda {
-    pub usual_duration: Duration,
-    pub durations: BTreeMap<Work, Duration>,
-    pub held: BTreeSet<Work>,
-    steps: Vec<(Timestamp, Step)>,
-}
-
-impl Agenda {
-    pub fn has_begun(&self, work: Work) -> bool {
-        self.steps.iter().any(|(_, step)| step.work() == work)
-    }
-
-    /// When time alone will next change something.
-    pub fn next_due(&self, now: Timestamp) -> Option<Timestamp> {
-        self.steps.iter().map(|&(due, _)| due).filter(|&due| due > now).min()
-    }
-
-    /// Does nothing if the step is already under way.
-    pub(super) fn add(&mut self, now: Timestamp, step: Step) {
-        if !self.contains(&step) {
-            let duration = *self.durations.get(&step.work()).unwrap_or(&self.usual_duration);
-            self.steps.push((now.checked_add(duration).unwrap_or(Timestamp::MAX), step));
-        }
-    }
-
-    pub(super) fn contains(&self, step: &Step) -> bool {
-        self.steps.iter().any(|(_, other)| other == step)
-    }
-
-    pub(super) fn cancel(&mut self, step: &Step) {
-        self.steps.retain(|(_, other)| other != step);
-    }
-
-    pub(super) fn take_due(&mut self, now: Timestamp) -> Vec<(Timestamp, Step)> {
-        let held = &self.held;
-        self.steps
-            .extract_if(.., |(due, step)| *due <= now && !held.contains(&step.work()))
-            .collect()
-    }
-
-    pub(super) fn put_back(&mut self, due: Timestamp, step: Step) {
-        self.steps.push((due, step));
-    }
-}
+pub(in crate::portworx) type Agenda = backend::Agenda<Step>;

@@ -49,7 +49,7 @@ impl Cluster {
     }
 
     fn add_job(&mut self, kind: JobKind, step: fn(usize) -> Step) -> usize {
-        let (id, index) = (self.new_uuid(), self.jobs.len());
+        let (id, index) = (self.dice.uuid(), self.jobs.len());
         let (state, created) = (JobState::Pending, self.now);
         self.jobs.push(Job { id, kind, state, created, is_deleting: false });
         self.schedule(step(index));

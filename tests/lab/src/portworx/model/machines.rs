@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::{Cluster, Effect, Format, Loss, MemberRef, Step, members::Standing};
+use crate::backend::Model;
 
 #[allow(clippy::struct_excessive_bools, reason = "they vary independently")]
 pub(in crate::portworx) struct Machine {

@@ -151,7 +151,7 @@ impl Cluster {
     }
 
     pub(super) fn enrol(&mut self, machine: usize, format: Format) -> MemberRef {
-        let id = self.new_uuid();
+        let id = self.dice.uuid();
         self.members.push(Member {
             id,
             machine,
@@ -177,7 +177,7 @@ impl Cluster {
                     Format::V1 => 0,
                     Format::V2 => (drive / 182).clamp(6 * GIB, 45 * GIB),
                 };
-                let (uuid, size) = (self.new_uuid(), drive.saturating_sub(reserved));
+                let (uuid, size) = (self.dice.uuid(), drive.saturating_sub(reserved));
                 self.member_mut(member).pools.push(Pool { uuid, size, used: 0 });
             }
         }

@@ -34,6 +34,7 @@ pub use self::{
     ledger::{Effect, Loss},
     members::Format,
 };
+use crate::backend::{Dice, Model};
 
 pub(super) const GIB: u64 = 1 << 30;
 
@@ -57,12 +58,11 @@ pub(super) struct Cluster {
     pub(super) may_delete_snapshots: bool,
     /// Work that ends in failure.
     pub(super) failing: BTreeSet<Work>,
-    serial: u64,
+    dice: Dice,
 }
 
-impl Cluster {
-    /// Does all that is due by `now`, and all that follows from it at once.
-    pub(super) fn advance(&mut self, now: Timestamp) {
+impl Model for Cluster {
+    fn advance(&mut self, now: Timestamp) {
         self.now = now;
         loop {
             self.follow_machines();
@@ -83,7 +83,9 @@ impl Cluster {
             }
         }
     }
+}
 
+impl Cluster {
     /// Returns false if the step has to wait for something else.
     fn take(&mut self, step: &Step) -> bool {
         match *step {
@@ -103,17 +105,5 @@ impl Cluster {
 
     fn schedule(&mut self, step: Step) {
         self.agenda.add(self.now, step);
-    }
-
-    /// A number that looks random, and is the same in every run.
-    fn draw(&mut self) -> u64 {
-        self.serial += 1;
-        let spread = self.serial.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (spread ^ (spread >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
-    }
-
-    fn new_uuid(&mut self) -> String {
-        let hex = format!("{:016x}{:016x}", self.draw(), self.draw());
-        format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
     }
 }

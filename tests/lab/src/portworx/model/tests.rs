@@ -3,6 +3,7 @@
 use super::{
     Cluster, Effect, Format, GIB, Host, Loss, NewVolume, StoragePod, Wiper, WiperState, Work,
 };
+use crate::backend::Model;
 
 fn cluster(format: Format) -> Cluster {
     let mut cluster = Cluster::default();

@@ -78,7 +78,7 @@ impl Volume {
 impl Cluster {
     /// Creates a volume whose replicas are all in sync, and returns its id.
     pub fn add_volume(&mut self, spec: NewVolume) -> Result<String, Refusal> {
-        let id = (10_u64.pow(17) + self.draw() % 10_u64.pow(18)).to_string();
+        let id = (10_u64.pow(17) + self.dice.draw() % 10_u64.pow(18)).to_string();
         let (replicas, consumers) = (Vec::new(), Vec::new());
         let mut volume = Volume {
             id: id.clone(),

@@ -14,10 +14,10 @@ use tokio::{net::TcpStream, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{either::Either, task::AbortOnDropHandle};
 
-use super::{Api, Port};
+use super::{Service, exchange::exchange};
 
 /// A new authority, and a certificate from it for the loopback address.
-pub(in crate::portworx) struct Tls {
+pub(crate) struct Tls {
     pub authority: String,
     acceptor: TlsAcceptor,
 }
@@ -26,7 +26,7 @@ impl Tls {
     pub fn issue() -> Result<Self> {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.distinguished_name.push(DnType::CommonName, "Portworx simulator");
+        authority.distinguished_name.push(DnType::CommonName, "Simulated backend");
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
         let key = KeyPair::generate()?;
         let leaf = CertificateParams::new(["127.0.0.1".to_owned()])?.signed_by(&key, &authority)?;
@@ -42,13 +42,13 @@ impl Tls {
 }
 
 /// Dropping it closes the port and every connection.
-pub(in crate::portworx) struct Server {
+pub(crate) struct Server {
     pub url: String,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Server {
-    pub fn start(api: Arc<Api>, port: Port, tls: Option<&Tls>) -> Result<Self> {
+    pub fn start(api: Arc<dyn Service>, tls: Option<&Tls>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
@@ -61,7 +61,7 @@ impl Server {
                 tokio::select! {
                     Some(_) = connections.join_next() => {}
                     Ok((socket, _)) = listener.accept() => {
-                        connections.spawn(converse(Arc::clone(&api), port, socket, tls.clone()));
+                        connections.spawn(converse(Arc::clone(&api), socket, tls.clone()));
                     }
                     else => {}
                 }
@@ -72,8 +72,7 @@ impl Server {
 }
 
 async fn converse(
-    api: Arc<Api>,
-    port: Port,
+    api: Arc<dyn Service>,
     socket: TcpStream,
     tls: Option<TlsAcceptor>,
 ) -> Result<()> {
@@ -84,7 +83,7 @@ async fn converse(
     };
     // In a task of its own, a request takes effect even if its client goes away.
     let service = service_fn(|request| {
-        let exchange = tokio::spawn(Arc::clone(&api).exchange(port, request));
+        let exchange = tokio::spawn(exchange(Arc::clone(&api), request));
         async { exchange.await? }
     });
     Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)

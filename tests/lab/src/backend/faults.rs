@@ -6,13 +6,16 @@ use http::Method;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use super::arguments;
 use crate::{Request, Trap, proxy::Armed, wait::PATIENCE};
 
-/// Which requests a fault or a trap is for, on either server.
+/// Which requests a fault or a trap is for.
 #[derive(Clone, Debug, Default)]
 pub struct Call {
     method: Option<Method>,
     path: String,
+    /// Whether `path` is a template for the whole path, and not its beginning.
+    is_route: bool,
     texts: Vec<String>,
 }
 
@@ -43,7 +46,12 @@ impl Call {
     }
 
     fn new(method: Method, path: &str) -> Self {
-        Self { method: Some(method), path: path.to_owned(), texts: Vec::new() }
+        Self { method: Some(method), path: path.to_owned(), ..Self::default() }
+    }
+
+    /// In the template, a `{name}` stands for any segment.
+    pub(crate) fn route(method: Method, template: &str) -> Self {
+        Self { is_route: true, ..Self::new(method, template) }
     }
 
     /// Only if the query, or the body as JSON without spaces, contains `text`.
@@ -57,8 +65,13 @@ impl Call {
     pub fn matches(&self, request: &Request) -> bool {
         let has =
             |text: &String| request.query.contains(text) || request.body.to_string().contains(text);
+        let has_path = if self.is_route {
+            arguments(&self.path, &request.path).is_some()
+        } else {
+            request.path.starts_with(&self.path)
+        };
         self.method.as_ref().is_none_or(|method| request.method == method)
-            && request.path.starts_with(&self.path)
+            && has_path
             && self.texts.iter().all(has)
     }
 }
@@ -70,6 +83,10 @@ pub enum Fault {
     Unauthorized,
     /// HTTP 500.
     ServerError,
+    /// This HTTP status.
+    Status(u16),
+    /// The connection closes at once.
+    Unreachable,
     /// HTTP 200, with a body that is not JSON.
     Nonsense,
     /// No answer until the fault is [cleared](Injected::clear), which closes the connection.
@@ -108,7 +125,7 @@ impl Injected {
 
 /// When a trap holds a request, measured by its effect.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::portworx) enum Moment {
+pub(crate) enum Moment {
     Before,
     After,
 }
@@ -121,7 +138,9 @@ struct Rule {
 }
 
 #[derive(Default)]
-pub(in crate::portworx) struct Faults {
+pub(crate) struct Faults {
+    /// Every request, in order of arrival.
+    pub requests: Mutex<Vec<Request>>,
     rules: Mutex<Vec<Rule>>,
     traps: Mutex<Vec<Armed<Moment>>>,
 }
