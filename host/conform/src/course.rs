@@ -68,6 +68,7 @@ impl Course<'_> {
         self.session.probe_reading(&self.inventory).await?;
         self.session.probe_unknowns(self.target).await?;
         self.session.probe_guards(self.target).await?;
+        self.session.probe_vetting(self.target).await?;
         let format = self.prepare().await?;
         for (number, (hardship, name)) in (1..).zip(ROUNDS) {
             self.say(&format!("Round {number} of {}, {name}", ROUNDS.len()));
@@ -210,7 +211,9 @@ impl Course<'_> {
             return Ok(());
         }
         let was = self.inventory.member(&old.member).cloned().unwrap_or_default();
-        self.step(Order::Stop(old.clone())).await?;
+        // Only a NodeDrain stops a member first. Some backends remove none that is offline.
+        let ready = if self.can(Ability::Rebuild) { Order::Stop } else { Order::Close };
+        self.step(ready(old.clone())).await?;
         if !rebuilds {
             if self.can(Ability::Rebuild) {
                 self.session.report.note("wipe", "not tried, as the node has another member");

@@ -1,9 +1,13 @@
 //! Single calls that must fail, and in the right way.
 
-use haulout_core::storage::{
-    Ability, Assessment, Evacuation, Failure, FailureKind, Inventory, Order, Progress, State,
-    Subject,
+use haulout_core::{
+    preflight::Verdict,
+    storage::{
+        Ability, Assessment, Evacuation, Failure, FailureKind, Inventory, Order, Progress, State,
+        Subject,
+    },
 };
+use haulout_operator::plugins::Driver;
 
 use crate::{
     Check, Target,
@@ -11,7 +15,7 @@ use crate::{
     readings,
     session::{Exchange, Hardship, Run, Session, Task},
     wire::Conditions,
-    words::Said,
+    words::{Said, unsafe_write},
 };
 
 /// An id that nothing has. It has the form of a UUID, on which some backends insist.
@@ -169,6 +173,33 @@ impl Session<'_> {
         for (order, occasion) in probes {
             if abilities.contains(&order.parts().0) {
                 self.probe_guard(&order, occasion, inventory).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks whether the member may be removed. Whatever the answer, asking may change nothing.
+    pub async fn probe_vetting(&mut self, target: &Target) -> Run {
+        if !target.abilities.contains(&Ability::Membership) {
+            return Ok(());
+        }
+        // Not as a reading, as a POST that passed for a query here would do so for good.
+        let vet = async |driver: &Driver| driver.vet(&target.subject, None).await;
+        let Exchange { answer, trace } = self.ask(Conditions::default(), vet).await?;
+        let write = trace.writes.iter().find(|sent| !self.is_vouched_for(&sent.change));
+        let write = write.map(|sent| unsafe_write(&sent.change, "though it may not write", ""));
+        let fault = trace.fault.as_ref().map(|fault| format!("it {fault}"));
+        self.insist(Check::Inventory, "vet", fault.or(write))?;
+        match answer {
+            Ok(findings) => {
+                for finding in findings.iter().filter(|it| it.verdict != Verdict::Pass) {
+                    let remark = format!("it objected in {}: {}", finding.check, finding.message);
+                    self.report.note("vet", remark);
+                }
+            }
+            Err(failure) => {
+                let flaw = format!("it failed as {} ({failure})", failure.kind.label());
+                self.report.record(Check::Inventory, "vet", Some(flaw));
             }
         }
         Ok(())

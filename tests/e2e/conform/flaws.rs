@@ -8,9 +8,10 @@ use super::{Toy, checks, config, conform, probe, site_for_toys};
 use crate::support::steps::assert_has;
 
 /// A flaw of the probe, every check that it fails, and words of the first failure.
-const FLAWS: [(&str, &[&str], &str); 22] = [
+const FLAWS: [(&str, &[&str], &str); 23] = [
     ("names-replicas-by-node", &["inventory"], "on worker-2, which is no member's id"),
     ("reads-once", &["inventory"], "read: it answered from memory"),
+    ("vets-by-trying", &["inventory"], "vet: it sent POST /nodes/m1/close though it may not write"),
     ("falls-back-on-memory", &["unreachable"], "met no connection, it answered from memory"),
     ("gives-up-when-unreachable", &["unreachable"], "it failed as refused"),
     (

@@ -7,7 +7,7 @@ use haulout_sdk::driver::{
     Evacuation, Failure, FailureKind, Inventory, Membership, Order, Outcome, Placement, Power,
     Progress, Reading, Rebuild, Subject, Task, Traits, Wish,
 };
-use haulout_sdk::{Need, Plugin, http};
+use haulout_sdk::{Finding, Need, Plugin, http};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -19,6 +19,7 @@ enum Flaw {
     None,
     NamesReplicasByNode,
     ReadsOnce,
+    VetsByTrying,
     FallsBackOnMemory,
     GivesUpWhenUnreachable,
     WaitsOutErrors,
@@ -250,6 +251,13 @@ impl Evacuation for Probe {
 }
 
 impl Membership for Probe {
+    fn vet(&self, subject: &Subject) -> Result<Vec<Finding>, Failure> {
+        if self.has(Flaw::VetsByTrying) {
+            http::post(API, &format!("/nodes/{}/close", subject.member)).send()?;
+        }
+        Ok(Vec::new())
+    }
+
     fn remove(&self, task: &Task, subject: &Subject) -> Outcome {
         let id = &subject.member;
         if !self.members()?.iter().any(|member| member.id == *id) {
