@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path};
 
-const BUNDLED: [&str; 10] = [
+const BUNDLED: [&str; 11] = [
     "capacity",
     "cel",
     "control-plane",
@@ -11,6 +11,7 @@ const BUNDLED: [&str; 10] = [
     "pod-annotations",
     "portworx",
     "prometheus",
+    "simplyblock",
     "storage",
     "webhook",
 ];

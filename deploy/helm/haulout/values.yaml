@@ -57,6 +57,11 @@ drivers:
     cloudDriveNamespace: kube-system
     # Its name, such as px-cloud-drive-mycluster. Empty for the right to edit any ConfigMap there.
     cloudDriveConfigMap: ""
+  simplyblock:
+    # Among these is the right to run a Job in simplyblock's namespace, which is root on any node.
+    enabled: false
+    # Where the StorageCluster and the storage pods are.
+    namespace: simplyblock
 
 signatures:
   # PEM public keys of cosign. With any, only bundled plugins and those that a key has signed load.

@@ -3,6 +3,7 @@
 mod flaws;
 mod paperstore;
 mod portworx;
+mod simplyblock;
 mod toy;
 mod usage;
 

@@ -22,3 +22,15 @@
   {{- end }}
   verbs: [get, patch]
 {{- end }}
+
+{{/* The rights of the bundled simplyblock driver. */}}
+
+{{- define "haulout.simplyblockClusterRules" -}}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+- {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
+- {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
+{{- end }}
+
+{{- define "haulout.simplyblockHomeRules" -}}
+- {apiGroups: [batch], resources: [jobs], verbs: [list, create, delete]}
+{{- end }}

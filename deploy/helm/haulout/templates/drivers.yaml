@@ -14,3 +14,12 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- with .Values.drivers.simplyblock }}
+{{- if .enabled }}
+{{- if eq $.Release.Namespace .namespace }}
+  {{- fail (printf "drivers.simplyblock: no driver may write in Haulout's own namespace, %s; install Haulout in another" $.Release.Namespace) }}
+{{- end }}
+{{- include "haulout.role" (list $ "haulout-simplyblock" "" (include "haulout.simplyblockClusterRules" .)) }}
+{{- include "haulout.role" (list $ "haulout-simplyblock" .namespace (include "haulout.simplyblockHomeRules" .)) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,65 @@
+//! An evacuation's cursor. Losing it only starts the counts again.
+
+use haulout_sdk::driver::Task;
+use haulout_sdk::text;
+use serde::{Deserialize, Serialize};
+
+use crate::api::Migration;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Memo {
+    task: String,
+    /// The most volumes that there have been to move.
+    pub total: usize,
+    /// The subsystem in hand, which the rest is about.
+    pub nqn: Option<String>,
+    /// Its migration, for as long as that is meant to succeed.
+    pub migration: Option<String>,
+    /// The target of each attempt that failed.
+    failed: Vec<String>,
+    /// Why the last one did.
+    pub reason: String,
+}
+
+impl Memo {
+    /// Work that is restarted gets its attempts afresh.
+    pub fn recall(task: &Task) -> Self {
+        let stored = task.cursor.as_ref().and_then(|it| serde_json::from_str::<Self>(it).ok());
+        let stored = stored.filter(|memo| memo.task == task.id);
+        stored.unwrap_or_else(|| Self { task: task.id.clone(), ..Self::default() })
+    }
+
+    pub fn to_cursor(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    pub fn is_about(&self, nqn: &str) -> bool {
+        self.nqn.as_deref() == Some(nqn)
+    }
+
+    pub fn turn_to(&mut self, nqn: &str) {
+        if !self.is_about(nqn) {
+            let (task, nqn) = (std::mem::take(&mut self.task), Some(nqn.into()));
+            *self = Self { task, total: self.total, nqn, ..Self::default() };
+        }
+    }
+
+    pub fn failed_targets(&self, nqn: &str) -> &[String] {
+        if self.is_about(nqn) { &self.failed } else { &[] }
+    }
+
+    pub fn note_failure(&mut self, target: &str, reason: &str) {
+        self.failed.push(target.into());
+        (self.migration, self.reason) = (None, text::clip(reason).into());
+    }
+
+    /// An error's text can outlive a retry that worked, so the status decides.
+    pub fn note_end(&mut self, ended: &Migration) {
+        let Migration { id, status, error_message, target_node_id, .. } = ended;
+        if self.migration.take_if(|ours| ours == id).is_some() && status != "done" {
+            let separator = if error_message.is_empty() { "" } else { ": " };
+            let reason = format!("its migration ended as {status}{separator}{error_message}");
+            self.note_failure(target_node_id, &reason);
+        }
+    }
+}
