@@ -1,0 +1,4 @@
+//! Maintenance on a simulated Longhorn cluster, which the host knows only through its driver.
+
+mod maintenance;
+pub mod rig;
