@@ -2,11 +2,12 @@
 
 use std::{env, fs, path::Path};
 
-const BUNDLED: [&str; 11] = [
+const BUNDLED: [&str; 12] = [
     "capacity",
     "cel",
     "control-plane",
     "disruption-budgets",
+    "longhorn",
     "pinned-volumes",
     "pod-annotations",
     "portworx",

@@ -48,6 +48,11 @@ grantCeiling:
 
 # The rights that bundled drivers need. Their endpoint and Secret go under grantCeiling.
 drivers:
+  longhorn:
+    # Among these is the right to edit Longhorn's nodes, and so to move or block its replicas.
+    enabled: false
+    # Where Longhorn is installed.
+    namespace: longhorn-system
   portworx:
     # Among these is the right to run a Job in Portworx's namespace, which is root on any node.
     enabled: false

@@ -119,9 +119,15 @@ async fn with_cert_manager_the_operator_mounts_its_certificate_and_may_touch_no_
 }
 
 #[tokio::test]
-async fn the_portworx_driver_gets_exactly_the_rights_that_it_says_it_needs() {
-    let objects = render(NAMESPACE, &json!({"drivers": {"portworx": {"enabled": true}}})).await;
-    let is_its = |role: &&Value| role["metadata"]["name"].as_str().unwrap().contains("portworx");
+async fn a_bundled_driver_gets_exactly_the_rights_that_it_says_it_needs() {
+    for driver in ["longhorn", "portworx"] {
+        assert_rights_match_needs(driver).await;
+    }
+}
+
+async fn assert_rights_match_needs(driver: &str) {
+    let objects = render(NAMESPACE, &json!({"drivers": {driver: {"enabled": true}}})).await;
+    let is_its = |role: &&Value| role["metadata"]["name"].as_str().unwrap().contains(driver);
     let rules = objects.iter().filter(is_its).filter_map(|role| role["rules"].as_array()).flatten();
     let mut given = BTreeSet::new();
     for rule in rules {
@@ -131,7 +137,7 @@ async fn the_portworx_driver_gets_exactly_the_rights_that_it_says_it_needs() {
         given.extend(verbs.iter().map(|verb| format!("{verb} {}", kind.trim_end_matches('.'))));
     }
 
-    let inspect = &mut offline(&["plugin", "inspect", "builtin:portworx", "-o", "json"]);
+    let inspect = &mut offline(&["plugin", "inspect", &format!("builtin:{driver}"), "-o", "json"]);
     let (inspection, mut needed) = (run(inspect).await.exits(0).json(), BTreeSet::new());
     let needs = inspection["needs"].as_array().unwrap().iter().filter_map(Value::as_str);
     for (verbs, kind) in
@@ -139,5 +145,5 @@ async fn the_portworx_driver_gets_exactly_the_rights_that_it_says_it_needs() {
     {
         needed.extend(verbs.split(", ").map(|verb| format!("{verb} {kind}")));
     }
-    assert_eq!(given, needed);
+    assert_eq!(given, needed, "{driver}");
 }

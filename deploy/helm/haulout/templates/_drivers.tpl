@@ -34,3 +34,12 @@
 {{- define "haulout.simplyblockHomeRules" -}}
 - {apiGroups: [batch], resources: [jobs], verbs: [list, create, delete]}
 {{- end }}
+
+{{/* The rights of the bundled Longhorn driver, all in Longhorn's namespace. */}}
+
+{{- define "haulout.longhornHomeRules" -}}
+- {apiGroups: [longhorn.io], resources: [nodes], verbs: [get, list, patch]}
+- {apiGroups: [longhorn.io], resources: [volumes], verbs: [list]}
+- {apiGroups: [longhorn.io], resources: [replicas], verbs: [list]}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
+{{- end }}

@@ -23,3 +23,11 @@
 {{- include "haulout.role" (list $ "haulout-simplyblock" .namespace (include "haulout.simplyblockHomeRules" .)) }}
 {{- end }}
 {{- end }}
+{{- with .Values.drivers.longhorn }}
+{{- if .enabled }}
+{{- if eq $.Release.Namespace .namespace }}
+  {{- fail (printf "drivers.longhorn: no driver may write in Haulout's own namespace, %s; install Haulout in another" $.Release.Namespace) }}
+{{- end }}
+{{- include "haulout.role" (list $ "haulout-longhorn" .namespace (include "haulout.longhornHomeRules" .)) }}
+{{- end }}
+{{- end }}
