@@ -13,6 +13,7 @@ mod conform;
 mod drain;
 mod examples;
 mod install;
+mod longhorn;
 mod migration;
 mod product;
 mod shipping;

@@ -1,6 +1,7 @@
 //! `haulout plugin conform`, against backends that the tests make.
 
 mod flaws;
+mod longhorn;
 mod paperstore;
 mod portworx;
 mod simplyblock;

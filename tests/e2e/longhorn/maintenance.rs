@@ -1,10 +1,13 @@
 //! What the inventory alone gives a NodeMaintenance.
 
-use haulout_api::{maintenance::{NodeMaintenance, Phase}, status::CheckStatus};
+use haulout_api::{
+    maintenance::{NodeMaintenance, Phase},
+    status::CheckStatus,
+};
 use haulout_lab::{
     annotations::{NEVER, READY_AFTER},
     longhorn::{DrainPolicy, NAMESPACE, instance_manager},
-until,
+    until,
 };
 use k8s_openapi::api::{core::v1::Pod, policy::v1::PodDisruptionBudget};
 

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use futures::{Stream, StreamExt};
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams},
     runtime::{
         WatchStreamExt,
-        watcher::{Config, Event, watcher},
+        watcher::{Config, watcher},
     },
 };
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
@@ -30,14 +29,10 @@ use crate::{
 pub(super) async fn run(shared: Arc<Shared>, client: Client) {
     let (nodes, node_events) = observe::<Node>(&client);
     let (pods, pod_events) = observe::<Pod>(&client);
-    let edits = events(Kind::Node, &client).map(|event| {
-        if let Event::Apply(node) | Event::InitApply(node) = event {
+    let edits = watcher(Kind::Node.api(&client), Config::default()).default_backoff();
+    let edits = edits.applied_objects().map(|node| {
+        if let Ok(node) = node {
             shared.change(|cluster| note_spec(cluster, &node));
-        }
-    });
-    let deletions = events(Kind::Replica, &client).map(|event| {
-        if let Event::Delete(replica) = event {
-            shared.change(|cluster| forget(cluster, &replica.name_any()));
         }
     });
     let react = async {
@@ -66,26 +61,14 @@ pub(super) async fn run(shared: Arc<Shared>, client: Client) {
         node_events.inspect(|_| shared.wake()).count(),
         pod_events.inspect(|_| shared.wake()).count(),
         edits.count(),
-        deletions.count(),
         react,
     );
-}
-
-fn events(kind: Kind, client: &Client) -> impl Stream<Item = Event<DynamicObject>> + use<> {
-    let events = watcher(kind.api(client), Config::default()).default_backoff();
-    events.filter_map(|event| std::future::ready(event.ok()))
 }
 
 fn note_spec(cluster: &mut Cluster, node: &DynamicObject) {
     if let Some(host) = cluster.hosts.get_mut(&node.name_any()) {
         host.allows_scheduling = node.data["spec"]["allowScheduling"] == true;
         host.wants_eviction = node.data["spec"]["evictionRequested"] == true;
-    }
-}
-
-fn forget(cluster: &mut Cluster, replica: &str) {
-    for volume in &mut cluster.volumes {
-        volume.replicas.retain(|it| it.name != replica);
     }
 }
 
@@ -130,13 +113,7 @@ impl Writer {
             let (api, key) = (kind.api(&self.client), (kind, name.clone()));
             let written = self.written.entry(key).or_default();
             if parts.spec != written.spec {
-                let object = kind.object(&name, "spec", &parts.spec);
-                // Only the first write may create it, or one that someone has deleted would return.
-                let patch = match written.spec {
-                    Value::Null => Patch::Apply(object),
-                    _ => Patch::Merge(object),
-                };
-                let params = PatchParams { force: written.spec.is_null(), ..params.clone() };
+                let patch = Patch::Apply(kind.object(&name, "spec", &parts.spec));
                 api.patch(&name, &params, &patch).await?;
                 written.spec = parts.spec;
             }

@@ -38,7 +38,11 @@ impl Kind {
         if self == Self::Budget {
             return ApiResource::erase::<PodDisruptionBudget>(&());
         }
-        ApiResource::from_gvk(&GroupVersionKind::gvk("longhorn.io", "v1beta2", &format!("{self:?}")))
+        ApiResource::from_gvk(&GroupVersionKind::gvk(
+            "longhorn.io",
+            "v1beta2",
+            &format!("{self:?}"),
+        ))
     }
 
     pub fn api(self, client: &Client) -> Api<DynamicObject> {
@@ -75,14 +79,18 @@ pub(super) fn render(cluster: &Cluster) -> Objects {
         objects.insert((Kind::Node, name.clone()), Parts { spec: Value::Null, status });
         if host.is_guarded {
             let spec = json!({ "minAvailable": 1, "selector": { "matchLabels": labels(name) } });
-            objects.insert((Kind::Budget, instance_manager(name)), Parts { spec, status: Value::Null });
+            objects.insert(
+                (Kind::Budget, instance_manager(name)),
+                Parts { spec, status: Value::Null },
+            );
         }
     }
     objects
 }
 
 pub(super) fn node_spec(name: &str) -> Value {
-    let disk = json!({ "allowScheduling": true, "path": "/var/lib/longhorn", "storageReserved": 0 });
+    let disk =
+        json!({ "allowScheduling": true, "path": "/var/lib/longhorn", "storageReserved": 0 });
     json!({ "name": name, "allowScheduling": true, "evictionRequested": false, "disks": { DISK: disk } })
 }
 

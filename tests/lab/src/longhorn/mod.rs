@@ -29,7 +29,8 @@
 //! | It is set with `allowScheduling` | A `ValidatingAdmissionPolicy` refuses, in place of the webhook. |
 //!
 //! It has never been compared with a real cluster. A node has one disk, which never fills up. There
-//! are no engine objects, backing images, zones, tags or shared volumes.
+//! are no engine objects, backing images, zones, tags or shared volumes. Of what others write to
+//! Longhorn's objects, it heeds only a node's `allowScheduling` and `evictionRequested`.
 
 mod builder;
 mod manager;
@@ -74,8 +75,7 @@ pub struct Longhorn {
 impl Longhorn {
     /// An entry for the `backends` of Haulout's configuration, named `lh`.
     pub fn backend(&self) -> Value {
-        // The simulator shows a rebuild as soon as it shows the node's return.
-        json!({ "name": "lh", "source": "builtin:longhorn", "settings": { "rebuildLagSeconds": 0 } })
+        json!({ "name": "lh", "source": "builtin:longhorn" })
     }
 
     /// A whole configuration, with that entry alone. More sections can be appended.
@@ -117,7 +117,8 @@ impl Longhorn {
     /// Merges fields into the spec of Longhorn's node, as an administrator would.
     pub async fn edit_node(&self, node: &str, spec: Value) {
         let patch = Patch::Merge(json!({ "spec": spec }));
-        let edited = Kind::Node.api(&self.client).patch(node, &PatchParams::default(), &patch).await;
+        let edited =
+            Kind::Node.api(&self.client).patch(node, &PatchParams::default(), &patch).await;
         edited.expect("Longhorn accepts the edit");
     }
 

@@ -4,7 +4,8 @@ use super::model::{Cluster, DrainPolicy, Host, State, Volume};
 
 /// Nodes `a` to `c`, and a detached volume `db` on these. Copies take no time.
 fn cluster(policy: DrainPolicy, nodes: &[&str]) -> Cluster {
-    let host = Host { is_ready: true, is_serving: true, allows_scheduling: true, ..Host::default() };
+    let host =
+        Host { is_ready: true, is_serving: true, allows_scheduling: true, ..Host::default() };
     let mut volume = Volume { name: "db".into(), wanted: nodes.len(), ..Volume::default() };
     for node in nodes {
         volume.add_replica(node, State::Healthy);
