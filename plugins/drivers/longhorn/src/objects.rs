@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use haulout_sdk::kubernetes::{Condition, Metadata, Resource};
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 pub const NODES: Resource = Resource::new("longhorn.io/v1beta2", "nodes");
@@ -91,9 +90,9 @@ pub struct Disk {
     pub storage_maximum: i64,
     pub storage_available: i64,
     #[serde(deserialize_with = "or_empty")]
-    pub scheduled_replica: BTreeMap<String, IgnoredAny>,
+    pub scheduled_replica: BTreeMap<String, i64>,
     #[serde(deserialize_with = "or_empty")]
-    pub scheduled_backing_image: BTreeMap<String, IgnoredAny>,
+    pub scheduled_backing_image: BTreeMap<String, i64>,
 }
 
 impl Node {

@@ -1,7 +1,7 @@
 //! A node's `allowScheduling` and `evictionRequested`, and who set them.
 //!
-//! Each change carries an annotation in the same patch, so that no crash or lost reply can leave the
-//! driver unsure of what is its own to undo.
+//! Each change carries an annotation in the same patch, so that no crash or lost reply can leave
+//! the driver unsure of what is its own to undo.
 
 use haulout_sdk::driver::{Failure, Outcome, Progress, Subject};
 use haulout_sdk::kubernetes::{Conflict, Refused};

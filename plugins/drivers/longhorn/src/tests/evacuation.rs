@@ -13,7 +13,7 @@ const CLOSED: (bool, bool) = (false, false);
 const EVICTING: (bool, bool) = (false, true);
 
 impl World {
-    /// Repeats a call about node `a` until it writes nothing, and holds each write to the webhook's rule.
+    /// Repeats a call about node `a` until it writes nothing, checking the webhook's rule.
     fn settle(&mut self, call: impl Fn(&Longhorn, &Task, &Subject) -> Outcome) -> Outcome {
         for _ in 0..8 {
             let outcome =
