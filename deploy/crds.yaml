@@ -144,6 +144,11 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              evacuate:
+                description: >-
+                  Whether to move the node's data to other nodes too, once its applications have
+                  left.
+                type: boolean
               nodeName:
                 description: The node to take out of service.
                 maxLength: 253
@@ -178,6 +183,11 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              backends:
+                description: The backends that had a member on the node when it was cleared to go.
+                items:
+                  type: string
+                type: array
               blockers:
                 description: |-
                   What the request waits for, those that need a person first. At most 100 are listed,
@@ -187,8 +197,8 @@ spec:
                   properties:
                     kind:
                       description: >-
-                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, Annotation, or
-                        the kind of a request.
+                        Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment,
+                        Node, ConfigMap, Annotation, or the kind of a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
@@ -197,7 +207,7 @@ spec:
                       description: Which one.
                       type: string
                     namespace:
-                      description: The namespace of a pod.
+                      description: The namespace of a pod or a claim.
                       nullable: true
                       type: string
                     reason:
@@ -268,6 +278,89 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              evacuation:
+                description: >-
+                  How far the node's data has moved, from when that begins until the node may
+                  take data again.
+                nullable: true
+                properties:
+                  complete:
+                    default: false
+                    description: Whether all have left, and are back at their replication.
+                    type: boolean
+                  deadline:
+                    description: When it fails if it has not finished.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  effort:
+                    default:
+                      failures: 0
+                      failuresInARow: 0
+                      round: 0
+                    description: How the calls to the drivers stand.
+                    properties:
+                      cursors:
+                        additionalProperties:
+                          type: string
+                        description: The drivers' cursors, by function and member.
+                        type: object
+                      failedAt:
+                        description: When the latest came.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      failures:
+                        default: 0
+                        description: How many calls have failed.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      failuresInARow:
+                        default: 0
+                        description: How many of those came in a row. The pause before a retry doubles with each.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      round:
+                        default: 0
+                        description: >-
+                          Rises with each stage and each retry by a person. It is part of the task id
+                          that drivers see.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    type: object
+                  members:
+                    default: []
+                    description: The storage nodes that are emptied.
+                    items:
+                      description: One storage node that is emptied.
+                      properties:
+                        backend:
+                          default: ""
+                          description: Its entry under `backends`.
+                          type: string
+                        id:
+                          default: ""
+                          description: The backend's id for it.
+                          type: string
+                        wasOpen:
+                          default: false
+                          description: Whether it took new replicas before, and so must again.
+                          type: boolean
+                      type: object
+                    type: array
+                  undoing:
+                    description: Whether it is being called off.
+                    type: boolean
+                  volumesRemaining:
+                    default: 0
+                    description: How many volumes still have a replica on them.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
               hadStoragePod:
                 description: >-
                   Whether a storage driver had a pod on the node, which must be back before the
@@ -368,6 +461,11 @@ spec:
                 description: Why it failed or was overridden, as a stable word for programs.
                 nullable: true
                 type: string
+              releasedAt:
+                description: When the request began to give the node back.
+                format: date-time
+                nullable: true
+                type: string
               startedAt:
                 description: When evictions were cleared to begin.
                 format: date-time
@@ -384,6 +482,277 @@ spec:
         type: object
     selectableFields:
     - jsonPath: .spec.nodeName
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: workerdrains.haulout.dev
+spec:
+  group: haulout.dev
+  names:
+    categories:
+    - haulout
+    kind: WorkerDrain
+    plural: workerdrains
+    shortNames:
+    - wd
+    singular: workerdrain
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.blockers[0].name
+      name: Waiting for
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Stops a worker's storage for a drain, and starts it again. The operator makes
+          these.
+        properties:
+          spec:
+            description: Which worker it is about. The resource has that node's name.
+            properties:
+              followsCordon:
+                description: >-
+                  Whether someone else's cordon stops the storage. A hold that asks for that
+                  always does.
+                type: boolean
+              nodeUid:
+                description: The Node's UID. Another of the same name is left alone.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - message: nodeUid cannot change
+                  rule: self == oldSelf
+              retry:
+                description: Raise this to have a failed drain carry on.
+                format: int32
+                nullable: true
+                type: integer
+            required:
+            - nodeUid
+            type: object
+          status:
+            description: Where a drain stands. With the slots, this is all the state there is.
+            nullable: true
+            properties:
+              activeMember:
+                description: The one that is being stopped or started.
+                nullable: true
+                type: string
+              arrival:
+                description: Orders requests that were created within the same second.
+                format: int64
+                nullable: true
+                type: integer
+              blockers:
+                description: What it waits for.
+                items:
+                  description: Something that work is waiting for.
+                  properties:
+                    kind:
+                      description: >-
+                        Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment,
+                        Node, ConfigMap, Annotation, or the kind of a request.
+                      type: string
+                    message:
+                      description: Why, and what would clear it.
+                      type: string
+                    name:
+                      description: Which one.
+                      type: string
+                    namespace:
+                      description: The namespace of a pod or a claim.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, as a stable word for programs.
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              deadline:
+                description: When the phase fails if it has not finished.
+                format: date-time
+                nullable: true
+                type: string
+              effort:
+                description: How the calls to the drivers stand.
+                properties:
+                  cursors:
+                    additionalProperties:
+                      type: string
+                    description: The drivers' cursors, by function and member.
+                    type: object
+                  failedAt:
+                    description: When the latest came.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  failures:
+                    default: 0
+                    description: How many calls have failed.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  failuresInARow:
+                    default: 0
+                    description: How many of those came in a row. The pause before a retry doubles with each.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  round:
+                    default: 0
+                    description: >-
+                      Rises with each stage and each retry by a person. It is part of the task id
+                      that drivers see.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
+              failedIn:
+                description: The phase in which it failed.
+                enum:
+                - detected
+                - shutdown_called
+                - draining
+                - restart_called
+                - complete
+                - failed
+                - null
+                nullable: true
+                type: string
+              isBack:
+                description: >-
+                  Whether they have all been seen healthy again, so that only rebalancing is left
+                  to wait for.
+                type: boolean
+              members:
+                description: The worker's storage nodes, from when it has its slot until they are all back.
+                items:
+                  description: One storage node on the worker.
+                  properties:
+                    backend:
+                      default: ""
+                      description: Its entry under `backends`.
+                      type: string
+                    hadPod:
+                      description: >-
+                        Whether its driver had a pod on the node, which must be back before the slot is
+                        freed.
+                      type: boolean
+                    id:
+                      default: ""
+                      description: The backend's id for it.
+                      type: string
+                    managed:
+                      description: Whether it is ours to stop. Otherwise it is only counted.
+                      type: boolean
+                    stopped:
+                      description: Whether we have set out to stop it, and so must start it again.
+                      type: boolean
+                  type: object
+                type: array
+              message:
+                description: One line on what is happening.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status reflects.
+                format: int64
+                type: integer
+              phase:
+                description: The stage that it has reached.
+                enum:
+                - detected
+                - shutdown_called
+                - draining
+                - restart_called
+                - complete
+                - failed
+                type: string
+              preflight:
+                description: The latest answers of the preflight checks.
+                nullable: true
+                properties:
+                  checks:
+                    description: Each check's answer.
+                    items:
+                      description: One check's answer.
+                      properties:
+                        lastRun:
+                          description: When it gave this answer.
+                          format: date-time
+                          type: string
+                        message:
+                          description: What it found.
+                          type: string
+                        name:
+                          description: The plugin's name, followed by the check's if the plugin has several.
+                          type: string
+                        passed:
+                          description: >-
+                            Whether it passed. One that is only monitored may be false without holding the
+                            node.
+                          type: boolean
+                      required:
+                      - lastRun
+                      - message
+                      - name
+                      - passed
+                      type: object
+                    type: array
+                  lastEvaluated:
+                    description: When these answers were given. A run that changes none of them is not recorded.
+                    format: date-time
+                    type: string
+                  verdict:
+                    description: Passed once no enforced check holds the node.
+                    enum:
+                    - Passed
+                    - Failed
+                    type: string
+                required:
+                - checks
+                - lastEvaluated
+                - verdict
+                type: object
+              reason:
+                description: Why it failed, as a stable word for programs.
+                nullable: true
+                type: string
+              since:
+                description: When the phase began.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - message
+            - observedGeneration
+            - phase
+            type: object
+        required:
+        - spec
+        title: WorkerDrain
+        type: object
     served: true
     storage: true
     subresources:
@@ -432,7 +801,7 @@ spec:
       openAPIV3Schema:
         description: >-
           Moves the data off a storage node, wipes its drives, and brings it back with a
-          new store.
+          new store. Defined by Haulout.
         properties:
           spec:
             description: Which storage nodes to empty, wipe and rebuild.
@@ -496,8 +865,8 @@ spec:
                   properties:
                     kind:
                       description: >-
-                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, Annotation, or
-                        the kind of a request.
+                        Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment,
+                        Node, ConfigMap, Annotation, or the kind of a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
@@ -506,7 +875,7 @@ spec:
                       description: Which one.
                       type: string
                     namespace:
-                      description: The namespace of a pod.
+                      description: The namespace of a pod or a claim.
                       nullable: true
                       type: string
                     reason:
@@ -1037,8 +1406,8 @@ spec:
                   properties:
                     kind:
                       description: >-
-                        Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, Annotation, or
-                        the kind of a request.
+                        Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment,
+                        Node, ConfigMap, Annotation, or the kind of a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
@@ -1047,7 +1416,7 @@ spec:
                       description: Which one.
                       type: string
                     namespace:
-                      description: The namespace of a pod.
+                      description: The namespace of a pod or a claim.
                       nullable: true
                       type: string
                     reason:
@@ -1382,6 +1751,802 @@ spec:
         required:
         - spec
         title: StorageMigration
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: storageclusters.storage.simplyblock.io
+spec:
+  group: storage.simplyblock.io
+  names:
+    kind: StorageCluster
+    plural: storageclusters
+    singular: storagecluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: Status
+      type: string
+    - jsonPath: .status.uuid
+      name: UUID
+      type: string
+    - jsonPath: .status.configured
+      name: Configured
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A storage system. The entry under `backends` that names it is read for its
+          status. Defined by Haulout.
+        properties:
+          spec:
+            description: How many of a backend's workers may be drained at once.
+            properties:
+              maxConcurrentWorkerRestarts:
+                description: The same. If both are set the smaller counts, and if neither is, 1.
+                format: int32
+                minimum: 1.0
+                nullable: true
+                type: integer
+              maxFaultTolerance:
+                description: The most workers that may be down at once.
+                format: int32
+                minimum: 1.0
+                nullable: true
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: What the backend last said of itself.
+            nullable: true
+            properties:
+              configured:
+                description: Whether it has been read.
+                nullable: true
+                type: boolean
+              erasureCodingScheme:
+                description: Data and parity chunks, as in `2x1`.
+                nullable: true
+                type: string
+              maxConcurrentWorkerRestarts:
+                description: The worker limit in force.
+                format: int32
+                nullable: true
+                type: integer
+              maxFaultTolerance:
+                description: How many nodes it can lose.
+                format: int32
+                nullable: true
+                type: integer
+              rebalancing:
+                description: Whether it is moving data between its nodes.
+                nullable: true
+                type: boolean
+              status:
+                description: Its state, in its own words.
+                nullable: true
+                type: string
+              storageNodes:
+                description: How many storage nodes it has.
+                format: int32
+                nullable: true
+                type: integer
+              uuid:
+                description: The backend's id.
+                nullable: true
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        title: StorageCluster
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: storagenodesets.storage.simplyblock.io
+spec:
+  group: storage.simplyblock.io
+  names:
+    kind: StorageNodeSet
+    plural: storagenodesets
+    singular: storagenodeset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.totalNodes
+      name: Total
+      type: integer
+    - jsonPath: .status.onlineNodes
+      name: Online
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.offlineNodes
+      name: Offline
+      priority: 1
+      type: integer
+    - jsonPath: .status.suspendedNodes
+      name: Suspended
+      priority: 1
+      type: integer
+    - jsonPath: .status.creatingNodes
+      name: Creating
+      priority: 1
+      type: integer
+    - jsonPath: .status.removedNodes
+      name: Removed
+      priority: 1
+      type: integer
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "Some of a StorageCluster's workers: their storage nodes, and their drains. Defined by Haulout."
+        properties:
+          spec:
+            description: Which workers belong to the set.
+            properties:
+              clusterName:
+                description: The StorageCluster, in the same namespace.
+                type: string
+              workerNodes:
+                description: >-
+                  The names of the workers. If it is empty, the set has all that no other set
+                  lists.
+                items:
+                  type: string
+                type: array
+            required:
+            - clusterName
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: The set's storage nodes, and the drains of its workers.
+            nullable: true
+            properties:
+              creatingNodes:
+                default: 0
+                description: Those that are being set up.
+                format: int32
+                type: integer
+              drainCoordination:
+                description: Each worker that is being drained, or has just been.
+                items:
+                  description: One worker's drain. The WorkerDrain of the same name has the details.
+                  properties:
+                    activeNodeUUID:
+                      description: The storage node that is being stopped or started.
+                      nullable: true
+                      type: string
+                    hostname:
+                      description: The worker.
+                      type: string
+                    message:
+                      description: What it waits for, or why it failed.
+                      type: string
+                    phase:
+                      description: The stage that the drain has reached.
+                      enum:
+                      - detected
+                      - shutdown_called
+                      - draining
+                      - restart_called
+                      - complete
+                      - failed
+                      type: string
+                    startedAt:
+                      description: When it was detected.
+                      format: date-time
+                      type: string
+                  required:
+                  - hostname
+                  - phase
+                  - startedAt
+                  type: object
+                type: array
+              nodes:
+                description: Each storage node.
+                items:
+                  description: One storage node.
+                  properties:
+                    cpu:
+                      description: Its cores.
+                      format: int32
+                      nullable: true
+                      type: integer
+                    devices:
+                      description: How many of its devices are online, of how many.
+                      nullable: true
+                      type: string
+                    failureDomain:
+                      description: Its failure domain.
+                      format: int32
+                      nullable: true
+                      type: integer
+                    health:
+                      default: false
+                      description: Whether it passes the backend's health check.
+                      type: boolean
+                    hostname:
+                      description: Its worker.
+                      type: string
+                    lvolPort:
+                      description: Its volumes' port.
+                      format: int32
+                      nullable: true
+                      type: integer
+                    memory:
+                      description: Its memory.
+                      nullable: true
+                      type: string
+                    mgmtIp:
+                      description: Its management address.
+                      nullable: true
+                      type: string
+                    nvmfPort:
+                      description: Its NVMe-oF port.
+                      format: int32
+                      nullable: true
+                      type: integer
+                    rpcPort:
+                      description: Its RPC port.
+                      format: int32
+                      nullable: true
+                      type: integer
+                    status:
+                      description: Its state, in the backend's own words.
+                      type: string
+                    uuid:
+                      description: The backend's id for it.
+                      type: string
+                    volumes:
+                      default: 0
+                      description: How many volumes it has.
+                      format: int32
+                      type: integer
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              offlineNodes:
+                default: 0
+                description: Those that are offline.
+                format: int32
+                type: integer
+              onlineNodes:
+                default: 0
+                description: Those that are online.
+                format: int32
+                type: integer
+              removedNodes:
+                default: 0
+                description: Those that have been removed.
+                format: int32
+                type: integer
+              suspendedNodes:
+                default: 0
+                description: Those that take no new volumes.
+                format: int32
+                type: integer
+              totalNodes:
+                default: 0
+                description: How many storage nodes it has, other than removed ones.
+                format: int32
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        title: StorageNodeSet
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: storagenodes.storage.simplyblock.io
+spec:
+  group: storage.simplyblock.io
+  names:
+    kind: StorageNode
+    plural: storagenodes
+    shortNames:
+    - sn
+    singular: storagenode
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.workerNode
+      name: Worker
+      type: string
+    - jsonPath: .status.uuid
+      name: UUID
+      type: string
+    - jsonPath: .status.status
+      name: Status
+      type: string
+    - jsonPath: .status.health
+      name: Health
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.failureDomain
+      name: FD
+      priority: 1
+      type: integer
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          One storage node of a backend. The operator makes these as it finds them.
+          Defined by Haulout.
+        properties:
+          spec:
+            description: Where a storage node runs.
+            properties:
+              storageNodeSetRef:
+                description: Its StorageNodeSet, in the same namespace.
+                type: string
+              workerNode:
+                description: Its worker.
+                type: string
+            required:
+            - storageNodeSetRef
+            - workerNode
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: What the backend last said of it.
+            nullable: true
+            properties:
+              activeOpsRef:
+                description: The StorageNodeOps that is running on it.
+                nullable: true
+                type: string
+              failureDomain:
+                description: Its failure domain.
+                format: int32
+                nullable: true
+                type: integer
+              health:
+                default: false
+                description: Whether it passes the backend's health check.
+                type: boolean
+              hostname:
+                description: The name by which the backend knows its host.
+                nullable: true
+                type: string
+              ports:
+                default: {}
+                description: Where it listens.
+                properties:
+                  lvol:
+                    description: Its volumes' port.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  management:
+                    description: Its management address.
+                    nullable: true
+                    type: string
+                  nvmeof:
+                    description: Its NVMe-oF port.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  rpc:
+                    description: Its RPC port.
+                    format: int32
+                    nullable: true
+                    type: integer
+                type: object
+              resources:
+                default:
+                  volumes: 0
+                description: What it has.
+                properties:
+                  cpu:
+                    description: Its cores.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  devices:
+                    description: How many of its devices are online, of how many.
+                    nullable: true
+                    type: string
+                  memory:
+                    description: Its memory.
+                    nullable: true
+                    type: string
+                  volumes:
+                    default: 0
+                    description: How many volumes it has.
+                    format: int32
+                    type: integer
+                type: object
+              status:
+                description: Its state, in the backend's own words, or `removed`.
+                type: string
+              uuid:
+                description: The backend's id for it.
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        title: StorageNode
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: storagenodeops.storage.simplyblock.io
+spec:
+  group: storage.simplyblock.io
+  names:
+    categories:
+    - haulout
+    kind: StorageNodeOps
+    plural: storagenodeops
+    shortNames:
+    - snops
+    singular: storagenodeops
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.storageNodeRef
+      name: Node
+      type: string
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.subPhase
+      name: SubPhase
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Removes, stops, starts, suspends or resumes one storage node. Defined by
+          Haulout.
+        properties:
+          spec:
+            description: "What to do to which storage node. It is read once: later edits count only while it is Pending."
+            properties:
+              action:
+                description: What to do. `migrate` is refused.
+                enum:
+                - shutdown
+                - restart
+                - suspend
+                - resume
+                - remove
+                - migrate
+                type: string
+              drain:
+                description: The terms of a removal.
+                nullable: true
+                properties:
+                  systemVolumeFilterRegex:
+                    description: >-
+                      Volumes whose names match are deleted, not moved. It may match none that has a
+                      PersistentVolume.
+                    maxLength: 1024
+                    nullable: true
+                    type: string
+                type: object
+              force:
+                description: >-
+                  With `restart`, whether to stop a node that is running first. It overrides no
+                  check.
+                type: boolean
+              reattachVolume:
+                description: "Not supported: an operation that sets it is refused."
+                type: boolean
+              storageNodeRef:
+                description: The StorageNode, in the same namespace.
+                maxLength: 253
+                minLength: 1
+                type: string
+            required:
+            - action
+            - storageNodeRef
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: Where an operation stands. With the slots, this is all the state there is.
+            nullable: true
+            properties:
+              blockers:
+                description: What it waits for.
+                items:
+                  description: Something that work is waiting for.
+                  properties:
+                    kind:
+                      description: >-
+                        Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment,
+                        Node, ConfigMap, Annotation, or the kind of a request.
+                      type: string
+                    message:
+                      description: Why, and what would clear it.
+                      type: string
+                    name:
+                      description: Which one.
+                      type: string
+                    namespace:
+                      description: The namespace of a pod or a claim.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, as a stable word for programs.
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              checkpoint:
+                description: What the operator needs in order to resume. It is not for people to rely on.
+                nullable: true
+                properties:
+                  action:
+                    default: resume
+                    description: The action, as it was when the operation began to run.
+                    enum:
+                    - shutdown
+                    - restart
+                    - suspend
+                    - resume
+                    - remove
+                    - migrate
+                    type: string
+                  arrival:
+                    default: 0
+                    description: Orders requests that were created within the same second.
+                    format: int64
+                    type: integer
+                  backend:
+                    description: The entry under `backends`.
+                    type: string
+                  bounces:
+                    description: Whether a restart is to stop it first.
+                    type: boolean
+                  deadline:
+                    description: When the stage fails if it has not finished.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  effort:
+                    description: How the calls to the driver stand.
+                    properties:
+                      cursors:
+                        additionalProperties:
+                          type: string
+                        description: The drivers' cursors, by function and member.
+                        type: object
+                      failedAt:
+                        description: When the latest came.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      failures:
+                        default: 0
+                        description: How many calls have failed.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      failuresInARow:
+                        default: 0
+                        description: How many of those came in a row. The pause before a retry doubles with each.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      round:
+                        default: 0
+                        description: >-
+                          Rises with each stage and each retry by a person. It is part of the task id
+                          that drivers see.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    type: object
+                  failure:
+                    description: Why it fails.
+                    type: string
+                  filter:
+                    description: The regular expression for system volumes, as it was then.
+                    type: string
+                  isStuck:
+                    description: >-
+                      Whether the rollback is out of time or retries. It goes on trying, and keeps
+                      the slot.
+                    type: boolean
+                  member:
+                    description: The backend's id for the storage node.
+                    type: string
+                  node:
+                    description: Its worker.
+                    type: string
+                  nodeUid:
+                    description: That Node's UID.
+                    type: string
+                  returns:
+                    default: 0
+                    description: How often a removal has gone back for a volume that came late.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  since:
+                    description: When the stage began.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  stage:
+                    default: Admitting
+                    description: How far it has come.
+                    enum:
+                    - Admitting
+                    - Closing
+                    - Moving
+                    - Verifying
+                    - Removing
+                    - Stopping
+                    - Cancelling
+                    - Starting
+                    - Opening
+                    - Settling
+                    - Ended
+                    type: string
+                  uid:
+                    default: ""
+                    description: The UID of the operation that it belongs to.
+                    type: string
+                  wasOpen:
+                    description: Whether the storage node took new volumes before.
+                    type: boolean
+                  wasRunning:
+                    description: Whether it was running before.
+                    type: boolean
+                type: object
+              completedAt:
+                description: When it ended.
+                format: date-time
+                nullable: true
+                type: string
+              message:
+                description: What it waits for, or how it ended.
+                type: string
+              phase:
+                default: Pending
+                description: The stage that it has reached.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+              preflight:
+                description: The latest answers of the preflight checks.
+                nullable: true
+                properties:
+                  checks:
+                    description: Each check's answer.
+                    items:
+                      description: One check's answer.
+                      properties:
+                        lastRun:
+                          description: When it gave this answer.
+                          format: date-time
+                          type: string
+                        message:
+                          description: What it found.
+                          type: string
+                        name:
+                          description: The plugin's name, followed by the check's if the plugin has several.
+                          type: string
+                        passed:
+                          description: >-
+                            Whether it passed. One that is only monitored may be false without holding the
+                            node.
+                          type: boolean
+                      required:
+                      - lastRun
+                      - message
+                      - name
+                      - passed
+                      type: object
+                    type: array
+                  lastEvaluated:
+                    description: When these answers were given. A run that changes none of them is not recorded.
+                    format: date-time
+                    type: string
+                  verdict:
+                    description: Passed once no enforced check holds the node.
+                    enum:
+                    - Passed
+                    - Failed
+                    type: string
+                required:
+                - checks
+                - lastEvaluated
+                - verdict
+                type: object
+              reason:
+                description: Why it fails, as a stable word for programs. It is set when the rollback begins.
+                nullable: true
+                type: string
+              startedAt:
+                description: When it began to run.
+                format: date-time
+                nullable: true
+                type: string
+              subPhase:
+                description: The step of a removal.
+                enum:
+                - Validating
+                - Suspending
+                - Migrating
+                - Verifying
+                - Removing
+                - Preparing
+                - Restarting
+                - Promoting
+                - null
+                nullable: true
+                type: string
+              triggered:
+                description: Whether the backend may have been asked to change.
+                type: boolean
+              volumesMigrated:
+                description: How many volumes a removal has moved.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              volumesPending:
+                description: How many it has yet to move.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: StorageNodeOps
         type: object
     served: true
     storage: true

@@ -50,7 +50,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    haulout.dev/crds: nodemaintenances.haulout.dev
+    haulout.dev/crds: nodemaintenances.haulout.dev,workerdrains.haulout.dev
     helm.sh/resource-policy: keep
   labels:
     app.kubernetes.io/instance: haulout
@@ -195,6 +195,10 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              evacuate:
+                description: Whether to move the node's data to other nodes too, once
+                  its applications have left.
+                type: boolean
               nodeName:
                 description: The node to take out of service.
                 maxLength: 253
@@ -228,6 +232,12 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              backends:
+                description: The backends that had a member on the node when it was
+                  cleared to go.
+                items:
+                  type: string
+                type: array
               blockers:
                 description: |-
                   What the request waits for, those that need a person first. At most 100 are listed,
@@ -236,8 +246,9 @@ spec:
                   description: Something that work is waiting for.
                   properties:
                     kind:
-                      description: Check, Budget, Backend, Pod, VolumeAttachment,
-                        Node, ConfigMap, Annotation, or the kind of a request.
+                      description: Check, Budget, Backend, Pod, PersistentVolumeClaim,
+                        Volume, VolumeAttachment, Node, ConfigMap, Annotation, or
+                        the kind of a request.
                       type: string
                     message:
                       description: Why, and what would clear it.
@@ -246,7 +257,7 @@ spec:
                       description: Which one.
                       type: string
                     namespace:
-                      description: The namespace of a pod.
+                      description: The namespace of a pod or a claim.
                       nullable: true
                       type: string
                     reason:
@@ -315,6 +326,89 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              evacuation:
+                description: How far the node's data has moved, from when that begins
+                  until the node may take data again.
+                nullable: true
+                properties:
+                  complete:
+                    default: false
+                    description: Whether all have left, and are back at their replication.
+                    type: boolean
+                  deadline:
+                    description: When it fails if it has not finished.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  effort:
+                    default:
+                      failures: 0
+                      failuresInARow: 0
+                      round: 0
+                    description: How the calls to the drivers stand.
+                    properties:
+                      cursors:
+                        additionalProperties:
+                          type: string
+                        description: The drivers' cursors, by function and member.
+                        type: object
+                      failedAt:
+                        description: When the latest came.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      failures:
+                        default: 0
+                        description: How many calls have failed.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      failuresInARow:
+                        default: 0
+                        description: How many of those came in a row. The pause before
+                          a retry doubles with each.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                      round:
+                        default: 0
+                        description: Rises with each stage and each retry by a person.
+                          It is part of the task id that drivers see.
+                        format: uint32
+                        minimum: 0
+                        type: integer
+                    type: object
+                  members:
+                    default: []
+                    description: The storage nodes that are emptied.
+                    items:
+                      description: One storage node that is emptied.
+                      properties:
+                        backend:
+                          default: ""
+                          description: Its entry under `backends`.
+                          type: string
+                        id:
+                          default: ""
+                          description: The backend's id for it.
+                          type: string
+                        wasOpen:
+                          default: false
+                          description: Whether it took new replicas before, and so
+                            must again.
+                          type: boolean
+                      type: object
+                    type: array
+                  undoing:
+                    description: Whether it is being called off.
+                    type: boolean
+                  volumesRemaining:
+                    default: 0
+                    description: How many volumes still have a replica on them.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                type: object
               hadStoragePod:
                 description: Whether a storage driver had a pod on the node, which
                   must be back before the slot is freed.
@@ -419,6 +513,11 @@ spec:
                   programs.
                 nullable: true
                 type: string
+              releasedAt:
+                description: When the request began to give the node back.
+                format: date-time
+                nullable: true
+                type: string
               startedAt:
                 description: When evictions were cleared to begin.
                 format: date-time
@@ -435,6 +534,284 @@ spec:
         type: object
     selectableFields:
     - jsonPath: .spec.nodeName
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: haulout
+    app.kubernetes.io/name: haulout
+    app.kubernetes.io/version: 0.1.0
+  name: workerdrains.haulout.dev
+spec:
+  group: haulout.dev
+  names:
+    categories:
+    - haulout
+    kind: WorkerDrain
+    plural: workerdrains
+    shortNames:
+    - wd
+    singular: workerdrain
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.blockers[0].name
+      name: Waiting for
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Stops a worker's storage for a drain, and starts it again. The
+          operator makes these.
+        properties:
+          spec:
+            description: Which worker it is about. The resource has that node's name.
+            properties:
+              followsCordon:
+                description: Whether someone else's cordon stops the storage. A hold
+                  that asks for that always does.
+                type: boolean
+              nodeUid:
+                description: The Node's UID. Another of the same name is left alone.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - message: nodeUid cannot change
+                  rule: self == oldSelf
+              retry:
+                description: Raise this to have a failed drain carry on.
+                format: int32
+                nullable: true
+                type: integer
+            required:
+            - nodeUid
+            type: object
+          status:
+            description: Where a drain stands. With the slots, this is all the state
+              there is.
+            nullable: true
+            properties:
+              activeMember:
+                description: The one that is being stopped or started.
+                nullable: true
+                type: string
+              arrival:
+                description: Orders requests that were created within the same second.
+                format: int64
+                nullable: true
+                type: integer
+              blockers:
+                description: What it waits for.
+                items:
+                  description: Something that work is waiting for.
+                  properties:
+                    kind:
+                      description: Check, Budget, Backend, Pod, PersistentVolumeClaim,
+                        Volume, VolumeAttachment, Node, ConfigMap, Annotation, or
+                        the kind of a request.
+                      type: string
+                    message:
+                      description: Why, and what would clear it.
+                      type: string
+                    name:
+                      description: Which one.
+                      type: string
+                    namespace:
+                      description: The namespace of a pod or a claim.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, as a stable word for programs.
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              deadline:
+                description: When the phase fails if it has not finished.
+                format: date-time
+                nullable: true
+                type: string
+              effort:
+                description: How the calls to the drivers stand.
+                properties:
+                  cursors:
+                    additionalProperties:
+                      type: string
+                    description: The drivers' cursors, by function and member.
+                    type: object
+                  failedAt:
+                    description: When the latest came.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  failures:
+                    default: 0
+                    description: How many calls have failed.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  failuresInARow:
+                    default: 0
+                    description: How many of those came in a row. The pause before
+                      a retry doubles with each.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  round:
+                    default: 0
+                    description: Rises with each stage and each retry by a person.
+                      It is part of the task id that drivers see.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                type: object
+              failedIn:
+                description: The phase in which it failed.
+                enum:
+                - detected
+                - shutdown_called
+                - draining
+                - restart_called
+                - complete
+                - failed
+                - null
+                nullable: true
+                type: string
+              isBack:
+                description: Whether they have all been seen healthy again, so that
+                  only rebalancing is left to wait for.
+                type: boolean
+              members:
+                description: The worker's storage nodes, from when it has its slot
+                  until they are all back.
+                items:
+                  description: One storage node on the worker.
+                  properties:
+                    backend:
+                      default: ""
+                      description: Its entry under `backends`.
+                      type: string
+                    hadPod:
+                      description: Whether its driver had a pod on the node, which
+                        must be back before the slot is freed.
+                      type: boolean
+                    id:
+                      default: ""
+                      description: The backend's id for it.
+                      type: string
+                    managed:
+                      description: Whether it is ours to stop. Otherwise it is only
+                        counted.
+                      type: boolean
+                    stopped:
+                      description: Whether we have set out to stop it, and so must
+                        start it again.
+                      type: boolean
+                  type: object
+                type: array
+              message:
+                description: One line on what is happening.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status reflects.
+                format: int64
+                type: integer
+              phase:
+                description: The stage that it has reached.
+                enum:
+                - detected
+                - shutdown_called
+                - draining
+                - restart_called
+                - complete
+                - failed
+                type: string
+              preflight:
+                description: The latest answers of the preflight checks.
+                nullable: true
+                properties:
+                  checks:
+                    description: Each check's answer.
+                    items:
+                      description: One check's answer.
+                      properties:
+                        lastRun:
+                          description: When it gave this answer.
+                          format: date-time
+                          type: string
+                        message:
+                          description: What it found.
+                          type: string
+                        name:
+                          description: The plugin's name, followed by the check's
+                            if the plugin has several.
+                          type: string
+                        passed:
+                          description: Whether it passed. One that is only monitored
+                            may be false without holding the node.
+                          type: boolean
+                      required:
+                      - lastRun
+                      - message
+                      - name
+                      - passed
+                      type: object
+                    type: array
+                  lastEvaluated:
+                    description: When these answers were given. A run that changes
+                      none of them is not recorded.
+                    format: date-time
+                    type: string
+                  verdict:
+                    description: Passed once no enforced check holds the node.
+                    enum:
+                    - Passed
+                    - Failed
+                    type: string
+                required:
+                - checks
+                - lastEvaluated
+                - verdict
+                type: object
+              reason:
+                description: Why it failed, as a stable word for programs.
+                nullable: true
+                type: string
+              since:
+                description: When the phase began.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - message
+            - observedGeneration
+            - phase
+            type: object
+        required:
+        - spec
+        title: WorkerDrain
+        type: object
     served: true
     storage: true
     subresources:
@@ -457,6 +834,9 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  # Any hold may ask for a worker's storage to be stopped.
+  - {apiGroups: [haulout.dev], resources: [workerdrains], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [haulout.dev], resources: [workerdrains/status], verbs: [update]}
   - {apiGroups: [haulout.dev], resources: [nodemaintenances], verbs: [patch]}
   - {apiGroups: [haulout.dev], resources: [nodemaintenances/status], verbs: [update]}
   # What any drain writes.
@@ -580,6 +960,8 @@ spec:
             - --cache-dir=/cache
             - --disable=node-drain
             - --enable=node-maintenance
+            - --disable=storage-node-ops
+            - --disable=worker-drain
             - --grant-ceiling={"http":[],"kubernetes":[],"secrets":[]}
             - --webhook-addr=0.0.0.0:9443
           ports:
@@ -715,7 +1097,7 @@ spec:
       - apiGroups: [apiextensions.k8s.io]
         apiVersions: ["*"]
         resources: [customresourcedefinitions]
-        resourceNames: [nodemaintenances.haulout.dev]
+        resourceNames: [nodemaintenances.haulout.dev, workerdrains.haulout.dev]
         operations: [DELETE]
       - apiGroups: [""]
         apiVersions: ["*"]

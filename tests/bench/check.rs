@@ -60,6 +60,7 @@ async fn time_calls(site: &Site) -> Samples {
         .settle(&config, &sources)
         .await;
     let question = Arc::new(Question {
+        evacuates: false,
         node: Arc::new(cluster::Node::slim(site.get("n1").await)),
         pods: Vec::new(),
         departing: [].into(),

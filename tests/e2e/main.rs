@@ -20,3 +20,4 @@ mod shipping;
 mod storage;
 mod storage_cli;
 mod support;
+mod workers;

@@ -77,16 +77,23 @@ controllers:
   node-maintenance: true
   # NodeDrain and StorageMigration. It needs a backend, and its driver's rights.
   node-drain: false
+  # Stops a storage worker's storage when someone else cordons it, and guards its pods until then.
+  worker-drain: false
+  # StorageNodeOps: removing, stopping and starting one storage node.
+  storage-node-ops: false
 
 rbac:
   # Lets the operator delete pods, which only `unreachablePods: forceDelete` does.
   forceDelete: false
+  # Where worker-drain may label pods and keep PodDisruptionBudgets, for a driver of your own that
+  # asks for them. The namespace of drivers.simplyblock need not be listed.
+  guardedNamespaces: []
 
 crds:
   # Turn this off if something else applies `haulout crds`. Uninstalling never deletes them.
-  # Those of node-drain come only with it, and a NodeDrain CRD that its vendor installed is left alone.
+  # A controller's come only with it, and a CRD that its vendor installed is left alone.
   install: true
-  # `helm template` cannot see whether there is one, and leaves out ours unless you set this.
+  # `helm template` cannot see whether there is such a one, and leaves out vendors' kinds unless you set this.
   assumeNoVendor: false
 
 webhook:

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     drain::DrainSettings,
-    status::{Blocker, Condition, MicroTime, PreflightStatus, PreflightVerdict, Progress},
+    status::{Blocker, Condition, Effort, MicroTime, PreflightStatus, PreflightVerdict, Progress},
 };
 
 /// Which node is wanted out of service, and why.
@@ -48,6 +48,9 @@ pub struct NodeMaintenanceSpec {
     /// Overrides the configuration's drain rules for this request.
     #[serde(default, skip_serializing_if = "DrainSettings::is_empty")]
     pub drain: DrainSettings,
+    /// Whether to move the node's data to other nodes too, once its applications have left.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub evacuate: bool,
     /// Any edit of the spec restarts a failed request. Raise this when nothing else needs to change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<i32>,
@@ -93,10 +96,51 @@ pub struct NodeMaintenanceStatus {
     /// Whether a storage driver had a pod on the node, which must be back before the slot is freed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_storage_pod: bool,
+    /// The backends that had a member on the node when it was cleared to go.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub backends: Vec<String>,
+    /// How far the node's data has moved, from when that begins until the node may take data again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evacuation: Option<Evacuation>,
+    /// When the request began to give the node back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub released_at: Option<MicroTime>,
     /// What the request waits for, those that need a person first. At most 100 are listed,
     /// and of pods that are merely terminating, 10.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Blocker>,
+}
+
+/// The moving of a node's data.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Evacuation {
+    /// The storage nodes that are emptied.
+    pub members: Vec<EvacuatedMember>,
+    /// How many volumes still have a replica on them.
+    pub volumes_remaining: u32,
+    /// Whether all have left, and are back at their replication.
+    pub complete: bool,
+    /// Whether it is being called off.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub undoing: bool,
+    /// When it fails if it has not finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<MicroTime>,
+    /// How the calls to the drivers stand.
+    pub effort: Effort,
+}
+
+/// One storage node that is emptied.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct EvacuatedMember {
+    /// Its entry under `backends`.
+    pub backend: String,
+    /// The backend's id for it.
+    pub id: String,
+    /// Whether it took new replicas before, and so must again.
+    pub was_open: bool,
 }
 
 /// The stage that a request has reached.

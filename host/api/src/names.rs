@@ -4,6 +4,9 @@
 pub const DEFAULT_NAMESPACE: &str = "haulout-system";
 /// The field manager of our writes, and the reporter of our Events.
 pub const MANAGER: &str = "haulout";
+/// That manager, and those into which the API server folds it: when an object has had more than ten,
+/// and when its records were cleared.
+pub const MAY_BE_US: [&str; 3] = [MANAGER, "ancient-changes", "before-first-apply"];
 /// The field manager of the writes that drivers make.
 pub const DRIVER_MANAGER: &str = "haulout-driver";
 /// The Lease that the leading operator holds.
@@ -32,6 +35,14 @@ pub const LEFTOVERS_ANNOTATION: &str = "haulout.dev/leftovers";
 pub const UNFIT_TAINT: &str = "haulout.dev/unfit";
 /// The Secret annotation that lists, separated by commas or spaces, the URLs it may be sent to.
 pub const SECRET_URL_ANNOTATION: &str = "haulout.dev/url";
+/// The annotation that keeps the fields of a status that a vendor's CRD drops.
+pub const EXTENSION_ANNOTATION: &str = "haulout.dev/status";
+/// The UID of a worker, as a label on its storage pods and on the budget that guards them.
+pub const WORKER_LABEL: &str = "haulout.dev/worker";
+/// On such a budget, the UID of the WorkerDrain for which it has been relaxed.
+pub const RELAXED_FOR_ANNOTATION: &str = "haulout.dev/relaxed-for";
+/// The label, and its value, of the operator's own pods.
+pub const OPERATOR_LABEL: (&str, &str) = ("app.kubernetes.io/name", "haulout");
 /// Keeps a request in place until its node has been released.
 pub const FINALIZER: &str = "haulout.dev/release";
 

@@ -1,12 +1,15 @@
 //! The parts of a status that every workflow reports in the same way.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
     Condition, MicroTime, ObjectMeta, OwnerReference, Time,
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::names::{EXTENSION_ANNOTATION, MAY_BE_US};
 
 /// The latest answers of the preflight checks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -63,9 +66,9 @@ impl Progress {
 /// Something that work is waiting for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Blocker {
-    /// Check, Budget, Backend, Pod, VolumeAttachment, Node, ConfigMap, Annotation, or the kind of a request.
+    /// Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment, Node, ConfigMap, Annotation, or the kind of a request.
     pub kind: String,
-    /// The namespace of a pod.
+    /// The namespace of a pod or a claim.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// Which one.
@@ -96,4 +99,53 @@ impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.subject(), self.message)
     }
+}
+
+/// How the calls to storage drivers stand in one stage of some work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Effort {
+    /// Rises with each stage and each retry by a person. It is part of the task id that drivers see.
+    pub round: u32,
+    /// How many calls have failed.
+    pub failures: u32,
+    /// How many of those came in a row. The pause before a retry doubles with each.
+    pub failures_in_a_row: u32,
+    /// When the latest came.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_at: Option<MicroTime>,
+    /// The drivers' cursors, by function and member.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub cursors: BTreeMap<String, String>,
+}
+
+impl Effort {
+    /// Whether nothing has been tried.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Begins a new round, in which no earlier answer counts.
+    pub fn renew(&mut self) {
+        *self = Self { round: self.round.wrapping_add(1), ..Self::default() };
+    }
+}
+
+/// What an object's annotation keeps of its status. A copy of the object brings the annotation
+/// along, so it counts only if its `checkpoint.uid` is the object's own.
+pub(crate) fn kept_extension<T: DeserializeOwned>(meta: &ObjectMeta) -> Option<T> {
+    let kept: Value = meta.annotations.as_ref()?.get(EXTENSION_ANNOTATION)?.parse().ok()?;
+    let is_own = kept.pointer("/checkpoint/uid").and_then(Value::as_str) == meta.uid.as_deref();
+    serde_json::from_value(kept).ok().filter(|_| is_own)
+}
+
+/// Another controller that has written any of these fields of an object's status.
+pub fn rival<'a>(meta: &'a ObjectMeta, fields: &[&str]) -> Option<&'a str> {
+    let writers = meta.managed_fields.iter().flatten().filter(|entry| {
+        let status = entry.fields_v1.as_ref().map(|fields| &fields.0["f:status"]);
+        status.is_some_and(|it| fields.iter().any(|field| !it[format!("f:{field}")].is_null()))
+    });
+    // A person who mends a status by hand is no controller.
+    let mut managers = writers.filter_map(|entry| entry.manager.as_deref());
+    managers.find(|name| !MAY_BE_US.contains(name) && !name.starts_with("kubectl"))
 }

@@ -56,7 +56,8 @@ impl Question {
         let pods = who_leaves(&node, pods, now);
         let request =
             wit::Request { now: ask::millis(now), ..ask::request(workflow, &node, &reason) };
-        let question = plugin::Question { node, pods, departing, reason, plugins: 0 };
+        let question =
+            plugin::Question { node, pods, departing, reason, plugins: 0, evacuates: false };
         let subjects = Vec::from_iter(subject.map(|it| to_subject(it, leaving)).transpose()?);
         let target = Arc::new(Staged { asked: Asked(Arc::new(question)), storage });
         Ok(Self { request, target, subjects })
@@ -100,6 +101,7 @@ fn who_leaves(node: &Arc<Node>, pods: Vec<Arc<Pod>>, now: Timestamp) -> Vec<(Arc
         reason: "",
         plugins: 0,
         keeps_storage_pods: false,
+        evacuates: false,
     };
     // With no rulings yet, a survey asks for them, unless no pod would leave.
     Survey::take(scene, &Rulings::default(), &mut plan, now);

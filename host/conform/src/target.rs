@@ -80,7 +80,7 @@ impl Target {
 }
 
 pub(crate) fn exodus<'a>(inventory: &'a Inventory, sources: &'a [String]) -> Exodus<'a> {
-    Exodus { inventory, sources, targets: &[], deletes_snapshots: false }
+    Exodus::of(inventory, sources)
 }
 
 fn choose<'a>(inventory: &'a Inventory, name: &'a str) -> anyhow::Result<&'a Member> {

@@ -6,7 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use haulout_api::{config::Budget, status::Blocker};
+use haulout_api::{
+    config::{Budget, StorageCluster},
+    status::Blocker,
+};
 use jiff::Timestamp;
 
 use crate::{
@@ -36,6 +39,8 @@ pub struct Waiter {
     pub nodes: Vec<String>,
     /// The storage budgets that it says are full.
     pub awaits_storage: Vec<String>,
+    /// Whether it needs room in storage budgets only, because someone else began the drain.
+    pub is_storage_only: bool,
 }
 
 impl Waiter {
@@ -51,6 +56,7 @@ impl Waiter {
             arrival,
             nodes,
             awaits_storage,
+            is_storage_only: false,
         })
     }
 }
@@ -64,6 +70,8 @@ pub struct Fleet {
     pub waiters: BTreeSet<Waiter>,
     /// The nodes that work says it holds. They count even if the ledger has been lost.
     pub held: BTreeSet<Uid>,
+    /// The limit that each StorageCluster sets, if those are watched.
+    pub worker_limits: Option<BTreeMap<StorageCluster, u32>>,
 }
 
 /// The configured budgets, or the fallback if there are none.
@@ -114,7 +122,8 @@ pub fn obstacles(
         let theirs = waiter.nodes.iter().filter_map(|name| fleet.nodes.get(name));
         let theirs: Vec<&Node> = theirs.map(|node| &**node).collect();
         // Of a backend that we have not read, the waiter's own word is all there is.
-        let does_fit = usage.iter().all(|usage| usage.shortage(&theirs).is_none())
+        let does_fit = (waiter.is_storage_only
+            || usage.iter().all(|usage| usage.shortage(&theirs).is_none()))
             && waiter.awaits_storage.iter().all(|name| storage.iter().any(|it| it.name == *name))
             && storage.iter().all(|budget| budget.shortage(&theirs).is_none());
         for node in theirs.into_iter().filter(|_| does_fit) {
@@ -252,6 +261,7 @@ mod tests {
             Waiter::unless_blocked(arrival(place), vec![name.to_string()], &[])
         });
         Fleet {
+            worker_limits: None,
             nodes: nodes.iter().map(node).collect(),
             waiters: waiters.collect(),
             held: [].into(),

@@ -8,6 +8,7 @@ use std::{
 use haulout_api::{
     config::Taint,
     labels::{Labels, Selector},
+    worker_drain::WorkerDrain,
 };
 use jiff::Timestamp;
 
@@ -149,7 +150,49 @@ pub struct DisruptionBudget {
     pub desired_healthy: i32,
     /// Whether its `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
     pub always_allows_unhealthy: bool,
+    /// Set if it is one of ours.
+    pub guard: Option<Guard>,
 }
+
+impl DisruptionBudget {
+    /// Whether it selects a pod.
+    pub fn covers(&self, pod: &Pod) -> bool {
+        self.namespace == pod.namespace
+            && self.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
+    }
+}
+
+/// The terms of a budget with which we guard a worker's storage pods.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Guard {
+    /// The worker's name.
+    pub node: String,
+    /// Its UID, which is the label that the budget selects.
+    pub node_uid: Uid,
+    /// How many pods must stay. It is 0 while the budget is relaxed.
+    pub min_available: i32,
+    /// The latest WorkerDrain for which it has been relaxed.
+    pub relaxed_for: Option<Uid>,
+}
+
+/// A PersistentVolumeClaim.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the undocumented fields are Kubernetes' own")]
+pub struct Claim {
+    pub namespace: String,
+    pub name: String,
+    pub uid: Uid,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub storage_class: Option<String>,
+    /// The PersistentVolume that it names.
+    pub volume: Option<String>,
+    /// Whether that has been given to it. Anyone can make a claim that names another's volume.
+    pub is_bound: bool,
+}
+
+/// The bound claims, by the name of their PersistentVolume.
+pub type Claims = BTreeMap<String, Arc<Claim>>;
 
 /// A VolumeAttachment.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -177,4 +220,14 @@ pub struct Tenancy {
     pub daemon_sets: BTreeSet<Key>,
     /// The PersistentVolume behind each claim that its pods mount.
     pub volumes: BTreeMap<Key, String>,
+    /// The WorkerDrain that has its name.
+    pub worker_drain: Option<Arc<WorkerDrain>>,
+}
+
+impl Tenancy {
+    /// The PersistentVolumes that a pod mounts.
+    pub fn volumes_of(&self, pod: &Pod) -> impl Iterator<Item = &String> {
+        let claims = pod.claims.iter().map(|claim| (pod.namespace.clone(), claim.clone()));
+        claims.filter_map(|claim| self.volumes.get(&claim))
+    }
 }

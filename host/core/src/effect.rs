@@ -34,6 +34,10 @@ pub enum Effect {
     Drive(storage::Call),
     /// Read the backend of this name now, and ask its driver what a conversion would meet.
     Assess(String),
+    /// Ask the driver of this backend whether it would let a member go.
+    Vet(String, storage::Subject),
+    /// Ask the annotation policies where the data of some claims may go.
+    Route(Arc<storage::Inquiry>),
     /// Create a NodeDrain, unless it exists.
     File(Box<NodeDrain>),
     /// Update a NodeDrain, unless it has changed since it was observed.

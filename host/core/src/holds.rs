@@ -60,6 +60,9 @@ pub struct Hold {
     /// Whether someone else lifted its cordon. It then asks for one no longer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub overridden: bool,
+    /// Whether it asks for the node's storage to be stopped. A cordon of ours alone never does.
+    #[serde(default, rename = "stopStorage", skip_serializing_if = "std::ops::Not::not")]
+    pub stop_storage: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,6 +127,16 @@ impl<'a> Holds<'a> {
     /// The hold of one owner.
     pub fn get(&self, owner: &Owner) -> Option<&Hold> {
         self.all().iter().find(|hold| hold.owner == *owner)
+    }
+
+    /// Whether a hold that still counts asks for storage to be stopped.
+    pub fn stop_storage(&self) -> bool {
+        self.all().iter().any(|hold| hold.stop_storage && !hold.overridden)
+    }
+
+    /// Whether the node is cordoned, and the record does not say that we did it.
+    pub fn has_foreign_cordon(&self) -> bool {
+        self.node.unschedulable && !self.record.ours.cordon
     }
 
     /// Adds or replaces an owner's hold, with whatever it asks for that the node lacks. Nothing
@@ -207,6 +220,7 @@ mod tests {
             cordon: true,
             marks: Marks { taints, labels: fixtures::labels(labels) },
             overridden: false,
+            stop_storage: false,
         }
     }
 

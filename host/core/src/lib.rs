@@ -1,8 +1,9 @@
 //! Haulout's decisions, as pure functions: no I/O, no clock, no client.
 //!
 //! A workflow is a function from its stored status, what was observed and the time, to the next
-//! status and a list of [`Effect`]s. [`maintenance::step`], [`node_drain::step`] and
-//! [`migration::step`] are built, through [`work`], from mechanisms that every workflow shares:
+//! status and a list of [`Effect`]s. [`maintenance::step`], [`worker_drain::step`],
+//! [`node_ops::step`], [`node_drain::step`] and [`migration::step`] are built, through [`work`], from
+//! mechanisms that every workflow shares:
 //!
 //! | Module | Decides |
 //! |---|---|
@@ -21,7 +22,9 @@ pub mod keyring;
 pub mod leftovers;
 pub mod maintenance;
 pub mod migration;
+pub mod mirror;
 pub mod node_drain;
+pub mod node_ops;
 pub mod plugin;
 pub mod preflight;
 pub mod slots;
@@ -31,6 +34,7 @@ pub mod text;
 pub mod traces;
 mod versioned;
 pub mod work;
+pub mod worker_drain;
 
 #[cfg(test)]
 mod fixtures;

@@ -19,6 +19,8 @@ pub struct Question {
     pub reason: String,
     /// The revision of the set of plugins.
     pub plugins: u64,
+    /// Whether the node's data is to be moved too.
+    pub evacuates: bool,
 }
 
 /// One plugin's reply, with the terms on which it was asked.

@@ -175,10 +175,11 @@ impl Run {
 
     /// Whether these answers are from the same plugins, about a node in the same standing.
     fn covers_essentials(&self, question: &Question) -> bool {
-        let [asked, current] =
-            [&*self.question, question].map(|Question { node, reason, plugins, .. }| {
+        let [asked, current] = [&*self.question, question].map(
+            |Question { node, reason, plugins, evacuates, .. }| {
                 (
                     plugins,
+                    evacuates,
                     reason,
                     &node.uid,
                     &node.labels,
@@ -186,7 +187,8 @@ impl Run {
                     node.health,
                     node.unschedulable,
                 )
-            });
+            },
+        );
         asked == current
     }
 
@@ -252,14 +254,16 @@ impl Run {
     }
 }
 
-/// The status for one run on each node, and for the `pods` that the host's own rules refuse.
+/// The status for one run on each node, and for the `pods` that the host's own rules refuse, if
+/// the work evicts any.
 ///
 /// What `previous` already says keeps its time, so that asking again writes nothing.
 pub(crate) fn report(
     runs: &[&Run],
-    pods: &[Blocker],
+    pods: Option<&[Blocker]>,
     previous: Option<&PreflightStatus>,
 ) -> PreflightStatus {
+    let (evicts, pods) = (pods.is_some(), pods.unwrap_or_default());
     let own = match pods {
         [] => "no pod is unsafe to evict".into(),
         [only] => text::line(&only.to_string()),
@@ -267,7 +271,7 @@ pub(crate) fn report(
             text::line(&format!("cannot evict {}", text::list(all.iter().map(Blocker::subject))))
         }
     };
-    let mut lines = vec![(PODS_CHECK.to_owned(), pods.is_empty(), own)];
+    let mut lines = Vec::from_iter(evicts.then(|| (PODS_CHECK.to_owned(), pods.is_empty(), own)));
     for run in runs {
         let from_earlier_nodes = lines.len();
         for row in run.rows() {

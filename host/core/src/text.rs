@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use haulout_api::status::Blocker;
+use sha2::{Digest, Sha256};
 
 /// The longest message, in bytes. An Event's note may have twice as many.
 const MAX_LINE: usize = 500;
@@ -49,6 +50,14 @@ pub fn bytes(size: u64) -> String {
 /// A size as a status can hold it: the API server's integers are signed.
 pub(crate) fn storable(size: u64) -> u64 {
     size.min(i64::MAX.unsigned_abs())
+}
+
+/// An object's name: `stem`, cut if need be, and as many hexadecimal `digits` of a hash of `seed`.
+pub fn name_with_hash(stem: &str, seed: &str, digits: usize) -> String {
+    let stem = stem[..stem.floor_char_boundary(200)].trim_end_matches(['-', '.']);
+    let hash = Sha256::digest(seed).into_iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
+    let hash = hash.filter_map(|nibble| char::from_digit(nibble.into(), 16)).take(digits);
+    format!("{stem}-{}", hash.collect::<String>())
 }
 
 /// A blocker that is not in a namespace.

@@ -205,8 +205,15 @@ mod tests {
 
     fn held(name: &str, owner: Owner) -> Arc<Node> {
         let (mut node, since, marks) = (node(name), Timestamp::UNIX_EPOCH, Marks::default());
-        let hold =
-            Hold { owner, reason: "kernel".into(), since, cordon: true, marks, overridden: false };
+        let hold = Hold {
+            owner,
+            reason: "kernel".into(),
+            since,
+            cordon: true,
+            marks,
+            overridden: false,
+            stop_storage: false,
+        };
         let edit = Holds::of(&node).unwrap().place(hold);
         apply(&mut node, edit);
         Arc::new(node)

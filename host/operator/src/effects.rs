@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use haulout_api::{
-    names::{FINALIZER, HOLDS_ANNOTATION, LEFTOVERS_ANNOTATION, SLOTS_MAP},
+    names::{EXTENSION_ANNOTATION, FINALIZER, HOLDS_ANNOTATION, LEFTOVERS_ANNOTATION, SLOTS_MAP},
     node_drain::NodeDrain,
 };
 use haulout_core::{
@@ -64,9 +64,11 @@ impl Writer {
     }
 
     async fn keep_overflow<W: Work>(&self, request: W, status: &W::Status) -> Result<W, ApiError> {
+        let kept = request.annotations().get(EXTENSION_ANNOTATION);
         match request.overflow(status) {
-            Some((key, value)) if request.annotations().get(key) != Some(&value) => {
-                self.edit_metadata(&request, "annotations", json!({key: value})).await
+            Some((json, was_dropped)) if kept.map_or(was_dropped, |kept| *kept != json) => {
+                self.edit_metadata(&request, "annotations", json!({EXTENSION_ANNOTATION: json}))
+                    .await
             }
             _ => Ok(request),
         }

@@ -21,6 +21,7 @@ pub mod plugins;
 mod run;
 mod server;
 mod startup;
+mod stewardship;
 mod work;
 
 pub use metrics::Metrics;

@@ -13,6 +13,7 @@ use anyhow::{Context as _, anyhow};
 use futures::future::{FutureExt, OptionFuture, join, join_all};
 use haulout_api::{
     maintenance::NodeMaintenance, migration::StorageMigration, node_drain::NodeDrain,
+    storage_nodes::StorageNodeOps, worker_drain::WorkerDrain,
 };
 use kube::Client;
 use parking_lot::Mutex;
@@ -27,7 +28,7 @@ use crate::{
     leader::{Election, Fence},
     observe::Caches,
     plugins::{self, Loader},
-    server, startup, work,
+    server, startup, stewardship, work,
 };
 
 /// How long work waits at start for plugins to load, to spare every request a passing blocker.
@@ -41,12 +42,25 @@ pub enum Controller {
     NodeMaintenance,
     /// Serves NodeDrain and StorageMigration resources.
     NodeDrain,
+    /// Stops a worker's storage when someone else cordons it.
+    WorkerDrain,
+    /// Serves StorageNodeOps resources.
+    StorageNodeOps,
 }
 
 impl Controller {
     /// Each controller, its name, and whether it is on by default.
-    pub const ALL: [(Self, &str, bool); 2] =
-        [(Self::NodeMaintenance, "node-maintenance", true), (Self::NodeDrain, "node-drain", false)];
+    pub const ALL: [(Self, &str, bool); 4] = [
+        (Self::NodeMaintenance, "node-maintenance", true),
+        (Self::NodeDrain, "node-drain", false),
+        (Self::WorkerDrain, "worker-drain", false),
+        (Self::StorageNodeOps, "storage-node-ops", false),
+    ];
+
+    /// Whether it needs backends shown as StorageClusters, StorageNodeSets and StorageNodes.
+    pub fn mirrors(self) -> bool {
+        matches!(self, Self::WorkerDrain | Self::StorageNodeOps)
+    }
 }
 
 /// How to run the operator.
@@ -100,11 +114,7 @@ pub async fn run(
         fence: fence.clone(),
     };
     let context = Arc::new(Context {
-        caches: Caches::new(
-            client.clone(),
-            namespace,
-            options.controllers.contains(&Controller::NodeDrain),
-        ),
+        caches: Caches::new(client.clone(), namespace, options.controllers.clone()),
         plugins: plugins::Live::default(),
         events: Events::new(writer.clone(), identity.clone()),
         writer,
@@ -192,10 +202,16 @@ async fn lead(context: &Arc<Context>, options: &Options, webhooks: Option<&Webho
             )
             .map(drop)
             .boxed(),
+            Controller::StorageNodeOps => work::supervise::<StorageNodeOps>(context).boxed(),
+            // It only changes which WorkerDrains are filed.
+            Controller::WorkerDrain => std::future::ready(()).boxed(),
         }
     }));
+    // Our own holds stop storage whichever controllers are on.
+    let storage = join(work::supervise::<WorkerDrain>(context), stewardship::serve(context));
     let registration = OptionFuture::from(webhooks.map(|webhooks| webhooks.register(context)));
-    tokio::join!(requests, registration, plugins::publish(context, options.plugin_dir.as_deref()));
+    let publishing = plugins::publish(context, options.plugin_dir.as_deref());
+    tokio::join!(requests, storage, registration, publishing);
 }
 
 /// Unique to this process, so that neither a restart nor a second replica inherits a lease.

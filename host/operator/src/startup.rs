@@ -1,6 +1,6 @@
 //! What must be in place before the operator can work, and how to put it there.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt::Debug};
 
 use futures::future::try_join_all;
 use haulout_api::{
@@ -8,6 +8,8 @@ use haulout_api::{
     migration::StorageMigration,
     names::{LEASE, SLOTS_MAP, STATE_MAP},
     node_drain::NodeDrain,
+    storage_nodes::{GROUP, StorageCluster, StorageNode, StorageNodeOps, StorageNodeSet},
+    worker_drain::WorkerDrain,
 };
 use haulout_core::slots::Ledger;
 use k8s_openapi::api::{
@@ -15,22 +17,24 @@ use k8s_openapi::api::{
     core::v1::ConfigMap,
 };
 use kube::{
-    Api, Client,
+    Api, Client, Resource,
     api::{ListParams, PostParams},
 };
+use serde::de::DeserializeOwned;
 
 use crate::{
     Controller, Options,
     api::{self, ApiError},
     effects,
-    observe::Request,
 };
 
 /// An API group, a resource, and the verbs that the operator needs on it.
 type Right = (&'static str, &'static str, &'static [&'static str]);
 
 /// What every replica needs across the cluster.
-const CLUSTER_RIGHTS: [Right; 8] = [
+const CLUSTER_RIGHTS: [Right; 10] = [
+    ("haulout.dev", "workerdrains", &["get", "list", "watch", "create", "patch", "delete"]),
+    ("haulout.dev", "workerdrains/status", &["update"]),
     ("haulout.dev", "nodemaintenances", &["get", "list", "watch"]),
     ("", "nodes", &["get", "list", "watch"]),
     ("", "pods", &["list", "watch"]),
@@ -67,8 +71,24 @@ fn rights_of(controller: Controller) -> &'static [Right] {
             ("", "nodes", &["patch"]),
             ("", "pods/eviction", &["create"]),
         ],
+        // Its budgets are in the drivers' namespaces, which are known only once those have loaded.
+        Controller::WorkerDrain => &[],
+        Controller::StorageNodeOps => &[
+            (GROUP, "storagenodeops", &["get", "list", "watch", "patch"]),
+            (GROUP, "storagenodeops/status", &["update"]),
+        ],
     }
 }
+
+/// What it takes to show backends in their vendor's resources.
+const MIRROR_RIGHTS: [Right; 6] = [
+    (GROUP, "storageclusters", &["list", "watch"]),
+    (GROUP, "storageclusters/status", &["patch"]),
+    (GROUP, "storagenodesets", &["list", "watch"]),
+    (GROUP, "storagenodesets/status", &["patch"]),
+    (GROUP, "storagenodes", &["list", "watch", "create"]),
+    (GROUP, "storagenodes/status", &["patch"]),
+];
 
 /// Why the operator cannot start yet.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -89,8 +109,10 @@ pub(crate) enum Unready {
 pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Unready> {
     let namespace = options.namespace.as_str();
     let mut reviews = Vec::new();
-    for right in CLUSTER_RIGHTS.iter().chain(options.controllers.iter().flat_map(|&c| rights_of(c)))
-    {
+    let mirrors = options.controllers.iter().any(|controller| controller.mirrors());
+    let rights =
+        CLUSTER_RIGHTS.iter().chain(options.controllers.iter().flat_map(|&c| rights_of(c)));
+    for right in rights.chain(MIRROR_RIGHTS.iter().filter(|_| mirrors)) {
         reviews.push(missing_verbs(client, *right, None, None));
     }
     for (right, name) in NAMESPACE_RIGHTS {
@@ -103,6 +125,15 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
         return Err(Unready::Rights(missing));
     }
     find_crd::<NodeMaintenance>(client).await?;
+    find_crd::<WorkerDrain>(client).await?;
+    if mirrors {
+        find_crd::<StorageCluster>(client).await?;
+        find_crd::<StorageNodeSet>(client).await?;
+        find_crd::<StorageNode>(client).await?;
+    }
+    if options.controllers.contains(&Controller::StorageNodeOps) {
+        find_crd::<StorageNodeOps>(client).await?;
+    }
     if options.controllers.contains(&Controller::NodeDrain) {
         find_crd::<NodeDrain>(client).await?;
         find_crd::<StorageMigration>(client).await?;
@@ -120,7 +151,10 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
     }
 }
 
-async fn find_crd<R: Request>(client: &Client) -> Result<(), Unready> {
+async fn find_crd<R>(client: &Client) -> Result<(), Unready>
+where
+    R: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+{
     let requests: Api<R> = Api::all(client.clone());
     match api::call(requests.list_metadata(&ListParams::default().limit(1))).await {
         Err(ApiError::NotFound(_)) => Err(Unready::Crd(R::kind(&()).into())),

@@ -59,7 +59,7 @@ fn question(node: &str, pool: &str) -> Arc<Question> {
     let node = json!({"metadata": {"name": node, "labels": {"pool": pool}}});
     let node = Arc::new(Node::slim(serde_json::from_value(node).unwrap()));
     let (pods, departing, reason) = Default::default();
-    Arc::new(Question { node, pods, departing, reason, plugins: 0 })
+    Arc::new(Question { node, pods, departing, reason, plugins: 0, evacuates: false })
 }
 
 #[tokio::test]

@@ -2,7 +2,8 @@
 
 use haulout_api::{
     maintenance,
-    node_drain::{EXTENSION_ANNOTATION, NodeDrain, Phase, Stage},
+    names::EXTENSION_ANNOTATION,
+    node_drain::{NodeDrain, Phase, Stage},
 };
 use haulout_lab::{eventually, portworx::Work};
 use k8s_openapi::api::core::v1::ConfigMap;

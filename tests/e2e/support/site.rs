@@ -9,6 +9,7 @@ use std::{
 use haulout_api::{
     maintenance::{NodeMaintenance, NodeMaintenanceStatus, Phase},
     status::Time,
+    storage_nodes,
 };
 use haulout_lab::{Identity, Lab, eventually, until};
 use k8s_openapi::{
@@ -59,9 +60,15 @@ impl Site {
 
     pub async fn install(&self, namespace: &str, values: Value) {
         self.add_namespace(namespace).await;
+        // Each CRD costs the API server time, so those that few tests need come only for them.
+        let mirrors =
+            ["worker-drain", "storage-node-ops"].iter().any(|it| values["controllers"][it] == true);
         self.apply_chart(namespace, values).await;
-        let crds = self.haulout(&["crds"]).output().await.unwrap().stdout;
-        self.apply(&String::from_utf8(crds).unwrap()).await;
+        let crds = self.haulout(&["crds", "-o", "json"]).output().await.unwrap().stdout;
+        let crds: Value = serde_json::from_slice(&crds).unwrap();
+        let crds = crds["items"].as_array().unwrap().iter();
+        let crds = crds.filter(|crd| mirrors || crd["spec"]["group"] != storage_nodes::GROUP);
+        self.apply(&crds.map(Value::to_string).collect::<Vec<_>>().join("\n---\n")).await;
         self.age_crds().await;
         self.run_operator_as(namespace, "haulout").await;
     }

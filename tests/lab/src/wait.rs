@@ -1,11 +1,15 @@
 //! Waiting for conditions.
 
-use std::{fmt::Debug, time::Duration};
+use std::{fmt::Debug, sync::LazyLock, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout_at};
 
 /// How long any wait lasts before it fails. Only a broken test pays for it.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+    // Someone who is mending a test does not want to wait as long as a busy CI machine needs.
+    let seconds = std::env::var("HAULOUT_LAB_PATIENCE").ok().and_then(|it| it.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(90))
+});
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// What a probe given to [`eventually`] may return: `true`, `Some` and `Ok` end the wait.
@@ -68,7 +72,7 @@ pub async fn until<T: Debug>(
 }
 
 async fn poll<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + *PATIENCE;
     let mut last_seen = "nothing".to_owned();
     while Instant::now() < deadline
         && let Ok(outcome) = timeout_at(deadline, probe()).await
@@ -79,5 +83,5 @@ async fn poll<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) 
         }
         sleep(POLL_INTERVAL).await;
     }
-    panic!("waited {PATIENCE:?} for {what}; last seen: {last_seen}")
+    panic!("waited {:?} for {what}; last seen: {last_seen}", *PATIENCE)
 }

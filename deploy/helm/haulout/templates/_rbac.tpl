@@ -33,6 +33,9 @@ subjects:
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+# Any hold may ask for a worker's storage to be stopped.
+- {apiGroups: [haulout.dev], resources: [workerdrains], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [haulout.dev], resources: [workerdrains/status], verbs: [update]}
 {{- if index .Values.controllers "node-maintenance" }}
 - {apiGroups: [haulout.dev], resources: [nodemaintenances], verbs: [patch]}
 - {apiGroups: [haulout.dev], resources: [nodemaintenances/status], verbs: [update]}
@@ -43,7 +46,18 @@ subjects:
 - {apiGroups: [haulout.dev], resources: [storagemigrations], verbs: [get, list, watch]}
 - {apiGroups: [haulout.dev], resources: [storagemigrations/status], verbs: [update]}
 {{- end }}
-{{- if has true (values .Values.controllers) }}
+{{- if include "haulout.mirrors" . }}
+- {apiGroups: [storage.simplyblock.io], resources: [storageclusters, storagenodesets], verbs: [list, watch]}
+- {apiGroups: [storage.simplyblock.io], resources: [storagenodes], verbs: [list, watch, create]}
+- apiGroups: [storage.simplyblock.io]
+  resources: [storageclusters/status, storagenodesets/status, storagenodes/status]
+  verbs: [patch]
+{{- end }}
+{{- if index .Values.controllers "storage-node-ops" }}
+- {apiGroups: [storage.simplyblock.io], resources: [storagenodeops], verbs: [get, list, watch, patch]}
+- {apiGroups: [storage.simplyblock.io], resources: [storagenodeops/status], verbs: [update]}
+{{- end }}
+{{- if or (index .Values.controllers "node-maintenance") (index .Values.controllers "node-drain") }}
 # What any drain writes.
 - {apiGroups: [""], resources: [nodes], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
@@ -67,6 +81,17 @@ subjects:
   resourceNames: [haulout]
   verbs: [list, watch]
 {{- end }}
+{{- end }}
+
+{{/* Whether a controller is on that shows backends as StorageClusters and their nodes. */}}
+{{- define "haulout.mirrors" -}}
+{{- if or (index .Values.controllers "worker-drain") (index .Values.controllers "storage-node-ops") }}yes{{ end }}
+{{- end }}
+
+{{/* What it takes to guard the storage pods in a namespace. */}}
+{{- define "haulout.guardRules" -}}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, update, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
 {{- end }}
 
 {{- define "haulout.homeRules" -}}

@@ -2,36 +2,46 @@
 Templates, because Helm never upgrades what is in crds/. Kept on uninstall, because deleting a CRD
 deletes its requests.
 */}}
-{{- $nodeDrains := "nodedrains.storagenode.io" }}
+{{- $crd := list "apiextensions.k8s.io/v1" "CustomResourceDefinition" }}
 {{- $maintenances := "nodemaintenances.haulout.dev" }}
-{{- $names := list $maintenances }}
-
-{{- /* Its vendor may have defined NodeDrain. Only our definition has status.checkpoint. */}}
-{{- $theirs := dict }}
-{{- $isOn := and .Values.crds.install (index .Values.controllers "node-drain") }}
-{{- $wasOn := false }}
-{{- if .Release.IsUpgrade }}
-  {{- $installed := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $maintenances }}
-  {{- $wasOn = dig "metadata" "annotations" "haulout.dev/crds" "" $installed | contains $nodeDrains }}
+{{- $names := list $maintenances "workerdrains.haulout.dev" }}
+{{- $drains := index .Values.controllers "node-drain" }}
+{{- if $drains }}
+  {{- $names = append $names "storagemigrations.haulout.dev" }}
 {{- end }}
-{{- if or $isOn $wasOn }}
-  {{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $nodeDrains }}
-    {{- if not (first .spec.versions | dig "schema" "openAPIV3Schema" "properties" "status" "properties" "checkpoint" "") }}
-      {{- $theirs = . }}
+
+{{- $installed := list }}
+{{- if .Release.IsUpgrade }}
+  {{- $record := lookup (first $crd) (last $crd) "" $maintenances }}
+  {{- $installed = dig "metadata" "annotations" "haulout.dev/crds" "" $record | splitList "," }}
+{{- end }}
+
+{{- /* Vendors' kinds, and whether each is wanted. Its vendor may have defined it. */}}
+{{- $mirrors := include "haulout.mirrors" . }}
+{{- $shared := dict
+  "nodedrains.storagenode.io" $drains
+  "storageclusters.storage.simplyblock.io" $mirrors
+  "storagenodesets.storage.simplyblock.io" $mirrors
+  "storagenodes.storage.simplyblock.io" $mirrors
+  "storagenodeops.storage.simplyblock.io" (index .Values.controllers "storage-node-ops")
+}}
+{{- range $name, $isWanted := $shared }}
+  {{- $isOn := and $.Values.crds.install $isWanted }}
+  {{- $theirs := dict }}
+  {{- if or $isOn (has $name $installed) }}
+    {{- with lookup (first $crd) (last $crd) "" $name }}
+      {{- if not (first .spec.versions | dig "schema" "openAPIV3Schema" "description" "" | hasSuffix "Defined by Haulout.") }}
+        {{- $theirs = . }}
+      {{- end }}
     {{- end }}
   {{- end }}
-{{- end }}
-
-{{- /* Helm deletes what a release no longer has, unless the object itself says to keep it. */}}
-{{- if and $theirs $wasOn (dig "metadata" "annotations" "helm.sh/resource-policy" "" $theirs | ne "keep") }}
-  {{- fail (printf "someone else has replaced the NodeDrain CRD that this release installed, and Helm could now delete it; run `kubectl annotate crd %s helm.sh/resource-policy=keep`, and upgrade again" $nodeDrains) }}
-{{- end }}
-
-{{- if $isOn }}
-  {{- $names = append $names "storagemigrations.haulout.dev" }}
+  {{- /* Helm deletes what a release no longer has, unless the object itself says to keep it. */}}
+  {{- if and $theirs (has $name $installed) (dig "metadata" "annotations" "helm.sh/resource-policy" "" $theirs | ne "keep") }}
+    {{- fail (printf "someone else has replaced the %s CRD that this release installed, and Helm could now delete it; run `kubectl annotate crd %s helm.sh/resource-policy=keep`, and upgrade again" $theirs.spec.names.kind $name) }}
+  {{- end }}
   {{- /* `helm template` finds nothing, whatever is there. */}}
-  {{- if and (not $theirs) (or .Values.crds.assumeNoVendor (lookup "v1" "Namespace" "" "default")) }}
-    {{- $names = append $names $nodeDrains }}
+  {{- if and $isOn (not $theirs) (or $.Values.crds.assumeNoVendor (lookup "v1" "Namespace" "" "default")) }}
+    {{- $names = append $names $name }}
   {{- end }}
 {{- end }}
 

@@ -33,3 +33,12 @@ metadata:
 {{- $rule := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" $names "verbs" (list "get") }}
 {{- include "haulout.role" (list $ "haulout-secrets" $namespace (toYaml (list $rule))) }}
 {{- end }}
+
+{{- /* These outlast the controller, so that turning it off takes its budgets away. */}}
+{{- $guarded := .Values.rbac.guardedNamespaces }}
+{{- if .Values.drivers.simplyblock.enabled }}
+  {{- $guarded = append $guarded .Values.drivers.simplyblock.namespace }}
+{{- end }}
+{{- range uniq $guarded }}
+{{- include "haulout.role" (list $ "haulout-guards" . (include "haulout.guardRules" $)) }}
+{{- end }}

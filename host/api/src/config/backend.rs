@@ -42,7 +42,7 @@ pub struct BackendEntry {
 }
 
 /// The resource by which a vendor's operator knows a storage system.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StorageCluster {
     /// Its namespace.

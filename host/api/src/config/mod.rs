@@ -6,6 +6,7 @@ mod document;
 mod plugin;
 mod registry;
 mod sandbox;
+mod storage_work;
 mod validate;
 
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,7 @@ pub use registry::{Reference, RegistrySettings};
 pub use sandbox::{
     FilesGrant, Grants, HttpGrant, KubernetesGrant, LimitSettings, Limits, SecretKey, Verb,
 };
+pub use storage_work::StorageWork;
 
 use crate::{
     drain::DrainSettings,
@@ -42,6 +44,9 @@ pub struct Config {
     /// The limits on each stage of a NodeDrain.
     #[serde(rename = "nodeDrain")]
     pub node_drain: crate::node_drain::Settings,
+    /// The limits on other work that changes storage.
+    #[serde(rename = "storageWork")]
+    pub storage_work: StorageWork,
 }
 
 /// A limit on how many of a group of nodes may be out of service.

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{
     BackendEntry, Ceiling, Config, DEFAULT_PLUGINS, FilesGrant, HttpGrant, KubernetesGrant, Limits,
-    Marks, PluginEntry, RegistrySettings, Source, ceiling::ANY_URL, suggest,
+    Marks, PluginEntry, RegistrySettings, Source, StorageWork, ceiling::ANY_URL, suggest,
 };
 use crate::{
     drain::DrainSettings,
@@ -78,7 +78,7 @@ pub(super) fn config(config: &Config) -> Verdict {
     root.key("backends").each_named(
         &config.backends,
         |entry| &entry.name,
-        |at, entry| backend(at, entry, &config.plugins),
+        |at, entry| backend(at, entry, config),
     )?;
     root.key("budgets").each_named(
         &config.budgets,
@@ -87,20 +87,32 @@ pub(super) fn config(config: &Config) -> Verdict {
     )?;
     drain(&root.key("drain"), &config.drain)?;
     node_drain(&root.key("nodeDrain"), &config.node_drain)?;
+    storage_work(&root.key("storageWork"), &config.storage_work)?;
     marks(&root.key("cordon"), &config.cordon)
 }
 
 fn node_drain(at: &At, settings: &node_drain::Settings) -> Verdict {
-    at.key("retries").within(settings.retries, 0, 10_000)?;
-    at.key("backoff").within(
-        settings.backoff,
-        Duration::from_millis(10),
-        Duration::from_secs(600),
-    )?;
-    let (least, most) = (Duration::from_secs(1), Duration::from_secs(30 * 24 * 3600));
-    at.key("migrationTimeout").within(settings.migration_timeout, least, most)?;
+    retrying(at, settings.retries, settings.backoff)?;
+    timeout(&at.key("migrationTimeout"), settings.migration_timeout)?;
     let mut timeouts = settings.timeouts.iter();
-    timeouts.try_for_each(|(stage, time)| at.key("timeouts").key(stage).within(*time, least, most))
+    timeouts.try_for_each(|(stage, time)| timeout(&at.key("timeouts").key(stage), *time))
+}
+
+fn storage_work(at: &At, settings: &StorageWork) -> Verdict {
+    retrying(at, settings.retries, settings.backoff)?;
+    timeout(&at.key("stopTimeout"), settings.stop_timeout)?;
+    timeout(&at.key("startTimeout"), settings.start_timeout)?;
+    timeout(&at.key("moveTimeout"), settings.move_timeout)?;
+    timeout(&at.key("rebalanceTimeout"), settings.rebalance_timeout)
+}
+
+fn retrying(at: &At, retries: u32, backoff: Duration) -> Verdict {
+    at.key("retries").within(retries, 0, 10_000)?;
+    at.key("backoff").within(backoff, Duration::from_millis(10), Duration::from_secs(600))
+}
+
+fn timeout(at: &At, time: Duration) -> Verdict {
+    at.within(time, Duration::from_secs(1), Duration::from_secs(30 * 24 * 3600))
 }
 
 fn drain(at: &At, settings: &DrainSettings) -> Verdict {
@@ -126,7 +138,8 @@ pub(super) fn ceiling(ceiling: &Ceiling) -> Verdict {
     })
 }
 
-fn backend(at: &At, entry: &BackendEntry, plugins: &[PluginEntry]) -> Verdict {
+fn backend(at: &At, entry: &BackendEntry, config: &Config) -> Verdict {
+    let Config { plugins, backends, .. } = config;
     let BackendEntry { name, storage_cluster, tolerance, settings, .. } = entry;
     let defaults = DEFAULT_PLUGINS.iter().map(|(name, _)| *name);
     at.key("name").require(
@@ -147,6 +160,10 @@ fn backend(at: &At, entry: &BackendEntry, plugins: &[PluginEntry]) -> Verdict {
             let why = format!("{name:?} is not valid: use lowercase letters, digits, - and .");
             at.key(key).key(field).require(is_object_name(name), why)?;
         }
+        let first = backends.iter().find(|other| other.storage_cluster == *storage_cluster);
+        let first = first.map_or(name, |other| &other.name);
+        let why = format!("backend {first} serves it already; remove one of the two links");
+        at.key(key).require(first == name, why)?;
     }
     plugin(at, &entry.driver())
 }

@@ -25,8 +25,6 @@ pub const CANCEL_ANNOTATION: &str = "haulout.dev/cancel";
 pub const DELETE_SNAPSHOTS_ANNOTATION: &str = "haulout.dev/delete-snapshots";
 /// An annotation: with `true`, deletion lets the nodes go as they are, neither undone nor finished.
 pub const ABANDON_ANNOTATION: &str = "haulout.dev/abandon";
-/// The annotation that keeps a status's [`Extension`] where the installed CRD drops its fields.
-pub const EXTENSION_ANNOTATION: &str = "haulout.dev/status";
 
 /// Which storage nodes to empty, wipe and rebuild.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

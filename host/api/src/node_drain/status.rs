@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, EXTENSION_ANNOTATION, NodeDrain, Phase, Source, Stage};
-use crate::status::{Blocker, PreflightStatus, Time};
+use super::{Checkpoint, NodeDrain, Phase, Source, Stage};
+use crate::status::{Blocker, PreflightStatus, Time, kept_extension};
 
 /// Where a drain stands. With its nodes' holds and the slots, this is all the state there is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -190,13 +190,9 @@ impl NodeDrain {
         for condition in &mut status.conditions {
             condition.status = condition.reason.status();
         }
-        let kept = self.metadata.annotations.as_ref().and_then(|all| all.get(EXTENSION_ANNOTATION));
-        let kept = kept.and_then(|json| serde_json::from_str::<Extension>(json).ok());
-        // A copy of the object brings the annotation along.
-        let is_own = |kept: &Extension| {
-            kept.checkpoint.as_ref().map(|it| &it.uid) == self.metadata.uid.as_ref()
-        };
-        if let Some(kept) = kept.filter(is_own).filter(|_| status.extension.checkpoint.is_none()) {
+        if status.extension.checkpoint.is_none()
+            && let Some(kept) = kept_extension(&self.metadata)
+        {
             status.extension = kept;
         }
     }

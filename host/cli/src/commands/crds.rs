@@ -1,6 +1,6 @@
 //! `haulout crds`
 
-use haulout_api::names::is_our_domain;
+use haulout_api::{is_our_definition, names::is_our_domain};
 use haulout_operator::api;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, Client, ResourceExt};
@@ -14,7 +14,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Do not ask the cluster whether a vendor has installed its own NodeDrain CRD, and print ours regardless
+    /// Do not ask the cluster whether a vendor has installed its own CRDs, and print ours regardless
     #[arg(long)]
     all: bool,
     /// The format to print in
@@ -57,12 +57,9 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
 
 /// Why our definition of a vendor's kind must not be applied.
 async fn objection(client: &Client, name: &str) -> Option<String> {
-    // The chart tells them apart in the same way. A label would outlast the vendor's update.
-    const ONLY_OURS: &str =
-        "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/checkpoint";
     let crds: Api<CustomResourceDefinition> = Api::all(client.clone());
     match api::call(crds.get_opt(name)).await {
-        Ok(installed) => (json!(installed?).pointer(ONLY_OURS).is_none())
+        Ok(installed) => (!is_our_definition(&installed?))
             .then(|| "the cluster has its vendor's, and Haulout works with that".into()),
         Err(error) => Some(format!(
             "cannot tell whether its vendor has installed one ({error}); --all prints it regardless"

@@ -19,10 +19,14 @@ pub struct RequestArgs {
 }
 
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct RequestFlags {
     /// Why, for the people and the checks that see the request
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    /// Move the node's data to other nodes too, once its applications have left
+    #[arg(long)]
+    evacuate: bool,
     /// Evict pods that nothing will recreate
     #[arg(long)]
     force: bool,
@@ -89,6 +93,7 @@ impl RequestFlags {
             node_name: node.into(),
             reason: self.reason.clone().unwrap_or(base.reason),
             drain: drain.or(&base.drain),
+            evacuate: self.evacuate || base.evacuate,
             retry: base.retry,
         }
     }

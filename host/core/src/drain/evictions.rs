@@ -291,11 +291,7 @@ fn budgets_over(pod: &Pod, tenancy: &Tenancy) -> Vec<Arc<DisruptionBudget>> {
     if pod.is_finished() || pod.phase == PodPhase::Pending || pod.grace_ends_at.is_some() {
         return Vec::new();
     }
-    let covers = |budget: &&Arc<DisruptionBudget>| {
-        budget.namespace == pod.namespace
-            && budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
-    };
-    tenancy.disruption_budgets.iter().filter(covers).cloned().collect()
+    tenancy.disruption_budgets.iter().filter(|budget| budget.covers(pod)).cloned().collect()
 }
 
 /// Whether a budget lets a pod go without counting it.

@@ -10,6 +10,7 @@ mod survey;
 pub(crate) use evictions::TERMINATING;
 pub use evictions::{Evictions, Method, Removal, Reply, forecast};
 pub use rulings::{Action, Review, Ruling, Rulings};
+pub(crate) use survey::awaiting_detachment;
 pub use survey::{Departure, Fate, Obstacle, Scene, Survey, Tier};
 
 use haulout_api::status::Blocker;

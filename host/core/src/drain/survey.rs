@@ -91,6 +91,8 @@ pub struct Scene<'a> {
     pub plugins: u64,
     /// Whether the storage drivers' own pods stay.
     pub keeps_storage_pods: bool,
+    /// Whether the node's data is to be moved too.
+    pub evacuates: bool,
 }
 
 impl<'a> Scene<'a> {
@@ -102,17 +104,19 @@ impl<'a> Scene<'a> {
         reason: &'a str,
     ) -> Self {
         let (Site { node, tenancy }, ledger, plugins) = (site, seen.ledger.ok(), seen.plugins);
-        Self { node, tenancy, settings, ledger, reason, plugins, keeps_storage_pods: false }
+        let (keeps_storage_pods, evacuates) = (false, false);
+        Self { node, tenancy, settings, ledger, reason, plugins, keeps_storage_pods, evacuates }
     }
 
     /// The scene as plugins see it, given which of the tenancy's pods leave.
-    fn question(&self, leaves: impl IntoIterator<Item = bool>) -> Question {
+    pub(crate) fn question(&self, leaves: impl IntoIterator<Item = bool>) -> Question {
         Question {
             node: self.node.clone(),
             pods: self.tenancy.pods.iter().cloned().zip(leaves).collect(),
             departing: self.ledger.map(|ledger| ledger.others(self.node)).unwrap_or_default(),
             reason: self.reason.into(),
             plugins: self.plugins,
+            evacuates: self.evacuates,
         }
     }
 }
@@ -306,12 +310,8 @@ impl<'a> Survey<'a> {
 
     /// The PersistentVolumes that staying pods use, each with its pod.
     pub(crate) fn staying_volumes(&self) -> impl Iterator<Item = (&Arc<Pod>, &String)> {
-        self.staying().flat_map(|pod| self.volumes_of(pod).map(move |volume| (pod, volume)))
-    }
-
-    fn volumes_of(&self, pod: &Pod) -> impl Iterator<Item = &String> {
-        let claims = pod.claims.iter().map(|claim| (pod.namespace.clone(), claim.clone()));
-        claims.filter_map(|claim| self.scene.tenancy.volumes.get(&claim))
+        let tenancy = self.scene.tenancy;
+        self.staying().flat_map(|pod| tenancy.volumes_of(pod).map(move |volume| (pod, volume)))
     }
 
     /// Once only storage pods have yet to leave, the volumes that must be detached: all but those
@@ -322,7 +322,8 @@ impl<'a> Survey<'a> {
         }
         let Scene { node, tenancy, .. } = self.scene;
         let present = self.staying().chain(self.departures().map(|(pod, _)| pod));
-        let mut in_use: BTreeSet<&String> = present.flat_map(|pod| self.volumes_of(pod)).collect();
+        let mut in_use: BTreeSet<&String> =
+            present.flat_map(|pod| tenancy.volumes_of(pod)).collect();
         let attachments = tenancy.attachments.iter();
         let mut lingering: Vec<Blocker> = attachments
             .filter(|attachment| !attachment.volume.as_ref().is_some_and(|v| in_use.remove(v)))
@@ -338,7 +339,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn awaiting_detachment(attachment: &Attachment) -> Blocker {
+pub(crate) fn awaiting_detachment(attachment: &Attachment) -> Blocker {
     let (volume, driver) =
         (attachment.volume.as_deref().unwrap_or("(inline)"), &attachment.attacher);
     // The driver's own words stay in its object: they can quote credentials.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Pending ──► Draining ◄──► Drained        any phase ──deleted──► Restoring
-//!    ▲           │ deadline                any phase ──node gone─► Failed
+//!    ▲           │ setback                 any phase ──node gone─► Failed
 //!    └─edited─ Failed                      once held ──uncordon──► Overridden
 //! ```
 
@@ -39,6 +39,8 @@ pub struct Request {
     pub reason: String,
     /// Its own drain rules.
     pub drain: DrainSettings,
+    /// Whether the node's data is to be moved too.
+    pub evacuate: bool,
     /// The generation of its spec.
     pub generation: i64,
     /// Its place in the queue.
@@ -63,6 +65,7 @@ impl Request {
             node_name: spec.node_name.clone(),
             reason: spec.reason.clone(),
             drain: spec.drain.clone(),
+            evacuate: spec.evacuate,
             generation: meta.generation.unwrap_or_default(),
             arrival,
             is_protected,

@@ -22,7 +22,8 @@ pub fn must_store(stored: Option<&NodeMaintenanceStatus>, next: &NodeMaintenance
         (stored.phase, &stored.reason, &stored.node_uid, &stored.deadline, verdict(stored))
             != (next.phase, &next.reason, &next.node_uid, &next.deadline, verdict(next))
             || stored.observed_generation != next.observed_generation
-            || stored.had_storage_pod != next.had_storage_pod
+            || (stored.had_storage_pod, &stored.backends, &stored.evacuation, &stored.released_at)
+                != (next.had_storage_pod, &next.backends, &next.evacuation, &next.released_at)
     })
 }
 

@@ -221,8 +221,11 @@ fn next_departure(terms: Terms, nodes: &[NodeStatus]) -> Option<Result<Departure
     let mut trials = waiting(nodes, false).map(|node| {
         let sources = ids(node);
         // Snapshots have a check of their own.
-        let exodus =
-            Exodus { inventory, sources: &sources, targets: &targets, deletes_snapshots: true };
+        let exodus = Exodus {
+            targets: &targets,
+            deletes_snapshots: true,
+            ..Exodus::of(inventory, &sources)
+        };
         match exodus.obstacle(exodus.lowers_replication()) {
             None => Ok(Departure { node: node.name.clone(), sources, targets: targets.clone() }),
             Some(Stranded { reason, message }) => {

@@ -149,7 +149,7 @@ impl Work<'_> {
     {
         let (targets, deletes_snapshots) =
             (&self.request.spec.target_nodes, self.request.deletes_snapshots);
-        Exodus { inventory, sources, targets, deletes_snapshots }
+        Exodus { targets, deletes_snapshots, ..Exodus::of(inventory, sources) }
     }
 
     /// Counts what is still on the sources. Whatever has come since raises the totals.

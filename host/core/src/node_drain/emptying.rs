@@ -108,12 +108,9 @@ impl Work<'_> {
     pub(super) fn evacuation(&self, source: &Source, wish: Wish) -> Order {
         let others = self.source_ids().into_iter().filter(|id| *id != source.member);
         let backend = self.turn.seen.memory.storage.reading(&self.status.extension.backend);
-        let members = backend.into_iter().flat_map(|it| &it.outcome).flat_map(|it| &it.members);
-        let slots = || self.turn.seen.ledger.iter().flat_map(|ledger| &ledger.slots);
-        let is_departing =
-            |node: &str| node != source.node && slots().any(|slot| slot.node == node);
-        let departing = members.filter(|it| !it.pools.is_empty() && is_departing(it.label()));
-        let mut avoid: Vec<String> = others.chain(departing.map(|it| it.id.clone())).collect();
+        let inventories = backend.into_iter().flat_map(|it| &it.outcome);
+        let departing = inventories.flat_map(|it| self.turn.leaving_too(it, &source.node));
+        let mut avoid: Vec<String> = others.chain(departing).collect();
         avoid.sort();
         avoid.dedup();
         let terms = Evacuation {

@@ -1,6 +1,6 @@
 //! A drain under way that has lost a Node, or the record of its nodes.
 
-use haulout_api::node_drain::{EXTENSION_ANNOTATION, Source};
+use haulout_api::{names::EXTENSION_ANNOTATION, node_drain::Source};
 
 use super::step::{Outcome, Work, refusal, setback};
 use crate::{Effect, Reading, text};

@@ -12,18 +12,15 @@ use super::step::{Outcome, Work, refusal, setback};
 use crate::{
     Plan,
     effect::after,
-    plugin::Silence,
     preflight::whole_micros,
     storage::{
         Ability, Backend, Call, Failure, FailureKind, Inventory, Order, Profile, State, Subject,
     },
     text,
-    work::backend_blocker,
+    work::{backend_blocker, backoff, working},
 };
 
 const INSIST_EVERY: Duration = Duration::from_secs(5);
-const MOST_DOUBLINGS: u32 = 6;
-const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
 
 pub(super) fn subject(source: &Source) -> Subject {
     let Source { member, node, node_uid, .. } = source.clone();
@@ -44,22 +41,8 @@ impl<'a> Work<'a> {
 
     /// The drain's backend and its driver. Without them the drain waits.
     pub(super) fn driver(&mut self) -> Option<(&'a Backend, &'a Profile)> {
-        let name = &self.status.extension.backend;
-        let (reason, message) = match self.turn.seen.backend(name) {
-            Some(backend @ Backend { manage: true, driver: Ok(profile), .. }) => {
-                return Some((backend, profile));
-            }
-            Some(Backend { manage: false, .. }) => {
-                ("BackendUnmanaged", "it has `manage: false`; set that to true".into())
-            }
-            Some(Backend { driver: Err(Silence::Error(why)), .. }) => {
-                ("BackendBroken", why.clone())
-            }
-            Some(_) => ("BackendLoading", Silence::Loading.to_string()),
-            None => ("BackendMissing", "it is not under `backends`; restore its entry".into()),
-        };
-        self.wait_for([backend_blocker(name, reason, &message)]);
-        None
+        let driver = self.turn.driver(&self.status.extension.backend);
+        driver.map_err(|blocker| self.wait_for([blocker])).ok()
     }
 
     /// Whether the driver has an ability that is used only where it exists.
@@ -110,11 +93,8 @@ impl<'a> Work<'a> {
                 if let Some(job) = &progress.job {
                     self.status.job_id = text::clip(job, 253);
                 }
-                if !matches!(progress.state, State::Done | State::Cancelled) {
-                    let (ability, function, _) = call.order.parts();
-                    let said = Some(progress.message.clone()).filter(|said| !said.is_empty());
-                    let said = said.unwrap_or_else(|| format!("{ability}.{function} is not done"));
-                    self.wait_for([backend_blocker(&backend.name, "BackendWorking", &said)]);
+                if let Some(blocker) = working(&call, progress) {
+                    self.wait_for([blocker]);
                 }
             }
             Some((Err(failure), at)) => self.count_failure(failure, at)?,
@@ -224,13 +204,11 @@ impl<'a> Work<'a> {
     }
 
     fn has_backed_off(&mut self) -> bool {
-        let doublings = self.checkpoint.failures_in_a_row.and_then(|count| count.checked_sub(1));
-        let (Some(failed_at), Some(doublings)) = (&self.checkpoint.failed_at, doublings) else {
+        let failures = self.checkpoint.failures_in_a_row.filter(|count| *count > 0);
+        let (Some(failed_at), Some(failures)) = (&self.checkpoint.failed_at, failures) else {
             return true;
         };
-        let first = self.turn.seen.config.node_drain.backoff.get();
-        let factor = 1 << doublings.min(MOST_DOUBLINGS);
-        let pause = first.saturating_mul(factor).min(LONGEST_BACKOFF.max(first));
+        let pause = backoff(self.turn.seen.config.node_drain.backoff.get(), failures);
         self.turn.is_due(after(failed_at.0, pause))
     }
 

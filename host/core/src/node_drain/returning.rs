@@ -104,7 +104,7 @@ impl Work<'_> {
     pub(super) fn await_calm(&mut self) -> Outcome {
         let obstacle = |work: &Self, backend: &Backend, inventory: &Inventory| {
             let stores_data = work.sources.iter().any(|source| source.stores_data);
-            let unrest = || inventory.unrest(&backend.name).filter(|_| stores_data);
+            let unrest = || work.turn.unrest(backend, inventory).filter(|_| stores_data);
             work.absence(backend, inventory).or_else(unrest)
         };
         Ok(self.await_inventory(obstacle)?.is_some())

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use haulout_api::status::Blocker;
 
-use super::{Backend, Inventory, MemberState, Volume, VolumeKind};
+use super::{Backend, Inventory, Member, MemberState, Volume, VolumeKind};
 use crate::{
     budgets::{BLOCKER_KIND, Fleet},
     cluster::Node,
@@ -34,6 +34,8 @@ pub struct Budget<'a> {
     pub tolerance: usize,
     /// The nodes whose storage is down for any reason, or that have a slot.
     pub down: BTreeSet<String>,
+    /// The nodes whose storage runs, but is not healthy. They count against every other node.
+    ailing: BTreeSet<&'a str>,
     inventory: &'a Inventory,
     /// The node of each member that stores data or votes. The others do not count.
     nodes: BTreeMap<&'a str, &'a str>,
@@ -43,10 +45,7 @@ impl<'a> Budget<'a> {
     /// Counts a backend's nodes.
     pub fn of(backend: &Backend, inventory: &'a Inventory, fleet: &Fleet, ledger: &Ledger) -> Self {
         let name = budget_name(&backend.name);
-        let counted = || {
-            let members = inventory.members.iter();
-            members.filter(|member| inventory.votes(&member.id) || inventory.stores(member))
-        };
+        let counted = || inventory.members.iter().filter(|member| inventory.counts(member));
         let is_taken = |node: &str| {
             ledger.slots.iter().any(|slot| slot.node == node)
                 || fleet.nodes.get(node).is_some_and(|node| fleet.held.contains(&node.uid))
@@ -56,9 +55,9 @@ impl<'a> Budget<'a> {
         // A node that is being rebuilt is no member for a time, and is down all the same.
         let recorded = ledger.slots.iter().filter(|slot| slot.budgets.contains(&name));
         let down = members.map(|it| it.label().into()).chain(recorded.map(|it| it.node.clone()));
-        let tolerance = [inventory.tolerance, backend.tolerance].into_iter().flatten().min();
         Self {
-            tolerance: tolerance.unwrap_or(1) as usize,
+            tolerance: backend.limit(inventory, fleet) as usize,
+            ailing: counted().filter(|member| !member.healthy).map(Member::label).collect(),
             down: down.collect(),
             nodes: counted().map(|member| (member.id.as_str(), member.label())).collect(),
             inventory,
@@ -85,14 +84,20 @@ impl<'a> Budget<'a> {
         if added.is_empty() {
             return None;
         }
+        let mut out: BTreeSet<&str> = self.down.iter().map(String::as_str).collect();
+        out.extend(added.iter().chain(&self.ailing));
         // The holders go unnamed, or every waiter's status would be rewritten with each release.
-        let (reason, message) = if self.down.len() + added.len() > self.tolerance {
+        let (reason, message) = if out.len() > self.tolerance {
             let nodes = text::count(self.tolerance, "node");
             let message = format!(
                 "the backend can have {nodes} down or in maintenance at once, and has no room for \
                  this request yet; bring another back"
             );
             ("Tolerance", message)
+        } else if self.spans_domains(&out) {
+            let message =
+                "a node in another failure domain is down or in maintenance; bring it back";
+            ("FailureDomain", message.into())
         } else if self.loses_quorum(&added) {
             let message = "the backend's metadata store would lose its majority; bring one of its \
                            other members back";
@@ -112,6 +117,13 @@ impl<'a> Budget<'a> {
     pub(crate) fn excess(mut self, nodes: &[&Node]) -> Option<Blocker> {
         self.down.retain(|name| nodes.iter().all(|node| node.name != *name));
         self.shortage(nodes)
+    }
+
+    /// A backend that states a tolerance spreads its data so as to lose one domain, and no more.
+    fn spans_domains(&self, out: &BTreeSet<&str>) -> bool {
+        let members = self.inventory.members.iter().filter(|it| out.contains(it.label()));
+        let domains: BTreeSet<_> = members.filter_map(|it| it.failure_domain.as_ref()).collect();
+        self.inventory.tolerance.is_some() && out.len() > 1 && domains.len() > 1
     }
 
     fn node_of(&self, member: &'a str) -> &'a str {

@@ -7,18 +7,34 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Call, Failure, Look, Progress, Reading};
+use super::{Call, Failure, Inventory, Look, Progress, Reading, Subject};
+use crate::preflight::Finding;
 
 /// The readings and the calls. Safe to lose: both are safe to repeat.
 #[derive(Debug, Default)]
 pub struct Dealings {
     readings: BTreeMap<String, Arc<Reading>>,
+    /// For each backend, since when every reading has shown it at rest with no member returning.
+    calm_since: BTreeMap<String, Timestamp>,
     look: Option<Look>,
+    vetting: Option<Vetting>,
+    is_vetting: bool,
     being_read: BTreeSet<String>,
     /// By [`Call::key`].
     exchanges: BTreeMap<String, Exchange>,
     /// The members with a call in flight, and since when.
     busy: BTreeMap<Option<String>, Timestamp>,
+}
+
+/// What a driver said of letting a member go.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Vetting {
+    /// The member.
+    pub subject: Subject,
+    /// What it said.
+    pub outcome: Result<Vec<Finding>, Failure>,
+    /// When.
+    pub finished_at: Timestamp,
 }
 
 /// A call, and its latest answer.
@@ -51,14 +67,50 @@ impl Dealings {
 
     /// Keeps a reading, unless a later one is known.
     pub(crate) fn note(&mut self, reading: Arc<Reading>) {
-        if self.reading(&reading.backend).is_none_or(|known| known.began_at <= reading.began_at) {
-            self.readings.insert(reading.backend.clone(), reading);
+        let backend = reading.backend.clone();
+        let known = self.readings.get(&backend);
+        if known.is_some_and(|known| known.began_at > reading.began_at) {
+            return;
         }
+        let before = known.and_then(|known| known.outcome.as_deref().ok());
+        match reading.outcome.as_deref() {
+            Ok(now) if !now.rebalancing && now.problem.is_none() => {
+                let since = self.calm_since.entry(backend.clone()).or_insert(reading.finished_at);
+                if before.is_some_and(|before| has_changed_members(before, now)) {
+                    *since = reading.finished_at;
+                }
+            }
+            _ => drop(self.calm_since.remove(&backend)),
+        }
+        self.readings.insert(backend, reading);
+    }
+
+    pub(crate) fn calm_since(&self, backend: &str) -> Option<Timestamp> {
+        self.calm_since.get(backend).copied()
+    }
+
+    /// Notes that an [`Effect::Vet`](crate::Effect::Vet) has begun.
+    pub fn began_vetting(&mut self) {
+        self.is_vetting = true;
+    }
+
+    /// Notes its result.
+    pub fn finished_vetting(&mut self, vetting: Vetting) {
+        (self.is_vetting, self.vetting) = (false, Some(vetting));
+    }
+
+    pub(crate) fn vetting(&self, subject: &Subject) -> Option<&Vetting> {
+        self.vetting.as_ref().filter(|vetting| vetting.subject == *subject)
+    }
+
+    pub(crate) fn is_vetting(&self) -> bool {
+        self.is_vetting
     }
 
     /// Drops the readings, which can be large, for work that has no more use for them.
     pub fn forget_readings(&mut self) {
         self.readings.clear();
+        self.calm_since.clear();
         self.look = None;
     }
 
@@ -78,6 +130,10 @@ impl Dealings {
     /// The latest reading of a backend.
     pub fn reading(&self, backend: &str) -> Option<&Reading> {
         self.readings.get(backend).map(|reading| &**reading)
+    }
+
+    pub(crate) fn shared_reading(&self, backend: &str) -> Option<Arc<Reading>> {
+        self.readings.get(backend).cloned()
     }
 
     pub(crate) fn look(&self, backend: &str) -> Option<&Look> {
@@ -116,4 +172,12 @@ impl Dealings {
 
 fn member_of(call: &Call) -> Option<String> {
     call.order.parts().2.map(|subject| subject.member.clone())
+}
+
+/// Whether a member has come back or left for good, either of which sets data moving.
+fn has_changed_members(before: &Inventory, now: &Inventory) -> bool {
+    let was_healthy: BTreeSet<&String> =
+        before.members.iter().filter(|it| it.healthy).map(|it| &it.id).collect();
+    now.members.len() < before.members.len()
+        || now.members.iter().any(|it| it.healthy && !was_healthy.contains(&it.id))
 }

@@ -118,6 +118,16 @@ impl Inventory {
         !member.pools.is_empty() || (is_down && self.volumes_on(&member.id).next().is_some())
     }
 
+    /// Whether the backend rests on a member. The others are neither counted nor guarded.
+    pub fn counts(&self, member: &Member) -> bool {
+        self.votes(&member.id) || self.stores(member)
+    }
+
+    /// The members on a Kubernetes node that the backend rests on.
+    pub fn counted_on<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Member> {
+        self.members_on(node).filter(|member| self.counts(member))
+    }
+
     /// Whether a member has a part in the metadata store.
     pub fn votes(&self, member: &str) -> bool {
         self.voters.iter().any(|voter| voter.member == member)

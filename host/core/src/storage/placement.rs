@@ -16,6 +16,8 @@ pub struct Exodus<'a> {
     pub targets: &'a [String],
     /// Whether the snapshots on the sources may be deleted.
     pub deletes_snapshots: bool,
+    /// The ids of volumes that are deleted instead of moved.
+    pub discard: &'a [String],
 }
 
 /// Why data cannot leave.
@@ -31,6 +33,11 @@ pub struct Stranded {
 pub const SNAPSHOTS_PRESENT: &str = "SnapshotsPresent";
 
 impl<'a> Exodus<'a> {
+    /// A wish to move all that is on these members to any others.
+    pub fn of(inventory: &'a Inventory, sources: &'a [String]) -> Self {
+        Self { inventory, sources, targets: &[], deletes_snapshots: false, discard: &[] }
+    }
+
     /// The volumes and snapshots with a replica on any source.
     pub fn volumes(self) -> impl Iterator<Item = &'a Volume> {
         let volumes = self.inventory.volumes.iter();
@@ -85,37 +92,60 @@ impl<'a> Exodus<'a> {
         })
     }
 
-    /// An [`Self::impasse`], or else a replica that fits nowhere when the largest are placed first.
+    /// An [`Self::impasse`], or else data that fits nowhere when the largest is placed first.
     pub fn obstacle(self, lowers: bool) -> Option<Stranded> {
         self.impasse(lowers).or_else(|| {
-            let is_usable = |member: &&Member| member.open && member.state == MemberState::Online;
-            let mut spaces: Vec<Space> =
-                self.receivers().filter(is_usable).map(Space::of).collect();
-            let mut held: BTreeMap<&str, u32> = BTreeMap::new();
-            for replica in self.inventory.volumes.iter().flat_map(|volume| &volume.replicas) {
-                *held.entry(&replica.member).or_default() += 1;
-            }
-            for space in &mut spaces {
-                let held = held.get(space.member).copied().unwrap_or(0);
-                space.replicas = space.replicas.saturating_sub(held);
-            }
-            let mut volumes: Vec<&Volume> = self.moving(lowers).collect();
-            volumes.sort_by_key(|volume| Reverse(volume.used));
-            let volume = volumes.into_iter().find(|volume| !self.place(volume, &mut spaces))?;
+            let load = self.misfit(lowers, &[])?;
+            let shared = match load.volumes.len() - 1 {
+                0 => String::new(),
+                others => format!(", with {} that must move with it", text::count(others, "other")),
+            };
             let message = format!(
-                "no target has room for volume {} ({}); add capacity, free some, or name other \
-                 targets",
-                volume.label(),
-                text::bytes(volume.used)
+                "no target has room for volume {} ({}{shared}); add capacity, free some, or name \
+                 other targets",
+                load.volumes[0].label(),
+                text::bytes(load.size())
             );
             Some(Stranded { reason: "NoRoomOnTargets", message })
         })
+    }
+
+    /// The first data that fits nowhere, given the members that some volumes must go to.
+    pub(crate) fn misfit(
+        self,
+        lowers: bool,
+        destinations: &[(String, String)],
+    ) -> Option<Load<'a>> {
+        let is_usable = |member: &&Member| member.open && member.state == MemberState::Online;
+        let mut spaces: Vec<Space> = self.receivers().filter(is_usable).map(Space::of).collect();
+        let mut held: BTreeMap<&str, usize> = BTreeMap::new();
+        for replica in self.inventory.volumes.iter().flat_map(|volume| &volume.replicas) {
+            *held.entry(&replica.member).or_default() += 1;
+        }
+        for space in &mut spaces {
+            let held = held.get(space.member).copied().unwrap_or(0);
+            space.replicas = space.replicas.saturating_sub(held);
+        }
+        let mut loads = self.loads(lowers);
+        loads.sort_by_key(|load| (load.destination(destinations).is_none(), Reverse(load.size())));
+        loads.into_iter().find(|it| !self.place(it, it.destination(destinations), &mut spaces))
+    }
+
+    /// The moving volumes, with those that share a group as one.
+    pub(crate) fn loads(self, lowers: bool) -> Vec<Load<'a>> {
+        let mut loads: BTreeMap<Result<&str, &str>, Load> = BTreeMap::new();
+        for volume in self.moving(lowers) {
+            let key = volume.group.as_deref().ok_or(&*volume.id);
+            loads.entry(key).or_default().volumes.push(volume);
+        }
+        loads.into_values().collect()
     }
 
     /// The volumes whose replicas on the sources must be copied elsewhere.
     pub fn moving(self, lowers: bool) -> impl Iterator<Item = &'a Volume> {
         self.volumes()
             .filter(move |it| it.kind == VolumeKind::Data && !(lowers && it.replication == 3))
+            .filter(move |it| !self.discard.contains(&it.id))
     }
 
     /// The members that may be given data.
@@ -127,20 +157,47 @@ impl<'a> Exodus<'a> {
         })
     }
 
-    /// Takes room for each of a volume's leaving replicas, on members that lack one.
-    fn place(self, volume: &Volume, spaces: &mut [Space]) -> bool {
-        let leaving = self.sources.iter().filter(|source| volume.is_on(source)).count();
-        let mut fitting: Vec<(&mut u64, &mut u32)> = (spaces.iter_mut())
-            .filter(|space| space.replicas > 0 && !volume.is_on(space.member))
+    /// Takes room for each of a load's leaving replicas, on members that lack one.
+    fn place(self, load: &Load, destination: Option<&str>, spaces: &mut [Space]) -> bool {
+        let is_on = |member: &str| load.volumes.iter().any(|volume| volume.is_on(member));
+        let leaving = self.sources.iter().filter(|source| is_on(source)).count();
+        let (size, count) = (load.size(), load.volumes.len());
+        let mut fitting: Vec<(&mut u64, &mut usize)> = (spaces.iter_mut())
+            .filter(|space| destination.is_none_or(|member| member == space.member))
+            .filter(|space| space.replicas >= count && !is_on(space.member))
             .filter_map(|space| Some((space.pools.iter_mut().max()?, &mut space.replicas)))
-            .filter(|(room, _)| **room >= volume.used)
+            .filter(|(room, _)| **room >= size)
             .collect();
         fitting.sort_by_key(|(room, _)| Reverse(**room));
         let does_fit = fitting.len() >= leaving;
         for (room, replicas) in fitting.into_iter().take(leaving) {
-            (*room, *replicas) = (*room - volume.used, *replicas - 1);
+            (*room, *replicas) = (*room - size, *replicas - count);
         }
         does_fit
+    }
+}
+
+/// Volumes that move together. There is at least one.
+#[derive(Debug, Default)]
+pub(crate) struct Load<'a> {
+    pub volumes: Vec<&'a Volume>,
+}
+
+impl Load<'_> {
+    fn size(&self) -> u64 {
+        self.volumes.iter().fold(0, |sum, volume| sum.saturating_add(volume.used))
+    }
+
+    /// Each of its volumes that must go to a certain member, and that member.
+    pub fn directions<'b>(
+        &self,
+        destinations: &'b [(String, String)],
+    ) -> impl Iterator<Item = &'b (String, String)> {
+        destinations.iter().filter(|(id, _)| self.volumes.iter().any(|volume| volume.id == *id))
+    }
+
+    fn destination<'b>(&self, destinations: &'b [(String, String)]) -> Option<&'b str> {
+        self.directions(destinations).next().map(|(_, member)| member.as_str())
     }
 }
 
@@ -148,12 +205,13 @@ impl<'a> Exodus<'a> {
 struct Space<'a> {
     member: &'a str,
     pools: Vec<u64>,
-    replicas: u32,
+    replicas: usize,
 }
 
 impl<'a> Space<'a> {
     fn of(member: &'a Member) -> Self {
         let pools = member.pools.iter().map(|pool| pool.room).collect();
-        Self { member: &member.id, pools, replicas: member.max_replicas.unwrap_or(u32::MAX) }
+        let replicas = member.max_replicas.map_or(usize::MAX, |most| most as usize);
+        Self { member: &member.id, pools, replicas }
     }
 }

@@ -14,8 +14,14 @@ const FIVE: [&str; 5] = ["a", "b", "c", "d", "e"];
 /// Why node `a` may not go down, with this configured tolerance and these nodes in maintenance.
 fn shortage(inventory: &Inventory, tolerance: Option<u32>, taken: &[&str]) -> Option<String> {
     let (name, node_selector) = ("store".into(), Selector::default());
-    let backend =
-        Backend { name, node_selector, manage: true, tolerance, driver: Ok(Profile::default()) };
+    let backend = Backend {
+        name,
+        node_selector,
+        manage: true,
+        tolerance,
+        storage_cluster: None,
+        driver: Ok(Profile::default()),
+    };
     let ledger = taken.iter().fold(Ledger::default(), |ledger, name| {
         let budgets = inventory.member(name).is_none().then(|| budget_name("store"));
         ledger.with_claim(&owner(name), &node(name), Vec::from_iter(budgets))
@@ -61,8 +67,13 @@ fn no_configured_tolerance_outbids_the_backend_its_quorum_or_a_last_replica() {
 /// Why the data on `a` cannot go to these targets.
 fn obstacle(inventory: &Inventory, targets: &[&str]) -> Option<&'static str> {
     let targets: Vec<String> = targets.iter().map(ToString::to_string).collect();
-    let exodus =
-        Exodus { inventory, sources: &["a".into()], targets: &targets, deletes_snapshots: false };
+    let exodus = Exodus {
+        inventory,
+        sources: &["a".into()],
+        targets: &targets,
+        deletes_snapshots: false,
+        discard: &[],
+    };
     exodus.obstacle(exodus.lowers_replication()).map(|stranded| stranded.reason)
 }
 

@@ -1,26 +1,21 @@
 //! Preflight, then slots, then the hold: the one way in which work takes a node out of service.
 
-use std::time::Duration;
-
 use haulout_api::{
     names::SLOTS_MAP,
     status::{Blocker, PreflightStatus},
 };
 
-use super::{Site, Turn, Unsure, backend_blocker};
+use super::{ACTIVE_POLL, Site, Turn, Unsure, backend_blocker};
 use crate::{
     Effect, Reading, Unreadable,
     budgets::{self, Arrival},
-    cluster::Node,
+    cluster::{Node, Pod},
     holds::Hold,
     plugin::Question,
     preflight::{self, Run, whole_seconds},
     slots::Ledger,
     storage, text,
 };
-
-/// How often a backend is read while work waits for room in its budget.
-const STORAGE_POLL: Duration = Duration::from_secs(1);
 
 /// What the checks have said about all the nodes that some work wants.
 pub(crate) struct Admission<'a> {
@@ -61,13 +56,29 @@ impl<'a> Turn<'a> {
         }
         (asked.len() == sites.len()).then(|| {
             let runs: Vec<&Run> = asked.iter().map(|(.., run)| *run).collect();
-            let report = preflight::report(&runs, &blockers, previous);
+            let report = preflight::report(&runs, Some(&blockers), previous);
             for blocker in runs.iter().flat_map(|run| run.blockers()) {
                 if !blockers.iter().any(|known| known.is_same_wait(&blocker)) {
                     blockers.push(blocker);
                 }
             }
             Admission { asked, blockers, report }
+        })
+    }
+
+    /// Consults the checks for work that evicts nothing itself. `leaves` says which pods others will.
+    pub fn preflight_storage(
+        &mut self,
+        site: &'a Site,
+        leaves: impl Fn(&Pod) -> bool,
+        previous: Option<&PreflightStatus>,
+    ) -> Option<Admission<'a>> {
+        let question = self.scene(site).question(site.tenancy.pods.iter().map(|pod| leaves(pod)));
+        let run = self.memory_of(site).checks.consult(&question, &mut self.plan, self.now)?;
+        Some(Admission {
+            blockers: run.blockers().collect(),
+            report: preflight::report(&[run], None, previous),
+            asked: vec![(site, question, run)],
         })
     }
 
@@ -84,7 +95,7 @@ impl<'a> Turn<'a> {
         for backend in seen.backends {
             let names = [backend.name.clone(), storage::budget_name(&backend.name)];
             if blockers.iter().any(|blocker| names.contains(&blocker.name)) {
-                self.poll(&backend.name, STORAGE_POLL);
+                self.poll(&backend.name, ACTIVE_POLL);
             }
         }
         blockers
@@ -136,6 +147,14 @@ impl<'a> Turn<'a> {
         counting.map(|budget| budget.name).collect()
     }
 
+    /// Claims a node's slot in these budgets alone, unless the work has one. Returns whether that
+    /// takes a write.
+    pub fn claim_slot_in(&mut self, node: &Node, budgets: Vec<String>) -> bool {
+        let ledger = self.seen.ledger.ok().filter(|it| it.slot_of(self.owner).is_none());
+        let claimed = ledger.map(|ledger| ledger.with_claim(self.owner, node, budgets));
+        claimed.map(|ledger| self.plan.effects.push(Effect::WriteSlots(ledger))).is_some()
+    }
+
     /// Claims a slot for each node and for no other. Returns whether that takes a write.
     pub fn claim_slots(&mut self, nodes: &[&Node], storage: &[String]) -> bool {
         let is_claimed = |ledger: &&Ledger| {
@@ -163,6 +182,7 @@ impl<'a> Turn<'a> {
             cordon: true,
             marks: self.seen.config.cordon.clone(),
             overridden: false,
+            stop_storage: false,
         }
     }
 }

@@ -11,20 +11,29 @@ use crate::{
     cluster::Pod,
     drain::pod_blocker,
     effect::after,
-    storage::{self, Backend, Call, Exchange, Failure, Inventory, Look, Progress, State},
+    plugin::Silence,
+    storage::{self, Backend, Call, Exchange, Failure, Inventory, Look, Profile, Progress, State},
     text,
 };
 
 /// The reason given while a node's storage is on its way back.
 pub(crate) const RECOVERING: &str = "StorageRecovering";
+/// The reason given while it is being stopped.
+pub(crate) const STOPPING: &str = "StorageStopping";
 /// A reading is acted on only this soon after it came.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// The pause between two looks at a backend grows between these as a wait goes on.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// With the reading itself, this keeps a change in a backend from going unseen for a second.
+pub(crate) const ACTIVE_POLL: Duration = Duration::from_millis(750);
+/// How often a backend is read while no work waits on it.
+pub const IDLE_POLL: Duration = Duration::from_secs(30);
 /// The most that a driver's own wish can make of it.
 const LONGEST_WISH: Duration = Duration::from_secs(30);
 const WHILE_PAUSED: Duration = Duration::from_secs(5);
+
+/// Why work cannot go on yet. It is `None` while an answer that will tell is on its way.
+pub(crate) type Wait = Option<Blocker>;
 
 /// How a call to a driver stands.
 pub(crate) struct Followed<'a> {
@@ -63,7 +72,7 @@ impl<'a> Turn<'a> {
         latest
     }
 
-    /// Polls for a wait that began at `since`: often at first, and then once a second.
+    /// Polls for a wait that began at `since`: often at first, and then at [`ACTIVE_POLL`].
     pub fn watch(&mut self, backend: &str, since: Timestamp) -> Option<&'a storage::Reading> {
         self.poll(backend, pause_after(elapsed(since, self.now)))
     }
@@ -75,16 +84,89 @@ impl<'a> Turn<'a> {
         backend: &str,
         since: Option<Timestamp>,
     ) -> Option<&'a storage::Reading> {
-        let dealings = &self.seen.memory.storage;
         // A stored time may come from a clock that is ahead of ours.
-        let since = since.filter(|since| *since <= self.now).max(dealings.last_answered_at());
-        let fresh = dealings.reading(backend).filter(|reading| {
-            Some(reading.began_at) >= since && self.now < after(reading.finished_at, FRESH_FOR)
-        });
+        let since = since.filter(|since| *since <= self.now);
+        let latest = self.seen.memory.storage.reading(backend);
+        let fresh = latest.filter(|it| Some(it.began_at) >= since && self.is_fresh(backend));
         if fresh.is_none() {
             self.ask_for_reading(backend, self.now);
         }
         fresh
+    }
+
+    /// Whether the latest reading has just come, and began after our latest call to the driver.
+    pub fn is_fresh(&self, backend: &str) -> bool {
+        let dealings = &self.seen.memory.storage;
+        dealings.reading(backend).is_some_and(|reading| {
+            Some(reading.began_at) >= dealings.last_answered_at()
+                && self.now < after(reading.finished_at, FRESH_FOR)
+        })
+    }
+
+    /// Waits, as it has since `began`, until a fresh reading shows no `obstacle`.
+    pub fn await_backend(
+        &mut self,
+        backend: &str,
+        began: Timestamp,
+        obstacle: impl FnOnce(&Self, &Inventory) -> Option<Blocker>,
+    ) -> Result<&'a Inventory, Wait> {
+        let dealings = &self.seen.memory.storage;
+        let blocker = dealings.reading(backend).and_then(|reading| match &reading.outcome {
+            Ok(inventory) => obstacle(self, inventory),
+            Err(it) => Some(backend_blocker(backend, it.kind.reason(), &it.message)),
+        });
+        if blocker.is_some() {
+            self.watch(backend, dealings.last_answered_at().map_or(began, |at| at.max(began)));
+            return Err(blocker);
+        }
+        self.fresh_reading(backend, None).and_then(|it| it.outcome.as_deref().ok()).ok_or(None)
+    }
+
+    /// The latest reading, while a wait that began at `began` goes on, if it can be acted on.
+    pub fn usable_reading(
+        &mut self,
+        backend: &str,
+        began: Timestamp,
+    ) -> Result<&'a Inventory, Wait> {
+        let trusted = self.watch(backend, began).ok_or(None)?.trusted();
+        trusted.map_err(|it| Some(backend_blocker(backend, it.kind.reason(), &it.message)))
+    }
+
+    /// Why a backend has yet to settle after a node's return, given its latest reading.
+    pub fn unrest(&self, backend: &Backend, inventory: &Inventory) -> Option<Blocker> {
+        let (name, dealings) = (&backend.name, &self.seen.memory.storage);
+        let lag = backend.driver.as_ref().map_or(Duration::ZERO, |it| it.rebalancing_lag);
+        let calm = dealings.calm_since(name).zip(dealings.reading(name));
+        let is_believed = calm.is_some_and(|(since, it)| elapsed(since, it.began_at) >= lag);
+        let why = match &inventory.problem {
+            Some(problem) => problem.clone(),
+            None if inventory.rebalancing => "it is rebalancing".into(),
+            None if is_believed || lag.is_zero() => return None,
+            None => format!("it may be about to rebalance, and must stay at rest for {lag:?}"),
+        };
+        Some(backend_blocker(name, RECOVERING, &why))
+    }
+
+    /// A backend and its driver, or why they cannot be had.
+    pub fn profile(&self, name: &str) -> Result<(&'a Backend, &'a Profile), Blocker> {
+        let (reason, message) = match self.seen.backend(name) {
+            Some(backend @ Backend { driver: Ok(profile), .. }) => return Ok((backend, profile)),
+            Some(Backend { driver: Err(Silence::Error(why)), .. }) => {
+                ("BackendBroken", why.clone())
+            }
+            Some(_) => ("BackendLoading", Silence::Loading.to_string()),
+            None => ("BackendMissing", "it is not under `backends`; restore its entry".into()),
+        };
+        Err(backend_blocker(name, reason, &message))
+    }
+
+    /// The same, if we may change it.
+    pub fn driver(&self, name: &str) -> Result<(&'a Backend, &'a Profile), Blocker> {
+        if self.seen.backend(name).is_some_and(|backend| !backend.manage) {
+            let message = "it has `manage: false`; set that to true";
+            return Err(backend_blocker(name, "BackendUnmanaged", message));
+        }
+        self.profile(name)
     }
 
     fn ask_for_reading(&mut self, backend: &str, since: Timestamp) {
@@ -175,10 +257,10 @@ impl Site {
 }
 
 impl Inventory {
-    /// Why the backend as a whole has yet to settle after a node's return.
-    pub(crate) fn unrest(&self, backend: &str) -> Option<Blocker> {
-        let why = self.problem.as_deref().or(self.rebalancing.then_some("it is rebalancing"))?;
-        Some(backend_blocker(backend, RECOVERING, why))
+    /// Why it cannot be relied on to list every volume, as it must before anything is stopped or moved.
+    pub(crate) fn distrust(&self, backend: &str) -> Option<Blocker> {
+        let Failure { kind, message } = self.trusted().err()?;
+        Some(backend_blocker(backend, kind.reason(), &message))
     }
 }
 
@@ -199,7 +281,7 @@ pub fn pause_between_calls(waited: Duration, wish: Option<Duration>) -> Duration
 }
 
 fn pause_after(waited: Duration) -> Duration {
-    (waited / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+    (waited / 8).clamp(SHORTEST_PAUSE, ACTIVE_POLL)
 }
 
 pub(crate) fn elapsed(from: Timestamp, to: Timestamp) -> Duration {

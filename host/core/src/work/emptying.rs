@@ -23,11 +23,15 @@ impl<'a> Turn<'a> {
 
     /// Gives each pod its fate. Returns `None` until the policies have ruled on them all.
     pub fn survey(&mut self, site: &'a Site) -> Option<Survey<'a>> {
-        let scene = Scene {
+        Survey::take(self.scene(site), &self.memory_of(site).rulings, &mut self.plan, self.now)
+    }
+
+    pub fn scene(&self, site: &'a Site) -> Scene<'a> {
+        Scene {
             keeps_storage_pods: self.keeps_storage_pods,
+            evacuates: self.evacuates,
             ..Scene::of(site, self.seen, self.settings, self.reason)
-        };
-        Survey::take(scene, &self.memory_of(site).rulings, &mut self.plan, self.now)
+        }
     }
 
     /// Evicts the pods whose turn it is, and says what is still on the node.

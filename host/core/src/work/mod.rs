@@ -2,11 +2,14 @@
 
 mod admission;
 mod backends;
+mod effort;
 mod emptying;
+mod itinerary;
 mod observed;
 mod release;
 mod report;
 mod restart;
+mod stopping;
 
 use haulout_api::{drain::DrainSettings, names::FINALIZER, status::ObjectMeta};
 use jiff::Timestamp;
@@ -14,12 +17,14 @@ pub use observed::{Memory, NodeMemory, Observed, Setback, Site};
 pub use release::{abandon, sweep};
 pub use report::Notice;
 
-pub use self::backends::pause_between_calls;
+pub use self::backends::{IDLE_POLL, pause_between_calls};
 pub(crate) use self::{
     admission::unreadable_ledger,
-    backends::{RECOVERING, backend_blocker, elapsed},
+    backends::{ACTIVE_POLL, RECOVERING, STOPPING, Wait, backend_blocker, elapsed},
+    effort::{Fault, backoff, working},
+    itinerary::{CLAIM_KIND, Itinerary},
     release::unreadable_holds,
-    report::{DRAINING, PAUSED, awaited, new_waits, tidy_blockers},
+    report::{DEADLINE_EXCEEDED, DRAINING, PAUSED, awaited, new_waits, tidy_blockers},
     restart::new_restart,
 };
 use crate::{
@@ -98,13 +103,16 @@ pub(crate) struct Turn<'a> {
     pub settings: &'a DrainSettings,
     /// Whether the storage drivers' own pods stay on the node.
     pub keeps_storage_pods: bool,
+    /// Whether the node's data is to be moved too.
+    pub evacuates: bool,
     pub plan: Plan,
 }
 
 impl<'a> Turn<'a> {
     pub fn new(owner: &'a Owner, seen: Observed<'a>, now: Timestamp) -> Self {
         let (reason, settings, plan) = ("", &seen.config.drain, Plan::default());
-        Self { owner, seen, now, reason, settings, keeps_storage_pods: false, plan }
+        let (keeps_storage_pods, evacuates) = (false, false);
+        Self { owner, seen, now, reason, settings, keeps_storage_pods, evacuates, plan }
     }
 
     pub fn confirm(&self, needed: Reading) -> Result<(), Unsure> {

@@ -11,11 +11,11 @@ use jiff::Timestamp;
 use crate::{
     Reading, Unreadable,
     budgets::Fleet,
-    cluster::{Node, Tenancy},
+    cluster::{Claims, Node, Tenancy},
     drain::{Evictions, Rulings},
     preflight::{Checks, Run},
     slots::Ledger,
-    storage::{Backend, Dealings},
+    storage::{Backend, Dealings, Routes},
 };
 
 /// Everything that a step may look at.
@@ -33,6 +33,8 @@ pub struct Observed<'a> {
     pub config: &'a Config,
     /// The storage systems in it.
     pub backends: &'a [Backend],
+    /// The claims. Only work that moves data is shown any.
+    pub claims: &'a Claims,
     /// The revision of the set of plugins.
     pub plugins: u64,
     /// What has come of this request's earlier effects.
@@ -66,6 +68,8 @@ pub struct Memory {
     nodes: BTreeMap<String, NodeMemory>,
     /// What the storage drivers have said.
     pub storage: Dealings,
+    /// Where the policies let the data on each backend go.
+    pub routes: BTreeMap<String, Routes>,
     /// When the API server itself last showed us the nodes.
     pub confirmed_at: Option<Timestamp>,
     /// The call that has been failing, if one has.

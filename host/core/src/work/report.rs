@@ -2,7 +2,7 @@
 
 use haulout_api::status::Blocker;
 
-use super::{RECOVERING, Setback};
+use super::{CLAIM_KIND, RECOVERING, STOPPING, Setback};
 use crate::{drain::TERMINATING, text};
 
 const MAX_BLOCKERS: usize = 100;
@@ -13,8 +13,12 @@ const READ_FAILED: &str = "ReadFailed";
 pub(crate) const DRAINING: &str = "Draining";
 /// The reason given while work that a user has paused does not begin.
 pub(crate) const PAUSED: &str = "Paused";
+/// The reason of work that ran out of time.
+pub(crate) const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 /// The waits that are no cause for a warning.
-const ROUTINE: [&str; 10] = [
+const ROUTINE: [&str; 12] = [
+    STOPPING,
+    "NodeNotReady",
     PAUSED,
     DRAINING,
     TERMINATING,
@@ -38,12 +42,23 @@ pub struct Notice {
     pub message: String,
 }
 
-/// One Event for each kind of wait that is not among those `known`.
+impl Notice {
+    /// The Event on an object whose status another controller writes.
+    pub fn yielding_to(rival: &str) -> Self {
+        let message = format!("{rival} writes its status, so Haulout leaves it alone");
+        Self { is_warning: true, reason: "OtherController".into(), message }
+    }
+}
+
+/// One Event for each kind of wait that is not among those `known`. Each claim has its own, as each
+/// has its own fix.
 pub(crate) fn new_waits(known: &[Blocker], blockers: &[Blocker]) -> Vec<Notice> {
-    let mut new: Vec<&Blocker> =
-        blockers.iter().filter(|b| !known.iter().any(|k| k.is_same_wait(b))).collect();
+    let is_known = |b: &Blocker| {
+        known.iter().any(|k| if b.kind == CLAIM_KIND { k == b } else { k.is_same_wait(b) })
+    };
+    let mut new: Vec<&Blocker> = blockers.iter().filter(|blocker| !is_known(blocker)).collect();
     new.sort_by_key(|blocker| &blocker.reason);
-    let notices = new.chunk_by(|a, b| a.reason == b.reason).map(|alike| {
+    let notices = new.chunk_by(|a, b| a.reason == b.reason && a.kind != CLAIM_KIND).map(|alike| {
         let others = match &alike[1..] {
             [] => String::new(),
             others => format!(". Likewise {}", text::list(others.iter().map(|b| b.subject()))),

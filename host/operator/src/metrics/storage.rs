@@ -5,8 +5,9 @@ use std::time::Duration;
 use haulout_api::{
     migration::{self, StorageMigration, StorageMigrationStatus},
     node_drain::{NodeDrain, NodeDrainStatus, Phase, Stage},
+    status::Blocker,
 };
-use haulout_core::{node_drain, slots::Ledger, storage};
+use haulout_core::{node_drain, node_ops, slots::Ledger, storage};
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -19,7 +20,7 @@ use prometheus_client::{
 
 use super::{Label, Metrics, by_phase, node_slots, saturated};
 use crate::{
-    observe::{Caches, Request},
+    observe::{Caches, Filed, Request},
     plugins::PluginSet,
 };
 
@@ -107,9 +108,38 @@ impl StorageMetrics {
         all.register("storage_slots", "Nodes that have a slot in a backend's budget", slots);
         let drains = caches.drains.all();
         register_drains(all, &drains.iter().flat_map(|filed| &filed.0).collect::<Vec<_>>());
+        register_workers(all, caches);
         let migrations = caches.migrations.all();
         register_migrations(all, &migrations.iter().flat_map(|it| &it.0).collect::<Vec<_>>());
     }
+}
+
+fn register_workers(all: &mut Registry, caches: &Caches) {
+    let first = |reason: &Option<String>, blockers: &[Blocker]| {
+        reason.as_ref().or(blockers.first().map(|it| &it.reason)).cloned().unwrap_or_default()
+    };
+    let drains = Family::<[Label; 3], Gauge>::default();
+    for drain in Filed::readable(&caches.worker_drains.all()) {
+        let status = drain.status.clone().unwrap_or_default();
+        let (phase, reason) = (status.phase.to_string(), first(&status.reason, &status.blockers));
+        drains
+            .get_or_create(&[("node", drain.owner().name), ("phase", phase), ("reason", reason)])
+            .set(1);
+    }
+    all.register("worker_drain_state", "Where each WorkerDrain stands", drains);
+    let operations = Family::<[Label; 5], Gauge>::default();
+    for ops in Filed::readable(&caches.operations.all()) {
+        let status = ops.status.clone().unwrap_or_default();
+        let labels = [
+            ("request", ops.owner().name),
+            ("node", node_ops::node_name(&ops).unwrap_or_default().into()),
+            ("action", ops.spec.action.to_string()),
+            ("phase", status.phase.to_string()),
+            ("reason", first(&status.extension.reason, &status.extension.blockers)),
+        ];
+        operations.get_or_create(&labels).set(1);
+    }
+    all.register("storage_node_ops_state", "Where each StorageNodeOps stands", operations);
 }
 
 fn register_drains(all: &mut Registry, drains: &[&NodeDrain]) {

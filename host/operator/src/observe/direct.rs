@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use haulout_api::{migration::StorageMigration, names::SLOTS_MAP, node_drain::NodeDrain};
+use haulout_api::{
+    migration::StorageMigration, names::SLOTS_MAP, node_drain::NodeDrain,
+    storage_nodes::StorageNodeOps, worker_drain::WorkerDrain,
+};
 use haulout_core::{
     budgets::Fleet,
-    cluster::{Attachment, Node, Pod, Tenancy},
+    cluster::{Attachment, Claim, Node, Pod, Tenancy},
     holds::Owner,
 };
 use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
@@ -14,7 +17,7 @@ use kube::{
     api::{GetParams, ListParams},
 };
 
-use super::{Claim, DaemonSet, Filed, Folder, Request, Slim, Slots, Versioned};
+use super::{DaemonSet, Filed, Folder, Request, Slim, Slots, Versioned, worker_limits};
 use crate::api::{self, ApiError};
 
 /// Reads objects as they are now.
@@ -77,7 +80,22 @@ impl Direct {
         self.if_installed().await
     }
 
-    async fn if_installed<R: Request>(&self) -> Result<Vec<Arc<Filed<R>>>, ApiError> {
+    /// Every WorkerDrain, likewise.
+    pub async fn worker_drains(&self) -> Result<Vec<Arc<Filed<WorkerDrain>>>, ApiError> {
+        self.if_installed().await
+    }
+
+    /// Every StorageNodeOps, likewise.
+    pub async fn operations(&self) -> Result<Vec<Arc<Filed<StorageNodeOps>>>, ApiError> {
+        self.if_installed().await
+    }
+
+    /// A node's WorkerDrain.
+    pub async fn worker_drain(&self, node: &str) -> Result<Option<Arc<WorkerDrain>>, ApiError> {
+        Ok(api::call(Api::all(self.client.clone()).get_opt(node)).await?.map(Arc::new))
+    }
+
+    async fn if_installed<T: Slim>(&self) -> Result<Vec<Arc<T>>, ApiError> {
         match list(Api::all(self.client.clone()), ListParams::default(), |_| true).await {
             Err(ApiError::NotFound(_)) => Ok(Vec::new()),
             listed => listed,
@@ -92,7 +110,16 @@ impl Direct {
     /// Every node, and the work that competes for slots, of which `drains` are known already.
     pub async fn fleet(&self, drains: &[Arc<Filed<NodeDrain>>]) -> Result<Fleet, ApiError> {
         let (nodes, requests) = tokio::try_join!(self.nodes(), self.requests())?;
-        Ok(super::fleet(nodes, &requests, drains))
+        // Whoever may not see a vendor's kinds is shown the rest. The ledger has their slots too.
+        let (workers, operations, clusters) =
+            tokio::join!(self.worker_drains(), self.operations(), self.if_installed());
+        let (workers, operations) = (workers.unwrap_or_default(), operations.unwrap_or_default());
+        let standings = (Filed::standings(&requests).chain(Filed::standings(drains)))
+            .chain(Filed::standings(&workers))
+            .chain(Filed::standings(&operations));
+        let worker_limits =
+            clusters.ok().filter(|all| !all.is_empty()).map(|it| worker_limits(&it));
+        Ok(Fleet { worker_limits, ..super::fleet(nodes, standings) })
     }
 
     /// A node's pods and attachments.
@@ -125,7 +152,7 @@ impl Direct {
             .await?;
             visit(self.in_namespace(&namespace), all(), |raw: <Claim as Slim>::Raw| {
                 let claim = key(raw.name_any());
-                tenancy.volumes.extend(Claim::slim(raw).0.map(|volume| (claim, volume)));
+                tenancy.volumes.extend(Claim::slim(raw).volume.map(|volume| (claim, volume)));
             })
             .await?;
         }

@@ -1,6 +1,6 @@
 //! The resources in which users ask for work.
 
-use std::fmt::Debug;
+use std::{fmt::Debug, sync::Arc};
 
 use haulout_api::maintenance::NodeMaintenance;
 use haulout_core::{holds::Owner, work::Standing};
@@ -22,6 +22,11 @@ pub trait Request:
     /// Puts back whatever had to be stored outside its status.
     fn restore(&mut self) {}
 
+    /// Who else should hear when it changes.
+    fn followers(&self) -> Vec<Topic> {
+        Vec::new()
+    }
+
     /// Its identity in holds and slots.
     fn owner(&self) -> Owner {
         Owner::of(&Self::kind(&()), self.meta())
@@ -33,6 +38,16 @@ pub trait Request:
 pub struct Filed<R = NodeMaintenance>(pub Result<R, String>);
 
 impl<R: Request> Filed<R> {
+    /// What each of these requests means to the others that want slots.
+    pub fn standings(all: &[Arc<Self>]) -> impl Iterator<Item = Standing> {
+        all.iter().flat_map(|filed| &filed.0).map(R::standing)
+    }
+
+    /// Copies of those that can be read.
+    pub(crate) fn readable(all: &[Arc<Self>]) -> Vec<Arc<R>> {
+        all.iter().flat_map(|filed| &filed.0).cloned().map(Arc::new).collect()
+    }
+
     pub(crate) fn versioned(request: R) -> Versioned<Self> {
         Versioned::of(DeserializeGuard(Ok(request)))
     }
@@ -42,12 +57,7 @@ impl<R: Request> Slim for Filed<R> {
     type Raw = DeserializeGuard<R>;
 
     fn slim(raw: Self::Raw) -> Self {
-        let mut request = raw.0.map_err(|invalid| {
-            let (name, error) = (invalid.metadata.name.unwrap_or_default(), invalid.error);
-            let kind = R::kind(&());
-            tracing::error!(name, error, "cannot read a {kind}; install this release's CRDs");
-            error
-        });
+        let mut request = unguarded(raw);
         request.iter_mut().for_each(R::restore);
         Self(request)
     }
@@ -59,8 +69,21 @@ impl<R: Request> Slim for Filed<R> {
         // A request that made this one follows it.
         let makers = old.into_iter().chain(new).flat_map(R::owner_references);
         topics.extend(makers.map(|maker| Topic::Request(maker.uid.clone())));
+        topics.extend(old.into_iter().chain(new).flat_map(R::followers));
         topics.extend((old.map(R::owner) != new.map(R::owner)).then_some(Topic::Owners));
         topics.extend((old.map(R::standing) != new.map(R::standing)).then_some(Topic::Fleet));
         topics
     }
+}
+
+/// An object, or why it cannot be read, which is logged.
+pub(super) fn unguarded<R: Resource<DynamicType = ()>>(
+    raw: DeserializeGuard<R>,
+) -> Result<R, String> {
+    raw.0.map_err(|invalid| {
+        let (name, error) = (invalid.metadata.name.unwrap_or_default(), invalid.error);
+        let kind = R::kind(&());
+        tracing::error!(name, error, "cannot read a {kind}; install this release's CRDs");
+        error
+    })
 }

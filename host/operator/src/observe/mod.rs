@@ -3,6 +3,7 @@
 mod cache;
 mod direct;
 mod filed;
+mod mirrored;
 mod single;
 mod slim;
 mod topics;
@@ -15,10 +16,17 @@ use std::{
 pub use cache::{Address, Cache, Slim, Versioned};
 pub use direct::Direct;
 pub use filed::{Filed, Request};
-use haulout_api::{migration::StorageMigration, names::SLOTS_MAP, node_drain::NodeDrain};
+use haulout_api::{
+    migration::StorageMigration,
+    names::SLOTS_MAP,
+    node_drain::NodeDrain,
+    storage_nodes::{StorageCluster, StorageNode, StorageNodeOps, StorageNodeSet},
+    worker_drain::WorkerDrain,
+};
 use haulout_core::{
     budgets::Fleet,
-    cluster::{Attachment, DisruptionBudget, Node, Pod, Tenancy},
+    cluster::{Attachment, Claim, Claims, DisruptionBudget, Node, Pod, Tenancy},
+    node_ops::Estate,
     work::Standing,
 };
 use haulout_runtime::Collection;
@@ -28,13 +36,15 @@ use kube::{
     core::PartialObjectMeta,
     runtime::watcher::{Config, Event},
 };
+pub use mirrored::{Mirrored, worker_limits};
 use parking_lot::Mutex;
 pub(crate) use single::Single;
-pub(crate) use slim::MAY_BE_US;
-pub use slim::{Claim, DaemonSet, Folder, LEDGER_KEY, Slots};
+pub use slim::{DaemonSet, Folder, LEDGER_KEY, Slots};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 pub use topics::{Inbox, Topic, Topics};
+
+use crate::Controller;
 
 /// A watch on something that a plugin read. It ends when the last work that cares drops it.
 pub(crate) type ReadWatch = Arc<AbortOnDropHandle<()>>;
@@ -44,35 +54,47 @@ pub(crate) struct Caches {
     pub topics: Topics,
     pub direct: Direct,
     pub requests: Cache<Filed>,
-    /// Empty while their controller is off.
+    pub worker_drains: Cache<Filed<WorkerDrain>>,
+    /// The caches of the kinds that only other controllers read stay empty.
+    pub controllers: BTreeSet<Controller>,
     pub drains: Cache<Filed<NodeDrain>>,
-    /// Likewise.
     pub migrations: Cache<Filed<StorageMigration>>,
-    pub serves_drains: bool,
+    pub operations: Cache<Filed<StorageNodeOps>>,
+    pub clusters: Cache<Mirrored<StorageCluster>>,
+    sets: Cache<Mirrored<StorageNodeSet>>,
+    storage_nodes: Cache<Mirrored<StorageNode>>,
     pub nodes: Cache<Node>,
     pub folders: Cache<Folder>,
     slots: Cache<Slots>,
     pods: Cache<Pod>,
     attachments: Cache<Attachment>,
-    disruption_budgets: Cache<DisruptionBudget>,
+    pub disruption_budgets: Cache<DisruptionBudget>,
     daemon_sets: Cache<DaemonSet>,
     claims: Cache<Claim>,
     /// Built once for each change, however many requests wait on it.
     fleet: Mutex<(Inbox, Arc<Fleet>)>,
+    /// Likewise, and only while work moves data.
+    bound_claims: Mutex<(Inbox, Weak<Claims>)>,
     read_watches: Mutex<HashMap<Collection, Weak<AbortOnDropHandle<()>>>>,
 }
 
 impl Caches {
-    pub fn new(client: Client, namespace: &str, serves_drains: bool) -> Self {
+    pub fn new(client: Client, namespace: &str, controllers: BTreeSet<Controller>) -> Self {
         let topics = Topics::default();
         Self {
             fleet: Mutex::new((topics.inbox([Topic::Fleet]), Arc::default())),
+            bound_claims: Mutex::new((topics.inbox([Topic::Claims]), Weak::new())),
             topics,
             direct: Direct { client, namespace: namespace.into() },
             requests: Cache::default(),
             drains: Cache::default(),
             migrations: Cache::default(),
-            serves_drains,
+            worker_drains: Cache::default(),
+            controllers,
+            operations: Cache::default(),
+            clusters: Cache::default(),
+            sets: Cache::default(),
+            storage_nodes: Cache::default(),
             nodes: Cache::default(),
             folders: Cache::default(),
             slots: Cache::default(),
@@ -85,12 +107,30 @@ impl Caches {
         }
     }
 
+    pub fn serves(&self, controller: Controller) -> bool {
+        self.controllers.contains(&controller)
+    }
+
+    /// Whether backends are shown in their vendor's resources.
+    pub fn mirrors(&self) -> bool {
+        self.controllers.iter().any(|controller| controller.mirrors())
+    }
+
     /// Starts the watches, which run until the set is dropped.
     pub fn watch(&self) -> JoinSet<()> {
         let Direct { client, namespace } = &self.direct;
         let mut tasks = JoinSet::new();
         tasks.spawn(self.watch_all(&self.requests, ""));
-        if self.serves_drains {
+        tasks.spawn(self.watch_all(&self.worker_drains, ""));
+        if self.serves(Controller::StorageNodeOps) {
+            tasks.spawn(self.watch_all(&self.operations, ""));
+        }
+        if self.mirrors() {
+            tasks.spawn(self.watch_all(&self.clusters, ""));
+            tasks.spawn(self.watch_all(&self.sets, ""));
+            tasks.spawn(self.watch_all(&self.storage_nodes, ""));
+        }
+        if self.serves(Controller::NodeDrain) {
             tasks.spawn(self.watch_all(&self.drains, ""));
             tasks.spawn(self.watch_all(&self.migrations, ""));
         }
@@ -119,10 +159,17 @@ impl Caches {
     }
 
     pub async fn synced(&self) {
-        if self.serves_drains {
+        if self.serves(Controller::NodeDrain) {
             tokio::join!(self.drains.synced(), self.migrations.synced());
         }
+        if self.serves(Controller::StorageNodeOps) {
+            self.operations.synced().await;
+        }
+        if self.mirrors() {
+            tokio::join!(self.clusters.synced(), self.sets.synced(), self.storage_nodes.synced());
+        }
         tokio::join!(
+            self.worker_drains.synced(),
             self.requests.synced(),
             self.nodes.synced(),
             self.pods.synced(),
@@ -142,9 +189,48 @@ impl Caches {
     pub fn fleet(&self) -> Arc<Fleet> {
         let (changes, built) = &mut *self.fleet.lock();
         if !changes.take().is_empty() {
-            *built = Arc::new(fleet(self.nodes.all(), &self.requests.all(), &self.drains.all()));
+            let (requests, drains) = (self.requests.all(), self.drains.all());
+            *built = Arc::new(self.fleet_of(self.nodes.all(), &requests, &drains));
         }
         built.clone()
+    }
+
+    /// The fleet of these nodes and requests, and of the other work as it is cached.
+    pub fn fleet_of(
+        &self,
+        nodes: Vec<Arc<Node>>,
+        requests: &[Arc<Filed>],
+        drains: &[Arc<Filed<NodeDrain>>],
+    ) -> Fleet {
+        let (workers, operations) = (self.worker_drains.all(), self.operations.all());
+        let standings = (Filed::standings(requests).chain(Filed::standings(drains)))
+            .chain(Filed::standings(&workers))
+            .chain(Filed::standings(&operations));
+        let worker_limits = self.mirrors().then(|| worker_limits(&self.clusters.all()));
+        Fleet { worker_limits, ..fleet(nodes, standings) }
+    }
+
+    pub fn claims(&self) -> Arc<Claims> {
+        let (changes, built) = &mut *self.bound_claims.lock();
+        let is_current = changes.take().is_empty();
+        built.upgrade().filter(|_| is_current).unwrap_or_else(|| {
+            let bound = self.claims.all().into_iter().filter(|claim| claim.is_bound);
+            let claims = Arc::new(bound.filter_map(|it| Some((it.volume.clone()?, it))).collect());
+            *built = Arc::downgrade(&claims);
+            claims
+        })
+    }
+
+    /// The sets and the storage nodes in a namespace.
+    pub fn estate(&self, namespace: &str) -> Estate {
+        Estate {
+            sets: Mirrored::readable(&self.sets.within(&["", namespace])),
+            nodes: Mirrored::readable(&self.storage_nodes.within(&["", namespace])),
+        }
+    }
+
+    pub fn worker_drain(&self, node: &str) -> Option<Arc<WorkerDrain>> {
+        self.worker_drains.get("", node)?.value.0.clone().ok().map(Arc::new)
     }
 
     pub fn occupants(&self, node: &str) -> (Vec<Arc<Pod>>, Vec<Arc<Attachment>>) {
@@ -152,11 +238,15 @@ impl Caches {
     }
 
     /// A node's occupants, with the cached objects that bear on them.
-    pub fn tenancy(&self, (pods, attachments): (Vec<Arc<Pod>>, Vec<Arc<Attachment>>)) -> Tenancy {
+    pub fn tenancy(
+        &self,
+        node: &str,
+        (pods, attachments): (Vec<Arc<Pod>>, Vec<Arc<Attachment>>),
+    ) -> Tenancy {
         let claims =
             pods.iter().flat_map(|pod| pod.claims.iter().map(|claim| (&pod.namespace, claim)));
         let volumes = claims.filter_map(|(namespace, name)| {
-            let volume = self.claims.get(namespace, name)?.value.0.clone()?;
+            let volume = self.claims.get(namespace, name)?.value.volume.clone()?;
             Some(((namespace.clone(), name.clone()), volume))
         });
         Tenancy {
@@ -167,6 +257,7 @@ impl Caches {
                 .filter(|(namespace, name)| self.daemon_sets.get(namespace, name).is_some())
                 .collect(),
             volumes: volumes.collect(),
+            worker_drain: self.worker_drain(node),
             pods,
             attachments,
         }
@@ -212,17 +303,10 @@ pub(crate) fn namespaces(pods: &[Arc<Pod>]) -> BTreeSet<String> {
     distinct.into_iter().cloned().collect()
 }
 
-fn fleet(
-    nodes: Vec<Arc<Node>>,
-    requests: &[Arc<Filed>],
-    drains: &[Arc<Filed<NodeDrain>>],
-) -> Fleet {
-    fn standings<R: Request>(all: &[Arc<Filed<R>>]) -> impl Iterator<Item = Standing> {
-        all.iter().flat_map(|filed| &filed.0).map(R::standing)
-    }
+fn fleet(nodes: Vec<Arc<Node>>, standings: impl Iterator<Item = Standing>) -> Fleet {
     let nodes = nodes.into_iter().map(|node| (node.name.clone(), node)).collect();
     let mut fleet = Fleet { nodes, ..Fleet::default() };
-    for standing in standings(requests).chain(standings(drains)) {
+    for standing in standings {
         match standing {
             Standing::Waiting(waiter) => fleet.waiters.extend([waiter]),
             Standing::Holding(uids) => fleet.held.extend(uids),

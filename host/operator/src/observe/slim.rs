@@ -9,27 +9,27 @@ use bytes::Bytes;
 use haulout_api::{
     config::Taint,
     labels::{Labels, Selector},
-    names::{HOLDS_ANNOTATION, MANAGER, PLUGIN_LABEL},
+    names::{HOLDS_ANNOTATION, MAY_BE_US, PLUGIN_LABEL, RELAXED_FOR_ANNOTATION, WORKER_LABEL},
 };
 use haulout_core::{
     Unreadable,
-    cluster::{Attachment, Controller, DisruptionBudget, Health, Node, NodeTaint, Pod, PodPhase},
+    cluster::{
+        Attachment, Claim, Controller, DisruptionBudget, Guard, Health, Node, NodeTaint, Pod,
+        PodPhase,
+    },
     slots::Ledger,
 };
 use haulout_runtime::Collection;
 use k8s_openapi::api::{
     apps::v1 as apps, core::v1 as core, policy::v1 as policy, storage::v1 as storage,
 };
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::{Resource, ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 
 use super::{Address, Slim, Topic};
 
 /// The key of the ledger in its ConfigMap.
 pub const LEDGER_KEY: &str = "slots.json";
-
-/// Our field manager, and those into which the API server folds ours: when an object has had more
-/// than ten, and when its records were cleared.
-pub(crate) const MAY_BE_US: [&str; 3] = [MANAGER, "ancient-changes", "before-first-apply"];
 
 /// The collections that the caches announce, so that no plugin's read needs a second watch on them.
 pub(super) fn is_announced(collection: &Collection) -> bool {
@@ -200,6 +200,7 @@ impl Slim for DisruptionBudget {
         let (meta, spec, status) =
             (raw.metadata, raw.spec.unwrap_or_default(), raw.status.unwrap_or_default());
         Self {
+            guard: guard(&meta, &spec),
             namespace: meta.namespace.unwrap_or_default(),
             name: meta.name.unwrap_or_default(),
             uid: meta.uid.unwrap_or_default(),
@@ -214,12 +215,34 @@ impl Slim for DisruptionBudget {
         }
     }
 
-    fn topics(address: &Address, _: Option<&Self>, _: Option<&Self>) -> Vec<Topic> {
-        collections::<Self::Raw>(address)
-            .into_iter()
-            .chain([Topic::Namespace(address[1].clone())])
-            .collect()
+    fn topics(address: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
+        let guards = old.into_iter().chain(new).flat_map(|budget| &budget.guard);
+        let mut topics: Vec<Topic> = guards.map(|guard| Topic::Node(guard.node.clone())).collect();
+        topics.extend(collections::<Self::Raw>(address));
+        topics.push(Topic::Namespace(address[1].clone()));
+        topics
     }
+}
+
+/// The terms of a budget that we made for a worker.
+fn guard(meta: &ObjectMeta, spec: &policy::PodDisruptionBudgetSpec) -> Option<Guard> {
+    let node_uid = meta.labels.as_ref()?.get(WORKER_LABEL)?;
+    let node = meta.owner_references.iter().flatten().find(|owner| owner.uid == *node_uid)?;
+    Some(Guard {
+        node: node.name.clone(),
+        node_uid: node_uid.clone(),
+        // Whatever else someone has put there is set right.
+        min_available: if let Some(IntOrString::Int(count)) = spec.min_available {
+            count
+        } else {
+            -1
+        },
+        relaxed_for: meta
+            .annotations
+            .as_ref()
+            .and_then(|all| all.get(RELAXED_FOR_ANNOTATION))
+            .cloned(),
+    })
 }
 
 impl Slim for Attachment {
@@ -259,19 +282,27 @@ impl Slim for DaemonSet {
     }
 }
 
-/// A PersistentVolumeClaim: the volume that it is bound to.
-#[derive(Debug, PartialEq)]
-pub struct Claim(pub Option<String>);
-
 impl Slim for Claim {
     type Raw = core::PersistentVolumeClaim;
 
     fn slim(raw: Self::Raw) -> Self {
-        Self(raw.spec.and_then(|spec| spec.volume_name))
+        let (mut meta, spec) = (raw.metadata, raw.spec.unwrap_or_default());
+        Self {
+            annotations: annotations(&mut meta),
+            namespace: meta.namespace.unwrap_or_default(),
+            name: meta.name.unwrap_or_default(),
+            uid: meta.uid.unwrap_or_default(),
+            labels: meta.labels.unwrap_or_default(),
+            storage_class: spec.storage_class_name,
+            volume: spec.volume_name,
+            is_bound: raw.status.and_then(|it| it.phase).is_some_and(|phase| phase == "Bound"),
+        }
     }
 
     fn topics([_, namespace, _]: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
-        Vec::from_iter((old != new).then(|| Topic::Namespace(namespace.clone())))
+        let [before, after] = [old, new].map(|claim| claim.map(|claim| &claim.volume));
+        let moved = (before != after).then(|| Topic::Namespace(namespace.clone()));
+        moved.into_iter().chain((old != new).then_some(Topic::Claims)).collect()
     }
 }
 

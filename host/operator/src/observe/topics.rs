@@ -17,6 +17,10 @@ pub enum Topic {
     Node(String),
     /// The disruption budgets, DaemonSets or claims in a namespace.
     Namespace(String),
+    /// Any claim.
+    Claims,
+    /// A resource that shows a backend, or work that is shown in one.
+    Mirror,
     /// One request.
     Request(Uid),
     /// Which requests exist, or are named in holds.

@@ -193,8 +193,11 @@ impl Rebuild {
         inventory: &Inventory,
     ) -> Self {
         let (sources, targets) = (&spec.source_nodes, &spec.target_nodes);
-        let exodus =
-            Exodus { inventory, sources, targets, deletes_snapshots: terms.deletes_snapshots };
+        let exodus = Exodus {
+            targets,
+            deletes_snapshots: terms.deletes_snapshots,
+            ..Exodus::of(inventory, sources)
+        };
         let lowers = exodus.lowers_replication();
         let rest = exodus.volumes().filter_map(|volume| match volume.kind {
             VolumeKind::Data => None,

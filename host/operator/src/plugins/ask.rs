@@ -111,11 +111,11 @@ impl PluginSet {
 }
 
 impl Entry {
-    fn applies(&self, kind: Kind, workflow: Workflow, node: &Node) -> bool {
+    pub(super) fn applies(&self, kind: Kind, workflow: Workflow, node: &Node) -> bool {
         !matches!(self.state, State::Inactive(_)) && self.spec.applies(kind, workflow, &node.labels)
     }
 
-    async fn ask<'a, Raw, T, F: Future<Output = Call<Vec<Raw>>>>(
+    pub(super) async fn ask<'a, Raw, T, F: Future<Output = Call<Vec<Raw>>>>(
         &'a self,
         call: impl FnOnce(&'a Plugin) -> F,
         label: impl FnOnce(&[Raw]) -> &'static str,
@@ -258,6 +258,13 @@ pub(super) fn finding(finding: wit::Finding) -> Finding {
     Finding { check: finding.check, verdict, message: finding.message }
 }
 
+/// A policy's reason for a refusal, if it is fit to be an Event's.
+pub(super) fn event_reason(reason: &str) -> &str {
+    let is_word =
+        (1..=64).contains(&reason.len()) && reason.bytes().all(|b| b.is_ascii_alphanumeric());
+    if is_word { reason } else { "PolicyBlock" }
+}
+
 fn ruling(ruling: wit::Ruling) -> Ruling {
     let hold = |reason: &str, message: &str, before_cordon| {
         Action::Hold(Obstacle {
@@ -275,9 +282,7 @@ fn ruling(ruling: wit::Ruling) -> Ruling {
             hold("PolicyWait", &delay.message, false)
         }
         wit::Action::Block(wit::Refusal { reason, message, fix }) => {
-            let is_word = (1..=64).contains(&reason.len())
-                && reason.bytes().all(|b| b.is_ascii_alphanumeric());
-            hold(if is_word { &reason } else { "PolicyBlock" }, &format!("{message}; {fix}"), true)
+            hold(event_reason(&reason), &format!("{message}; {fix}"), true)
         }
         wit::Action::MoveTo(_) => {
             hold("PolicyBlock", "only a claim can be moved; correct the policy", true)

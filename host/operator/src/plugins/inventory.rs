@@ -83,7 +83,7 @@ impl Listing {
             version: compiled.map(|c| text::clip(&c.descriptor().version, 64)).unwrap_or_default(),
             sha256: compiled.map(|compiled| compiled.digest().into()).unwrap_or_default(),
             mode: entry.spec.mode,
-            manage: entry.spec.backend.map(|terms| terms.manage),
+            manage: entry.spec.backend.as_ref().map(|terms| terms.manage),
             state: state.into(),
             message: message.into(),
             update_error: entry.update_error.clone(),

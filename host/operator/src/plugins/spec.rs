@@ -37,12 +37,14 @@ pub struct Spec {
 }
 
 /// What a backend's entry says beyond what a plugin's does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BackendTerms {
     /// Whether we may change the backend.
     pub manage: bool,
     /// How many of its nodes may be down at once, if the entry says.
     pub tolerance: Option<u32>,
+    /// The vendor's resource that it serves, if any.
+    pub storage_cluster: Option<haulout_api::config::StorageCluster>,
 }
 
 /// What an entry wants of its component.
@@ -109,9 +111,9 @@ impl Spec {
     }
 
     fn of_backend(entry: &BackendEntry, index: usize, origin: Origin) -> Self {
-        let BackendEntry { manage, tolerance, .. } = *entry;
+        let BackendEntry { manage, tolerance, storage_cluster, .. } = entry.clone();
         let mut spec = Self::new(entry.driver(), Some(index), origin);
-        spec.backend = Some(BackendTerms { manage, tolerance });
+        spec.backend = Some(BackendTerms { manage, tolerance, storage_cluster });
         spec.recipe.role = Role::Driver { read_only: !manage };
         spec
     }

@@ -9,7 +9,7 @@ use haulout_core::{
     drain::{Removal, Reply, Review, Ruling},
     plugin::Answer,
     preflight::Run,
-    storage::{self, Failure, FailureKind, Progress},
+    storage::{self, Failure, FailureKind, Inquiry, Progress, Route, Vetting},
     work::Memory,
 };
 use haulout_runtime::Reads;
@@ -39,6 +39,8 @@ enum Finished {
     Removal(Removal, Reply),
     Reading(Arc<storage::Reading>),
     Look(storage::Look),
+    Vetting(Vetting),
+    Routes(Arc<Inquiry>, Vec<Answer<Vec<Route>>>),
     Drive(storage::Call, Result<Progress, Failure>),
 }
 
@@ -108,6 +110,22 @@ impl Calls {
                     Finished::Look(live.current().look(&backend, &live.inventories, metrics).await)
                 });
             }
+            Effect::Vet(backend, subject) => {
+                self.memory.storage.began_vetting();
+                self.spawn(async move {
+                    let outcome =
+                        context.plugins.current().vet(&backend, &subject, &context.metrics).await;
+                    Finished::Vetting(Vetting { subject, outcome, finished_at: Timestamp::now() })
+                });
+            }
+            Effect::Route(inquiry) => {
+                self.memory.routes.entry(inquiry.reading.backend.clone()).or_default().began();
+                self.spawn(async move {
+                    let answers =
+                        context.plugins.current().route(workflow, &inquiry, &context.metrics).await;
+                    Finished::Routes(inquiry, answers)
+                });
+            }
             Effect::Drive(call) => {
                 self.memory.storage.began(&call, now);
                 self.spawn(async move {
@@ -164,6 +182,11 @@ impl Calls {
             }
             Ok(Finished::Reading(reading)) => self.memory.storage.finished_reading(reading),
             Ok(Finished::Look(look)) => self.memory.storage.finished_look(look),
+            Ok(Finished::Vetting(vetting)) => self.memory.storage.finished_vetting(vetting),
+            Ok(Finished::Routes(inquiry, answers)) => {
+                let routes = self.memory.routes.entry(inquiry.reading.backend.clone());
+                routes.or_default().finished(inquiry, &answers, now);
+            }
             Ok(Finished::Drive(call, outcome)) => {
                 debug!(call = call.key(), ?outcome, "called a driver");
                 self.memory.storage.finished(call, outcome, now);

@@ -52,6 +52,10 @@ impl Work for NodeMaintenance {
         self.status.as_ref().is_none_or(|status| status.phase == Phase::Pending)
     }
 
+    fn moves_data(&self) -> bool {
+        self.spec.evacuate
+    }
+
     fn step(&self, seen: Observed, _: Peers, now: Timestamp) -> Step<Self::Status> {
         maintenance::step(&maintenance::Request::of(self), seen, now)
     }

@@ -4,8 +4,10 @@ mod calls;
 mod maintenance;
 mod migration;
 mod node_drain;
+mod node_ops;
 mod records;
 mod worker;
+mod worker_drain;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -38,6 +40,9 @@ pub(crate) trait Work: Request {
     /// What plugins are told that they are asked for.
     const WORKFLOW: Workflow;
 
+    /// What else may let a pending request go on.
+    const AWAITS: &[Topic] = &[];
+
     fn cache(caches: &Caches) -> &Cache<Filed<Self>>;
 
     fn status(&self) -> Option<&Self::Status>;
@@ -50,6 +55,11 @@ pub(crate) trait Work: Request {
     /// Whether it has yet to be admitted.
     fn is_pending(&self) -> bool;
 
+    /// Whether its steps are to be shown the claims.
+    fn moves_data(&self) -> bool {
+        false
+    }
+
     fn step(&self, seen: Observed, peers: Peers, now: Timestamp) -> Step<Self::Status>;
 
     /// Whether `next` must be stored before the effects that come with it.
@@ -58,9 +68,9 @@ pub(crate) trait Work: Request {
     /// The Events for a change in the stored status, which is also the time to count it.
     fn announce(before: &Self::Status, after: &Self::Status, metrics: &Metrics) -> Vec<Notice>;
 
-    /// The annotation, and its value, that keeps what the installed CRD drops from a status.
-    /// `None` unless this object shows that it does.
-    fn overflow(&self, _status: &Self::Status) -> Option<(&'static str, String)> {
+    /// What a vendor's CRD would drop from a status, as JSON, and whether it has dropped that from
+    /// this object's.
+    fn overflow(&self, _status: &Self::Status) -> Option<(String, bool)> {
         None
     }
 

@@ -2,19 +2,20 @@
 
 use haulout_api::{
     config::Workflow,
-    node_drain::{EXTENSION_ANNOTATION, NodeDrain, NodeDrainStatus},
+    node_drain::{NodeDrain, NodeDrainStatus},
+    status,
 };
 use haulout_core::{
     node_drain,
     work::{Notice, Observed, Standing, Step},
 };
 use jiff::Timestamp;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 
 use super::{Peers, Work};
 use crate::{
     Metrics,
-    observe::{Cache, Caches, Filed, MAY_BE_US, Request},
+    observe::{Cache, Caches, Filed, Request},
 };
 
 impl Request for NodeDrain {
@@ -71,20 +72,12 @@ impl Work for NodeDrain {
         node_drain::notices(before, after)
     }
 
-    fn overflow(&self, status: &Self::Status) -> Option<(&'static str, String)> {
+    fn overflow(&self, status: &Self::Status) -> Option<(String, bool)> {
         let was_dropped = self.status.as_ref()?.extension.checkpoint.is_none();
-        let json = serde_json::to_string(&status.extension).ok()?;
-        (was_dropped || self.annotations().contains_key(EXTENSION_ANNOTATION))
-            .then_some((EXTENSION_ANNOTATION, json))
+        Some((serde_json::to_string(&status.extension).ok()?, was_dropped))
     }
 
     fn rival(&self) -> Option<&str> {
-        let writers = self.managed_fields().iter().filter(|entry| {
-            let status = entry.fields_v1.as_ref().map(|fields| &fields.0["f:status"]);
-            status.is_some_and(|it| !it["f:phase"].is_null() || !it["f:conditions"].is_null())
-        });
-        // A person who mends a status by hand is no controller.
-        let mut managers = writers.filter_map(|entry| entry.manager.as_deref());
-        managers.find(|name| !MAY_BE_US.contains(name) && !name.starts_with("kubectl"))
+        status::rival(&self.metadata, &["phase", "conditions"])
     }
 }

@@ -7,7 +7,7 @@ use haulout_api::node_drain::NodeDrain;
 use haulout_core::{
     Reading,
     budgets::Fleet,
-    cluster::Node,
+    cluster::{Claims, Node},
     holds::Owner,
     slots::Ledger,
     work::{Memory, Observed, Site},
@@ -15,6 +15,7 @@ use haulout_core::{
 
 use super::Work;
 use crate::{
+    Controller,
     api::ApiError,
     observe::{Caches, Filed, Slots, Versioned},
     plugins::PluginSet,
@@ -80,8 +81,10 @@ impl<W: Work> Records<W> {
             if reading < Reading::Fleet {
                 return Ok((caches.fleet(), None));
             }
-            let drains = if caches.serves_drains { direct.drains().await? } else { Vec::new() };
-            Ok((Arc::new(direct.fleet(&drains).await?), Some(drains)))
+            let serves_drains = caches.serves(Controller::NodeDrain);
+            let drains = if serves_drains { direct.drains().await? } else { Vec::new() };
+            let (nodes, requests) = tokio::try_join!(direct.nodes(), direct.requests())?;
+            Ok((Arc::new(caches.fleet_of(nodes, &requests, &drains)), Some(drains)))
         };
         let ((request, slots), sites, (fleet, drains)) =
             tokio::try_join!(records, try_join_all(sites), fleet)?;
@@ -115,7 +118,11 @@ impl<W: Work> Records<W> {
             }
         };
         let (node, occupants) = tokio::try_join!(node, occupants)?;
-        let tenancy = caches.tenancy(occupants);
+        let mut tenancy = caches.tenancy(name, occupants);
+        // Whether its storage is stopped is part of whether a node is drained.
+        if reading >= Reading::Everything && tenancy.worker_drain.is_some() {
+            tenancy.worker_drain = caches.direct.worker_drain(name).await?;
+        }
         Ok(node.map(|node| (node.clone(), Site { node: node.value, tenancy })))
     }
 }
@@ -130,7 +137,18 @@ pub(crate) fn observed<'a>(
     memory: &'a Memory,
 ) -> Observed<'a> {
     static NO_SLOTS: Ledger = Ledger { slots: Vec::new() };
+    static NO_CLAIMS: Claims = Claims::new();
     let ledger = slots.map_or(Ok(&NO_SLOTS), |slots| slots.value.0.as_ref());
     let (config, backends, plugins) = (plugins.config(), plugins.backends(), plugins.revision);
-    Observed { reading, sites, ledger, fleet, config, backends, plugins, memory }
+    Observed {
+        reading,
+        sites,
+        ledger,
+        fleet,
+        config,
+        backends,
+        claims: &NO_CLAIMS,
+        plugins,
+        memory,
+    }
 }

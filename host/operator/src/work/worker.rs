@@ -8,6 +8,7 @@ use std::{
 
 use haulout_core::{
     Effect, Plan, Reading,
+    cluster::Claims,
     holds::Owner,
     text,
     work::{self, Filing, Notice, Observed, Setback, Site, Step},
@@ -44,6 +45,8 @@ pub(super) struct Worker<W: Work> {
     calls: Calls,
     /// The records as last read or written. The caches may not have caught up with them.
     records: Records<W>,
+    /// Kept between steps, so that they are gathered again only when one has changed.
+    claims: Option<Arc<Claims>>,
     /// The API server has said that the request is gone, which no cached copy can undo.
     is_gone: bool,
     next_news_at: Instant,
@@ -69,6 +72,7 @@ impl<W: Work> Worker<W> {
             owner,
             nodes,
             records: Records::new(),
+            claims: None,
             is_gone: false,
             next_news_at: Instant::now(),
             rested_at: Instant::now(),
@@ -139,6 +143,9 @@ impl<W: Work> Worker<W> {
         }
         let (plugins, slots) = (self.context.plugins.current(), self.records.slots.as_ref());
         let seen = observed(reading, &sites, slots, &fleet, &plugins, &self.calls.memory);
+        let moves_data = self.resource().is_some_and(W::moves_data);
+        self.claims = moves_data.then(|| self.context.caches.claims());
+        let seen = Observed { claims: self.claims.as_deref().unwrap_or(seen.claims), ..seen };
         let began = Instant::now();
         let Step { status, plan } = self.decide(seen, now);
         self.rested_at = began + (began.elapsed() * REST_FACTOR).min(LONGEST_REST);
@@ -204,7 +211,9 @@ impl<W: Work> Worker<W> {
         topics.extend(self.nodes.iter().cloned().map(Topic::Node));
         let namespaces = sites.iter().flat_map(|site| observe::namespaces(&site.tenancy.pods));
         topics.extend(namespaces.map(Topic::Namespace));
+        topics.extend(self.claims.is_some().then_some(Topic::Claims));
         if is_pending {
+            topics.extend(W::AWAITS.iter().cloned());
             topics.extend(self.calls.topics().cloned().chain([Topic::Fleet]));
         } else {
             self.calls.forget_checks();
@@ -232,11 +241,7 @@ impl<W: Work> Worker<W> {
         let Some(resource) = self.resource() else { return };
         let (status, rival) = (resource.status().cloned().unwrap_or_default(), resource.rival());
         let notices = match (rival, &self.announced) {
-            (Some(rival), _) if !self.has_yielded => vec![Notice {
-                is_warning: true,
-                reason: "OtherController".into(),
-                message: format!("{rival} writes its status, so Haulout leaves it alone"),
-            }],
+            (Some(rival), _) if !self.has_yielded => vec![Notice::yielding_to(rival)],
             (None, Some(before)) if *before != status => {
                 W::announce(before, &status, &self.context.metrics)
             }
@@ -289,7 +294,10 @@ impl<W: Work> Worker<W> {
             (Effect::Unprotect, Some(resource)) => {
                 let outcome = writer.set_finalizer(resource, false).await;
                 // After a lost reply there may be no request left to tell this of.
-                if matches!(outcome, Ok(_) | Err(ApiError::Unanswered(_))) && !self.nodes.is_empty()
+                let has_landed = matches!(outcome, Ok(_) | Err(ApiError::Unanswered(_)));
+                if has_landed
+                    && !self.nodes.is_empty()
+                    && resource.meta().deletion_timestamp.is_some()
                 {
                     let nodes = text::list(&self.nodes);
                     let message = format!("this request no longer holds node {nodes}");

@@ -17,7 +17,7 @@ storage:
 expect:
   verdict: wait
   messageContains: "backend fast: it reports no licence"
-  retryAfter: 1s
+  retryAfter: 750ms
 ---
 name: another member that is down holds the node
 storage:

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::backend::Backend;
 
 /// A backend cannot be watched.
-const RETRY: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_millis(750);
 
 #[derive(Deserialize, JsonSchema)]
 struct Storage {}

@@ -113,7 +113,7 @@ impl Injected {
     /// Waits until it has struck this many requests.
     pub async fn struck(&self, times: usize) {
         let mut tally = self.0.subscribe();
-        let struck = tokio::time::timeout(PATIENCE, tally.wait_for(|it| it.hits >= times)).await;
+        let struck = tokio::time::timeout(*PATIENCE, tally.wait_for(|it| it.hits >= times)).await;
         assert!(struck.is_ok(), "the fault struck {} of {times} requests", self.hits());
     }
 

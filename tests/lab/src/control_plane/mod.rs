@@ -174,13 +174,13 @@ impl ControlPlane {
     where
         F: Future<Output = bool>,
     {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + *PATIENCE;
         // Whoever took the API server's port may never answer.
-        while tokio::time::timeout(PATIENCE / 10, ready()).await != Ok(true) {
+        while tokio::time::timeout(*PATIENCE / 10, ready()).await != Ok(true) {
             self.supervisor.check()?;
             if Instant::now() > deadline {
                 let log = self.supervisor.log_tail(program);
-                bail!("{program} is not ready after {PATIENCE:?}. Its log ends:\n{log}");
+                bail!("{program} is not ready after {:?}. Its log ends:\n{log}", *PATIENCE);
             }
             tokio::time::sleep(POLL_INTERVAL).await;
         }

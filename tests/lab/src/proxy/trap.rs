@@ -15,7 +15,7 @@ impl Trap {
     /// Waits until the fault has struck, and returns the request that it struck.
     pub async fn sprung(&self) -> Request {
         let mut caught = self.caught.clone();
-        let request = tokio::time::timeout(PATIENCE, caught.wait_for(Option::is_some))
+        let request = tokio::time::timeout(*PATIENCE, caught.wait_for(Option::is_some))
             .await
             .expect("a request springs the trap in time")
             .expect("the server outlives the trap");

@@ -1,10 +1,13 @@
 //! From a new request to the cordon.
 
+use haulout_api::status::PreflightVerdict;
+
 use super::{Outcome, Work};
 use crate::{
     Effect,
     cluster::Node,
     holds::Holds,
+    storage,
     work::{Site, unreadable_ledger},
 };
 
@@ -23,7 +26,16 @@ impl<'a> Work<'a> {
             return Ok(());
         };
         let mut blockers = admission.blockers.clone();
+        if self.request.evacuate && blockers.is_empty() {
+            let Some(obstacles) = self.vet_evacuation(site) else { return Ok(()) };
+            blockers = obstacles;
+        }
         let has_slot = ledger.slot_of(&self.request.owner).is_some();
+        // Passing is what lets a request that holds its node go on.
+        let mut report = admission.report.clone();
+        if !blockers.is_empty() {
+            report.verdict = PreflightVerdict::Failed;
+        }
         if !blockers.is_empty() {
             if has_slot && vacancy.is_some() {
                 self.let_go()?;
@@ -35,18 +47,28 @@ impl<'a> Work<'a> {
             if !self.turn.vouch(&admission, has_slot)? {
                 return Ok(());
             }
-            let mut backends = self.turn.seen.backends.iter();
-            self.status.had_storage_pod |=
-                backends.any(|it| site.storage_pods(it).next().is_some());
+            self.note_storage(site);
             if !self.claim_slot(&site.node)
                 && let Some(holds) = vacancy
             {
                 self.turn.plan.effects.push(Effect::WriteNode(holds.place(self.turn.hold())));
             }
         }
-        self.status.preflight = Some(admission.report);
+        self.status.preflight = Some(report);
         self.wait_for(blockers);
         Ok(())
+    }
+
+    /// Records what later steps need to know of the node's storage as it was.
+    fn note_storage(&mut self, site: &Site) {
+        let mut backends = self.turn.seen.backends.iter();
+        self.status.had_storage_pod |= backends.any(|it| site.storage_pods(it).next().is_some());
+        let budgets = self.turn.storage_budget_names(&[&site.node]);
+        self.status.backends =
+            budgets.iter().filter_map(|it| storage::backend_of(it)).map(Into::into).collect();
+        if self.request.evacuate && !self.has_begun_evacuating() {
+            self.status.evacuation = Some(self.plan_evacuation(site));
+        }
     }
 
     /// Claims a slot unless the request has one. Returns whether that takes a write.

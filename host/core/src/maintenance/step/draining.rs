@@ -2,22 +2,18 @@
 
 use haulout_api::{
     maintenance::{Milestone, Phase},
-    status::{Blocker, MicroTime, Progress},
+    status::{MicroTime, Progress},
 };
 use jiff::Timestamp;
 
 use super::{Outcome, Work};
 use crate::{
     Plan, Reading,
-    cluster::Node,
     effect::after,
-    node_drain,
     preflight::whole_micros,
     text,
-    work::{Site, awaited},
+    work::{DEADLINE_EXCEEDED, Site, awaited},
 };
-
-pub(super) const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 
 impl<'a> Work<'a> {
     pub(super) fn start_draining(&mut self) {
@@ -51,8 +47,11 @@ impl<'a> Work<'a> {
             survey.keep_unruled_pods(drained.last_transition_time.0, skipped as usize);
         }
         let remaining = survey.departures().count();
-        let rebuild = self.rebuild_of(node);
-        let is_clear = remaining == 0 && rebuild.is_none() && survey.lingering_volumes().is_empty();
+        let storage = self.quiesce(site, &survey)?;
+        if self.status.phase == Phase::Failed {
+            return Ok(());
+        }
+        let is_clear = remaining == 0 && storage.is_none() && survey.lingering_volumes().is_empty();
         if is_clear != was_drained {
             let started_at = self.status.started_at.as_ref().map(|at| at.0);
             if !survey.is_settled || (is_clear && !self.turn.scheduler_has_seen(started_at)) {
@@ -79,22 +78,10 @@ impl<'a> Work<'a> {
         if was_drained {
             self.start_draining();
         }
-        let blockers = match rebuild {
-            Some(rebuild) if survey.departures().all(|(_, it)| it.tier.storage) => vec![rebuild],
-            _ => self.turn.evict(site, &survey),
-        };
+        let blockers = storage.unwrap_or_else(|| self.turn.evict(site, &survey));
         self.wait_for(blockers);
         self.enforce_deadline();
         self.turn.confirm_removals()
-    }
-
-    /// Other work that needs the node and its storage pods to keep running.
-    fn rebuild_of(&self, node: &Node) -> Option<Blocker> {
-        let mut rivals = self.turn.seen.ledger.ok()?.rivals(self.turn.owner, node);
-        let rival = rivals.find(|rival| rival.kind == node_drain::KIND)?;
-        let message =
-            "it is rebuilding the node's storage, so the machine must stay on until it ends";
-        Some(text::blocker(&rival.kind, &rival.name, "StorageInUse", message))
     }
 
     fn count_progress(&mut self, remaining: usize, skipped: usize) {
@@ -110,15 +97,21 @@ impl<'a> Work<'a> {
         let deadline =
             self.status.deadline.as_ref().filter(|_| self.status.phase == Phase::Draining);
         if deadline.is_some_and(|deadline| self.turn.is_due(deadline.0)) {
-            self.turn.plan = Plan::default();
-            self.status.phase = Phase::Failed;
-            self.status.reason = Some(DEADLINE_EXCEEDED.into());
-            self.status.message = format!(
-                "the deadline passed while waiting for {}; the node stays cordoned: clear that and \
-                 run `haulout drain {} --retry`, or release it",
-                awaited(&self.status.blockers).unwrap_or_else(|| "its pods".into()),
-                self.request.node_name
+            let awaited = awaited(&self.status.blockers).unwrap_or_else(|| "its pods".into());
+            self.fail(
+                DEADLINE_EXCEEDED,
+                &format!("the deadline passed while waiting for {awaited}"),
             );
         }
+    }
+
+    pub(super) fn fail(&mut self, reason: &str, cause: &str) {
+        self.turn.plan = Plan::default();
+        (self.status.phase, self.status.reason) = (Phase::Failed, Some(reason.into()));
+        self.status.message = format!(
+            "{cause}; the node stays cordoned: clear that and run `haulout drain {} --retry`, or \
+             release it",
+            self.request.node_name
+        );
     }
 }

@@ -6,14 +6,18 @@ use haulout_api::{
     maintenance::{Milestone, Phase},
     status::Blocker,
 };
+use jiff::Timestamp;
 
 use super::{Outcome, Work};
 use crate::{
-    Reading,
+    Effect, Reading,
     cluster::Node,
     effect::after,
-    storage,
-    work::{Site, backend_blocker, unreadable_holds},
+    holds::{Holds, NodeEdit},
+    leftovers,
+    preflight::whole_micros,
+    storage::{self, Inventory},
+    work::{Site, Turn, unreadable_holds},
 };
 
 /// How long a slot is kept for storage to come back. After that, its budget counts it if it is down.
@@ -73,26 +77,71 @@ impl Work<'_> {
         Ok(())
     }
 
-    /// Lifts the hold, waits for the node's storage, and only then frees the slot. Returns whether
-    /// all is done.
+    /// Has storage started, lifts the hold, takes back an evacuation, waits for the backend, and only
+    /// then frees the slot. Returns whether all is done.
     pub(super) fn let_go(&mut self) -> Outcome<bool> {
         let known = std::mem::take(&mut self.status.blockers);
         // A namesake may carry a copy of the annotation, as after a restore from backup.
         let bound = self.status.node_uid.as_ref();
-        if let Some(site) = self.site.filter(|site| bound.is_none_or(|uid| *uid == site.node.uid)) {
-            let blockers = match self.turn.lift(&site.node) {
-                Ok(false) => Some(Vec::new()),
-                Err(fault) if self.status.has_reached(Milestone::Cordoned) => {
-                    Some(vec![unreadable_holds(&site.node, &fault)])
-                }
-                _ => self.await_storage(site, known),
-            };
-            if let Some(blockers) = blockers {
-                self.wait_for(blockers);
-                return Ok(false);
-            }
+        if let Some(site) = self.site.filter(|site| bound.is_none_or(|uid| *uid == site.node.uid))
+            && let Some(blockers) = self.give_back(site, known)?
+        {
+            self.wait_for(blockers);
+            return Ok(false);
         }
         self.turn.free_slots()
+    }
+
+    /// What the node's return waits for, if anything.
+    fn give_back(&mut self, site: &Site, known: Vec<Blocker>) -> Outcome<Option<Vec<Blocker>>> {
+        if self.ask_for_stop(&site.node, false) {
+            return Ok(Some(Vec::new()));
+        }
+        if let Some(blocker) = self.await_start(site) {
+            return Ok(Some(vec![blocker]));
+        }
+        match self.turn.lift(&site.node) {
+            Ok(false) => return Ok(Some(Vec::new())),
+            Err(fault) if self.status.has_reached(Milestone::Cordoned) => {
+                return Ok(Some(vec![unreadable_holds(&site.node, &fault)]));
+            }
+            _ => {}
+        }
+        if self.has_begun_evacuating() {
+            let allowed = self.turn.seen.config.storage_work.start_timeout.get() + RECOVERY_TIME;
+            let deadline = after(self.released_at(), allowed);
+            if self.turn.is_due(deadline) {
+                self.leave_evacuation(&site.node);
+                return Ok(Some(Vec::new()));
+            }
+            if let Err(wait) = self.undo_evacuation(site)? {
+                return Ok(Some(wait.map_or(known, |blocker| vec![blocker])));
+            }
+        }
+        Ok(self.await_storage(site, known))
+    }
+
+    /// When the request first had to wait on its way back.
+    pub(super) fn released_at(&mut self) -> Timestamp {
+        self.status.released_at.get_or_insert(whole_micros(self.turn.now)).0
+    }
+
+    /// Gives up on a backend that will not take an evacuation back, with a note on the node.
+    fn leave_evacuation(&mut self, node: &Node) {
+        let members = self.status.evacuation.take().into_iter().flat_map(|it| it.members);
+        let left: Vec<String> = members
+            .map(|it| {
+                format!(
+                    "storage node {} of backend {} may still be closed to new data",
+                    it.id, it.backend
+                )
+            })
+            .collect();
+        if let Ok(holds) = Holds::of(node) {
+            let leftovers = leftovers::note(node, self.turn.owner, &left);
+            let edit = NodeEdit { leftovers, ..holds.lift(self.turn.owner) };
+            self.turn.plan.effects.push(Effect::WriteNode(edit));
+        }
     }
 
     /// What keeps a drained node's storage from being back, healthy and done rebalancing.
@@ -110,20 +159,14 @@ impl Work<'_> {
         {
             return None;
         }
-        for backend in backends {
-            let absence = |reading: &storage::Reading| match &reading.outcome {
-                Ok(inventory) => (site)
-                    .storage_absence(backend, inventory, self.status.had_storage_pod)
-                    .or_else(|| inventory.unrest(&backend.name)),
-                Err(it) => Some(backend_blocker(&backend.name, it.kind.reason(), &it.message)),
+        let had_pod = self.status.had_storage_pod;
+        let outcome = backends.try_for_each(|backend| {
+            let absence = |turn: &Turn, inventory: &Inventory| {
+                site.storage_absence(backend, inventory, had_pod)
+                    .or_else(|| turn.unrest(backend, inventory))
             };
-            if let Some(blocker) = self.turn.watch(&backend.name, since).and_then(absence) {
-                return Some(vec![blocker]);
-            }
-            if self.turn.fresh_reading(&backend.name, Some(since)).is_none() {
-                return Some(known);
-            }
-        }
-        None
+            self.turn.await_backend(&backend.name, since, absence).map(drop)
+        });
+        outcome.err().map(|wait| wait.map_or(known, |blocker| vec![blocker]))
     }
 }

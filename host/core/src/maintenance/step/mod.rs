@@ -3,8 +3,10 @@
 mod admission;
 mod draining;
 mod ending;
+mod evacuating;
+mod stopping;
 
-use draining::DEADLINE_EXCEEDED;
+use evacuating::EVACUATION_FAILED;
 use haulout_api::{
     maintenance::{Milestone, NodeMaintenanceStatus, Phase},
     status::Blocker,
@@ -15,7 +17,7 @@ use super::{Request, report};
 use crate::{
     Effect, Reading,
     holds::Holds,
-    work::{Observed, Site, Step, Turn, Unsure, unreadable_holds},
+    work::{DEADLINE_EXCEEDED, Observed, Site, Step, Turn, Unsure, unreadable_holds},
 };
 
 /// Takes a request one step further.
@@ -24,11 +26,12 @@ use crate::{
 /// effects, is harmless.
 pub fn step(request: &Request, seen: Observed, now: Timestamp) -> Step<NodeMaintenanceStatus> {
     let (reason, settings) = (&request.reason, &request.drain.or(&seen.config.drain));
+    let (turn, evacuates) = (Turn::new(&request.owner, seen, now), request.evacuate);
     let mut work = Work {
         request,
         site: seen.site(&request.node_name),
         status: request.status.clone().unwrap_or_default(),
-        turn: Turn { reason, settings, ..Turn::new(&request.owner, seen, now) },
+        turn: Turn { reason, settings, evacuates, ..turn },
     };
     let outcome = if request.is_withdrawn { work.restore() } else { work.advance() };
     if let Err(unsure) = outcome {
@@ -60,7 +63,8 @@ impl<'a> Work<'a> {
         if self.status.observed_generation != self.request.generation {
             self.take_up_edit();
         }
-        let node_is_lost = self.status.reason.as_deref().is_some_and(|r| r != DEADLINE_EXCEEDED);
+        let keeps_node = |reason: &str| [DEADLINE_EXCEEDED, EVACUATION_FAILED].contains(&reason);
+        let node_is_lost = self.status.reason.as_deref().is_some_and(|it| !keeps_node(it));
         if self.status.phase == Phase::Overridden || node_is_lost {
             return self.let_go().map(drop);
         }
@@ -93,6 +97,9 @@ impl<'a> Work<'a> {
         if self.claim_slot(node) {
             return self.turn.confirm(Reading::Records);
         }
+        if self.status.evacuation.as_ref().is_some_and(|it| it.undoing) {
+            return self.take_back_evacuation(site);
+        }
         match self.status.phase {
             Phase::Pending if !self.status.has_passed_preflight() => self.qualify(site, None),
             Phase::Pending => {
@@ -106,18 +113,34 @@ impl<'a> Work<'a> {
 
     fn take_up_edit(&mut self) {
         self.status.observed_generation = self.request.generation;
+        // The checks that a node has passed for one kind of drain do not hold for the other.
+        let evacuation = self.status.evacuation.as_ref().filter(|it| !it.undoing);
+        let is_another_drain = self.request.evacuate != evacuation.is_some();
         match (self.status.phase, &self.status.started_at) {
-            (Phase::Failed, _) => {
-                let status = &mut self.status;
-                (status.phase, status.reason, status.preflight) = (Phase::Pending, None, None);
-                (status.started_at, status.deadline) = (None, None);
-                status.blockers.clear();
+            (Phase::Failed, _) => self.start_over(),
+            (Phase::Pending | Phase::Draining | Phase::Drained, _) if is_another_drain => {
+                self.start_over();
             }
             // A change in the configuration never moves a deadline; the request's own does.
-            (Phase::Draining, Some(started_at)) if self.request.drain.deadline.is_some() => {
+            (Phase::Draining, Some(started_at))
+                if self.request.drain.deadline.is_some()
+                    && evacuation.is_none_or(|it| it.deadline.is_none()) =>
+            {
                 self.status.deadline = self.deadline_from(started_at.0);
             }
             _ => {}
+        }
+    }
+
+    fn start_over(&mut self) {
+        let status = &mut self.status;
+        (status.phase, status.reason, status.preflight) = (Phase::Pending, None, None);
+        (status.started_at, status.deadline) = (None, None);
+        status.blockers.clear();
+        if self.request.evacuate {
+            status.evacuation.iter_mut().for_each(|it| it.deadline = None);
+        } else {
+            self.begin_undoing();
         }
     }
 

@@ -68,6 +68,7 @@ impl World {
                 tenancy: cached.unwrap_or(&self.tenancy).clone(),
             }],
             backends: &[],
+            claims: &BTreeMap::new(),
             ledger: Ok(&self.ledger),
             fleet: &Fleet::default(),
             config: &self.config,
@@ -119,7 +120,11 @@ impl World {
                 });
                 "check".into()
             }
-            Effect::Inventory(..) | Effect::Drive(_) | Effect::Assess(_) => {
+            Effect::Inventory(..)
+            | Effect::Drive(_)
+            | Effect::Assess(_)
+            | Effect::Vet(..)
+            | Effect::Route(_) => {
                 panic!("there is no backend")
             }
             Effect::File(_) | Effect::Amend(_) => panic!("only a migration has NodeDrains"),

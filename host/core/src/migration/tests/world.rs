@@ -144,6 +144,7 @@ impl World {
 
     pub fn step(&self, reading: Reading) -> Step<StorageMigrationStatus> {
         let backend = Backend {
+            storage_cluster: None,
             name: "store".into(),
             node_selector: Selector::default(),
             manage: true,
@@ -158,6 +159,7 @@ impl World {
             nodes.insert(name.into(), Arc::new(Node { annotations, ..node(name) }));
         }
         let seen = Observed {
+            claims: &crate::cluster::Claims::new(),
             reading,
             sites: &[],
             ledger: Ok(&self.ledger),

@@ -137,6 +137,7 @@ impl World {
     fn step(&self) -> Step<NodeDrainStatus> {
         let node = Arc::new(self.node.clone());
         let backend = Backend {
+            storage_cluster: None,
             name: "store".into(),
             node_selector: Selector::default(),
             manage: self.is_managed,
@@ -145,6 +146,7 @@ impl World {
         };
         let site = (!self.is_node_gone).then(|| Site { node: node.clone(), ..Site::default() });
         let seen = Observed {
+            claims: &crate::cluster::Claims::new(),
             reading: Reading::Fleet,
             sites: site.as_slice(),
             ledger: self.ledger_fault.as_ref().map_or(Ok(&self.ledger), Err),

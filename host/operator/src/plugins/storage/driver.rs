@@ -1,6 +1,6 @@
 //! One driver, asked in the core's terms.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use haulout_core::{
     preflight::Finding,
@@ -27,10 +27,16 @@ impl Driver {
 
     /// What it can do, and how its nodes must be treated.
     pub fn profile(&self) -> Profile {
+        let traits = self.0.traits();
+        let has = |is_set: fn(&wit::Traits) -> bool| traits.is_some_and(is_set);
         Profile {
             abilities: self.abilities().iter().copied().collect(),
-            starts_under_cordon: self.0.traits().is_some_and(|traits| traits.starts_under_cordon),
-            pods: (self.0.traits().into_iter().flat_map(|traits| &traits.pods))
+            needs_stop: has(|it| it.needs_stop),
+            stops_under_applications: has(|it| it.stops_under_applications),
+            needs_disruption_budget: has(|it| it.needs_disruption_budget),
+            starts_under_cordon: has(|it| it.starts_under_cordon),
+            rebalancing_lag: Duration::from_millis(traits.map_or(0, |it| it.rebalancing_lag)),
+            pods: (traits.into_iter().flat_map(|traits| &traits.pods))
                 .map(|own| (own.namespace.clone(), own.labels.iter().cloned().collect()))
                 .collect(),
         }

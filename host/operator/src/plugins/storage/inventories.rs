@@ -6,8 +6,9 @@ use std::{
     time::Instant,
 };
 
-use haulout_core::storage::Reading;
+use haulout_core::{storage::Reading, worker_drain::Knowledge};
 use jiff::Timestamp;
+use tokio::sync::watch;
 
 use crate::{Metrics, plugins::PluginSet};
 
@@ -16,6 +17,8 @@ use crate::{Metrics, plugins::PluginSet};
 pub struct Inventories {
     /// By the revision of the set of plugins, and the backend's name.
     desks: Mutex<BTreeMap<(u64, String), Arc<Desk>>>,
+    /// By the backend's name, whichever revision read it.
+    known: watch::Sender<BTreeMap<String, Knowledge>>,
 }
 
 #[derive(Default)]
@@ -50,7 +53,27 @@ impl Inventories {
         let (backend, finished_at) = (backend.into(), Timestamp::now());
         let reading = Arc::new(Reading { backend, outcome, began_at, finished_at });
         *lock(&desk.latest) = Some((reading.clone(), began));
+        self.note(plugins, &reading);
         reading
+    }
+
+    /// What is known of each backend. It changes when what one holds does, or whether it can be read.
+    pub fn known(&self) -> watch::Receiver<BTreeMap<String, Knowledge>> {
+        self.known.subscribe()
+    }
+
+    fn note(&self, plugins: &PluginSet, reading: &Arc<Reading>) {
+        self.known.send_if_modified(|known| {
+            known.retain(|name, _| plugins.backends().iter().any(|backend| backend.name == *name));
+            let before = known.get(&reading.backend);
+            if before.is_some_and(|before| before.latest.began_at > reading.began_at) {
+                return false;
+            }
+            let is_news = before.is_none_or(|before| before.latest.outcome != reading.outcome);
+            let inventory = reading.outcome.clone().ok().or_else(|| before?.inventory.clone());
+            known.insert(reading.backend.clone(), Knowledge { latest: reading.clone(), inventory });
+            is_news
+        });
     }
 
     /// A mended configuration gets a desk of its own, and so does not queue behind a call that hangs.

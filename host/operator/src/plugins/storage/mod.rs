@@ -4,11 +4,14 @@ mod convert;
 mod driver;
 mod inventories;
 mod preflight;
+mod routes;
 
 use haulout_core::{
     plugin::Silence,
+    preflight::Finding,
     storage::{
         Assessment, Backend, Call, Failure, FailureKind, Inventory, Look, Progress, Reading,
+        Subject,
     },
 };
 use jiff::Timestamp;
@@ -47,6 +50,16 @@ impl PluginSet {
         }
     }
 
+    /// Asks a backend's driver whether it would let a member go.
+    pub async fn vet(
+        &self,
+        backend: &str,
+        subject: &Subject,
+        metrics: &Metrics,
+    ) -> Result<Vec<Finding>, Failure> {
+        self.driver_or_failure(backend)?.vet(subject, Some(metrics)).await
+    }
+
     /// Has the driver of the call's backend take a step.
     pub async fn act(&self, call: &Call, metrics: &Metrics) -> Result<Progress, Failure> {
         self.driver_or_failure(&call.backend)?.pursue(call, Some(metrics)).await
@@ -71,12 +84,13 @@ impl PluginSet {
 impl Entry {
     /// The backend that it drives, if it is under `backends`.
     pub(super) fn backend(&self) -> Option<Backend> {
-        let terms = self.spec.backend?;
+        let terms = self.spec.backend.as_ref()?;
         Some(Backend {
             name: self.spec.name.clone(),
             node_selector: self.spec.node_selector.clone(),
             manage: terms.manage,
             tolerance: terms.tolerance,
+            storage_cluster: terms.storage_cluster.clone(),
             driver: self.driver().map(|driver| driver.profile()),
         })
     }

@@ -37,7 +37,8 @@ impl Surroundings {
         question: Arc<Question>,
         readings: Option<Vec<Arc<Reading>>>,
     ) -> Self {
-        Self { asked: Asked(question), evacuates: workflow == Workflow::NodeDrain, readings }
+        let evacuates = question.evacuates || workflow == Workflow::NodeDrain;
+        Self { asked: Asked(question), evacuates, readings }
     }
 }
 
@@ -51,7 +52,10 @@ impl Target for Surroundings {
     }
 
     fn storage(&self) -> Result<Vec<wit::View>, String> {
-        let readings = self.readings.as_ref().ok_or("backends are read only for a preflight")?;
+        let readings = self
+            .readings
+            .as_ref()
+            .ok_or("backends are read only for a preflight, and for claims")?;
         let (node, mut views) = (&self.asked.0.node.name, Vec::new());
         for Reading { backend, outcome, .. } in readings.iter().map(Arc::as_ref) {
             let inventory = outcome

@@ -1,0 +1,65 @@
+//! What must be true before a node's storage is stopped or changed.
+
+use std::collections::BTreeSet;
+
+use haulout_api::status::Blocker;
+
+use super::{Site, Turn};
+use crate::{
+    cluster::Node,
+    drain::{awaiting_detachment, pod_blocker},
+    holds::Owner,
+    node_drain, node_ops,
+    storage::{Backend, Budget, Inventory, Profile},
+    text,
+};
+
+impl Turn<'_> {
+    /// Other work that is changing the node's storage, and so needs it and the machine running.
+    pub fn storage_rival(&self, node: &Node) -> Option<Blocker> {
+        let message = "it is changing the node's storage, so that must stay up until it ends";
+        let changes = |rival: &Owner| [node_drain::KIND, node_ops::KIND].contains(&&*rival.kind);
+        self.rival(node, changes, message)
+    }
+
+    /// Other work that claims the node's slot, if any `is_it`.
+    pub fn rival(&self, node: &Node, is_it: impl Fn(&Owner) -> bool, why: &str) -> Option<Blocker> {
+        let rival = self.seen.ledger.ok()?.rivals(self.owner, node).find(|rival| is_it(rival))?;
+        Some(text::blocker(&rival.kind, &rival.name, "StorageInUse", why))
+    }
+
+    /// Why a backend cannot spare a node that has its slot: others have gone down since.
+    pub fn excess(&self, backend: &Backend, inventory: &Inventory, node: &Node) -> Option<Blocker> {
+        let ledger = match self.seen.ledger {
+            Ok(ledger) => ledger,
+            Err(fault) => return Some(super::unreadable_ledger(fault)),
+        };
+        let excess = || Budget::of(backend, inventory, self.seen.fleet, ledger).excess(&[node]);
+        inventory.distrust(&backend.name).or_else(excess)
+    }
+}
+
+impl Site {
+    /// An application that uses one of a backend's volumes here, if its storage cannot stop under one.
+    pub(crate) fn storage_user(&self, profile: &Profile, inventory: &Inventory) -> Option<Blocker> {
+        if profile.stops_under_applications {
+            return None;
+        }
+        let tenancy = &self.tenancy;
+        let mut volumes: BTreeSet<&String> =
+            inventory.volumes.iter().filter_map(|it| it.persistent_volume.as_ref()).collect();
+        for pod in tenancy.pods.iter().filter(|pod| profile.owns(pod)) {
+            volumes.retain(|volume| tenancy.volumes_of(pod).all(|its| its != *volume));
+        }
+        let mut running = tenancy.pods.iter().filter(|pod| !pod.is_finished());
+        let user = running.find_map(|pod| {
+            let volume = tenancy.volumes_of(pod).find(|volume| volumes.contains(volume))?;
+            let message = format!("it uses volume {volume}, and must leave before storage stops");
+            Some(pod_blocker(pod, "UsesVolume", &message))
+        });
+        let mut attached = tenancy.attachments.iter();
+        let attached =
+            attached.find(|it| it.volume.as_ref().is_some_and(|it| volumes.contains(it)));
+        user.or_else(|| attached.map(|attachment| awaiting_detachment(attachment)))
+    }
+}

@@ -1,0 +1,1 @@
+//! The decisions that no end-to-end test can stage at will.
