@@ -40,6 +40,17 @@ impl Rig {
         Self { lh, plain: plain::Rig::on(site, &[]).await }
     }
 
+    /// The default cluster, with the controller `worker-drain` on.
+    pub async fn following_cordons() -> Self {
+        let site = Site::uninstalled().await;
+        let lh = site.add_longhorn().await;
+        let mut values = lh.chart_values();
+        values["controllers"] = serde_json::json!({"worker-drain": true});
+        site.install(NAMESPACE, values).await;
+        site.write_config(&(lh.config() + NO_LIMIT)).await;
+        Self { lh, plain: plain::Rig::on(site, &["--enable=worker-drain"]).await }
+    }
+
     /// Adds a volume on these nodes, and a Deployment that uses it on the first of them.
     pub async fn application(&self, name: &str, nodes: &[&str]) {
         self.lh.add_volume(name).on(nodes).claimed(self).await;

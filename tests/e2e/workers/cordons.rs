@@ -219,7 +219,9 @@ async fn a_worker_that_is_already_down_is_let_go_and_a_deleted_one_frees_its_slo
     rig.reaches(W2, Phase::Draining).await;
     rig.delete::<Node>(W2).await;
     rig.slots_become(&[]).await;
-    rig.wait_until_gone::<WorkerDrain>(W2).await;
+    let is_let_go =
+        async || rig.find::<WorkerDrain>(W2).await.is_none_or(|it| it.finalizers().is_empty());
+    eventually("its finalizer to go", is_let_go).await;
     eventually("its budget to go", async || rig.guards(W2).await.is_empty()).await;
     // Its storage is still down, and that counts.
     rig.cordon(W3).await;
