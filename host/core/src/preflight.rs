@@ -151,7 +151,7 @@ impl Checks {
         run.covers_essentials(question) && (self.overtaken >= 2 || run.covers_details(question))
     }
 
-    fn ask(&self, question: &Question, plan: &mut Plan) {
+    pub(crate) fn ask(&self, question: &Question, plan: &mut Plan) {
         let is_asked = |effect: &Effect| matches!(effect, Effect::Check(it) if it.node.uid == question.node.uid);
         if !self.asking && !plan.effects.iter().any(is_asked) {
             plan.effects.push(Effect::Check(Arc::new(question.clone())));

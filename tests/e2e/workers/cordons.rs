@@ -74,9 +74,9 @@ async fn an_eviction_that_beats_the_operator_is_refused_and_workers_go_in_order_
     rig.cordon(W3).await;
     assert!(!rig.is_evictable(&rig.storage_pod(W3)).await);
     rig.start_successor().await;
-    rig.shows(W3, Phase::Detected, "worker-1").await;
+    rig.shows(W3, Phase::Detected, "Budget storage/sb").await;
     rig.cordon(W2).await;
-    rig.shows(W2, Phase::Detected, "worker-1").await;
+    rig.shows(W2, Phase::Detected, "Budget storage/sb").await;
     assert!(!rig.is_evictable(&rig.storage_pod(W3)).await);
 
     rig.sb.hold(Work::Shutdown);

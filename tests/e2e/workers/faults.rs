@@ -52,7 +52,7 @@ async fn a_failed_drain_keeps_its_slot_and_still_starts_what_it_stopped() {
         [Status::Offline, Status::Online]
     );
     rig.cordon(W2).await;
-    rig.shows(W2, Phase::Detected, "worker-1").await;
+    rig.shows(W2, Phase::Detected, "Budget storage/sb").await;
     assert_eq!(rig.slots().await, [W1]);
     assert!(!rig.is_evictable(&rig.sb.storage_pod(&ids[1])).await);
     rig.uncordon(W2).await;
@@ -120,6 +120,7 @@ async fn no_call_takes_effect_twice_when_the_operator_dies_or_its_status_write_i
     // The restart is accepted, and the next write of the status meets another's.
     let accepted = rig.sb.trap_after(Route::Restart);
     rig.sb.hold(Work::Health);
+    rig.sb.hold(Work::Rebalancing);
     rig.uncordon(first).await;
     accepted.sprung().await;
     let path = format!("/workerdrains/{first}/status");
@@ -131,7 +132,6 @@ async fn no_call_takes_effect_twice_when_the_operator_dies_or_its_status_write_i
     write.release();
     rig.sb.wait_for_work(Work::Health).await;
     rig.replace_operator().await;
-    rig.sb.hold(Work::Rebalancing);
     assert_eq!(rig.shutdown_calls(second), 0);
     rig.sb.release(Work::Health);
     rig.shows(first, Phase::RestartCalled, "it is rebalancing").await;

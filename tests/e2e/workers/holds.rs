@@ -2,6 +2,7 @@
 
 use haulout_api::{
     maintenance::{self, NodeMaintenance},
+    names::HOLDS_ANNOTATION,
     worker_drain::{Phase, WorkerDrain},
 };
 use haulout_lab::{
@@ -22,6 +23,18 @@ async fn storage_stops_only_after_the_applications_and_their_volumes_and_starts_
     rig.sb.add_volume("db").on(&id).claimed(&rig).await;
     rig.annotate::<PersistentVolume>("db", DETACH_AFTER, Some("never")).await;
     rig.pod("db", W1).claim("db").never_stops().await;
+
+    // Neither does a hold that only cordons stop anything, nor a drain of some pods.
+    let owner = json!({"kind": "Quarantine", "name": W2, "uid": "1"});
+    let hold =
+        json!({"owner": owner, "reason": "", "since": "2026-01-01T00:00:00Z", "cordon": true});
+    let record = json!({"version": 1, "holds": [hold], "ours": {"cordon": true}}).to_string();
+    let patch = json!({"metadata": {"annotations": {HOLDS_ANNOTATION: record}}, "spec": {"unschedulable": true}});
+    rig.kubectl(&["patch", "node", W2, "--field-manager=haulout", "-p", &patch.to_string()]).await;
+    rig.request_drain(W1, json!({"podSelector": {"matchLabels": {"app": "nothing"}}})).await;
+    rig.drained(W1).await;
+    assert_eq!(rig.list::<WorkerDrain>().await, []);
+
     rig.request(W1).await;
     rig.terminating("db").await;
     rig.leader.a_while().await;

@@ -40,10 +40,10 @@ async fn each_bad_pin_blocks_with_its_own_event_and_the_fix_in_it_works_as_print
         pin("db", value).await;
         blocks(words).await;
     }
-    rig.annotate::<PersistentVolumeClaim>("shop/cache", PIN, None).await;
     rig.sb.set_status(&offline, Status::Offline);
     pin("db", &offline).await;
     let note = blocks("offline").await;
+    rig.annotate::<PersistentVolumeClaim>("shop/cache", PIN, None).await;
     assert_eq!(
         (rig.ops_says("out", Phase::Pending, "shop/db").await.triggered, rig.slots().await),
         (false, vec![])

@@ -16,8 +16,6 @@ mod removal;
 mod report;
 mod stages;
 mod step;
-#[cfg(test)]
-mod tests;
 
 pub use binding::Estate;
 use haulout_api::storage_nodes::{

@@ -160,7 +160,14 @@ impl<'a> Exodus<'a> {
     /// Takes room for each of a load's leaving replicas, on members that lack one.
     fn place(self, load: &Load, destination: Option<&str>, spaces: &mut [Space]) -> bool {
         let is_on = |member: &str| load.volumes.iter().any(|volume| volume.is_on(member));
-        let leaving = self.sources.iter().filter(|source| is_on(source)).count();
+        // A replica beyond those that its owner wants is dropped, and needs no place.
+        let lacking = load.volumes.iter().map(|volume| {
+            let (gone, kept): (Vec<_>, Vec<_>) =
+                volume.replicas.iter().partition(|it| self.sources.contains(&it.member));
+            let kept = kept.iter().filter(|replica| replica.healthy).count();
+            gone.len().min((volume.replication as usize).saturating_sub(kept))
+        });
+        let leaving = lacking.max().unwrap_or(0);
         let (size, count) = (load.size(), load.volumes.len());
         let mut fitting: Vec<(&mut u64, &mut usize)> = (spaces.iter_mut())
             .filter(|space| destination.is_none_or(|member| member == space.member))

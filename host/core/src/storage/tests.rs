@@ -109,3 +109,49 @@ fn a_third_replica_needs_a_target_unless_there_are_just_three_nodes() {
     let pinned = Volume { pinned: Some("it is told to stay".into()), ..volume("x", &["a"], 1) };
     assert_eq!(obstacle(&inventory(&FIVE, [pinned]), &[]), Some("VolumePinned"));
 }
+
+#[test]
+fn a_surplus_replica_needs_no_room_and_a_group_needs_it_in_one_place() {
+    let mut store = inventory(&["a", "b", "c", "d"], [volume("x", &["a", "b", "c", "d"], 1)]);
+    store.volumes[0].replication = 3;
+    assert_eq!(obstacle(&store, &[]), None);
+
+    store.volumes = vec![volume("x", &["a"], 60), volume("y", &["a"], 60)];
+    assert_eq!(obstacle(&store, &[]), None);
+    store.volumes.iter_mut().for_each(|volume| volume.group = Some("nqn".into()));
+    assert_eq!(obstacle(&store, &[]), Some("NoRoomOnTargets"));
+}
+
+#[test]
+fn a_node_that_runs_but_ails_counts_against_others_and_gets_no_free_pass() {
+    let mut store = inventory(&FIVE, []);
+    store.members[0].healthy = false;
+    assert_eq!(shortage(&store, None, &[]), None);
+    assert_eq!(shortage(&store, None, &["b"]).unwrap(), "Tolerance");
+    store.members[0].healthy = true;
+    store.members[1].healthy = false;
+    assert_eq!(shortage(&store, None, &[]).unwrap(), "Tolerance");
+}
+
+#[test]
+fn calm_begins_anew_with_each_return_and_each_doubt() {
+    let mut dealings = Dealings::default();
+    let mut calm_after = |second: i64, change: fn(&mut Inventory)| {
+        let (mut store, at) = (inventory(&FIVE, []), Timestamp::from_second(second).unwrap());
+        change(&mut store);
+        let (backend, outcome) = ("store".into(), Ok(Arc::new(store)));
+        dealings.finished_reading(Arc::new(Reading {
+            backend,
+            outcome,
+            began_at: at,
+            finished_at: at,
+        }));
+        dealings.calm_since("store").map(Timestamp::as_second)
+    };
+    assert_eq!(calm_after(1, |it| it.members[0].healthy = false), Some(1));
+    assert_eq!(calm_after(2, |_| {}), Some(2));
+    assert_eq!(calm_after(3, |it| it.members[1].healthy = false), Some(2));
+    assert_eq!(calm_after(4, |it| it.rebalancing = true), None);
+    assert_eq!(calm_after(5, |_| {}), Some(5));
+    assert_eq!(calm_after(6, |it| drop(it.members.pop())), Some(6));
+}

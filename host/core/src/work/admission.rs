@@ -140,6 +140,19 @@ impl<'a> Turn<'a> {
         Ok(are_fresh)
     }
 
+    /// Asks the checks again if they answered while another node, which is back now, had a slot.
+    /// Returns whether it did.
+    pub fn renew(&mut self, admission: &Admission) -> bool {
+        let mut outdated = admission.asked.iter();
+        let Some((site, question, _)) =
+            outdated.find(|(_, now, run)| !run.question.departing.is_subset(&now.departing))
+        else {
+            return false;
+        };
+        self.memory_of(site).checks.ask(question, &mut self.plan);
+        true
+    }
+
     /// The names of the storage budgets that count any of the nodes, as far as is known.
     pub fn storage_budget_names(&self, nodes: &[&Node]) -> Vec<String> {
         let budgets = self.storage_budgets(nodes, &Ledger::default()).unwrap_or_default();

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Reading,
+    budgets::BLOCKER_KIND,
     cluster::Pod,
     drain::pod_blocker,
     effect::after,
@@ -102,13 +103,24 @@ impl<'a> Work<'a> {
         let admission = self.turn.preflight_storage(site, leaves, self.status.preflight.as_ref());
         let (Some(admission), Ok(ledger)) = (admission, seen.ledger) else { return Ok(false) };
         self.status.preflight = Some(admission.report.clone());
-        let mut blockers = admission.blockers.clone();
-        if blockers.is_empty() && !has_slot {
-            blockers = self.turn.queue(&admission, ledger, self.filing.arrival);
-            blockers.retain(|it| it.kind != "Budget" || storage::backend_of(&it.name).is_some());
+        let mut full = Vec::new();
+        if !has_slot {
+            full = self.turn.queue(&admission, ledger, self.filing.arrival);
+            full.retain(|it| it.kind == BLOCKER_KIND && storage::backend_of(&it.name).is_some());
         }
+        // Checks object to the worker that is out. That is no news, and must not cost this one its
+        // place in the queue, so they count only by answers from after its turn has come.
+        let is_taken =
+            |budget: &Blocker| ledger.slots.iter().any(|it| it.budgets.contains(&budget.name));
+        if full.iter().any(is_taken) {
+            return self.hold_back(full).map(|()| false);
+        }
+        let blockers = [admission.blockers.clone(), full].concat();
         if blockers.is_empty() {
             return self.turn.vouch(&admission, has_slot);
+        }
+        if self.turn.renew(&admission) {
+            return Ok(false);
         }
         self.hold_back(blockers).map(|()| false)
     }

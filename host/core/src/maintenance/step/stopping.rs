@@ -60,13 +60,17 @@ impl<'a> Work<'a> {
     }
 
     fn await_stop(&mut self, site: &'a Site, survey: &Survey) -> Outcome<Result<(), Wait>> {
-        let (node, was_drained) = (&site.node, self.status.phase == Phase::Drained);
+        let node = &site.node;
         let is_asked = self.own_hold(node).is_some_and(|hold| hold.stop_storage);
         let (mut is_ours, mut theirs) = (is_asked, Vec::new());
         let backends =
             self.status.backends.iter().filter(|it| self.turn.seen.backend(it).is_some());
-        // Neither a driver's outage nor a backend's is news about a node that is drained.
-        for name in backends.filter(|_| !was_drained) {
+        // A drain of some pods only leaves storage alone, unless its pods are among them. And
+        // neither a driver's outage nor a backend's is news about a node that is drained.
+        let is_whole = self.turn.settings.pod_selector.is_none();
+        let matters = survey.departures().next().is_some()
+            || (is_whole && self.status.phase != Phase::Drained);
+        for name in backends.filter(|_| matters) {
             match self.turn.profile(name) {
                 Ok((backend, profile)) if backend.manage => is_ours |= profile.needs_stop,
                 Ok((backend, profile)) => {

@@ -1,1 +1,0 @@
-//! The decisions that no end-to-end test can stage at will.
