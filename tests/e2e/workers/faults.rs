@@ -123,9 +123,9 @@ async fn no_call_takes_effect_twice_when_the_operator_dies_or_its_status_write_i
     rig.sb.hold(Work::Rebalancing);
     rig.uncordon(first).await;
     accepted.sprung().await;
-    let path = format!("/workerdrains/{first}/status");
+    let suffix = format!("/workerdrains/{first}/status");
     let write =
-        rig.api().pause_next(move |call: &Request| call.is_write() && call.path.ends_with(&path));
+        rig.api().pause_next(move |call: &Request| call.is_write() && call.path.ends_with(&suffix));
     accepted.release();
     write.sprung().await;
     rig.annotate::<WorkerDrain>(first, "seen-by", Some("someone")).await;

@@ -67,8 +67,8 @@ impl StorageCluster {
     /// How many workers may be down at once, as far as this resource says.
     pub fn worker_limit(&self) -> u32 {
         let positive = |count: Option<i32>| u32::try_from(count?).ok().filter(|count| *count > 0);
-        let wishes = [self.spec.max_fault_tolerance, self.spec.max_concurrent_worker_restarts];
-        let wished = wishes.into_iter().filter_map(positive).min().unwrap_or(1);
+        let set = [self.spec.max_fault_tolerance, self.spec.max_concurrent_worker_restarts];
+        let wished = set.into_iter().filter_map(positive).min().unwrap_or(1);
         let borne = positive(self.status.as_ref().and_then(|it| it.max_fault_tolerance));
         borne.map_or(wished, |borne| wished.min(borne))
     }
