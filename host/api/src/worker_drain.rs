@@ -55,6 +55,9 @@ pub struct WorkerDrainStatus {
     /// The phase in which it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_in: Option<Phase>,
+    /// Whether it was deleted before it failed, so that the deletion is no decision to give up.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub outlives_deletion: bool,
     /// One line on what is happening.
     pub message: String,
     /// The generation of the spec that this status reflects.

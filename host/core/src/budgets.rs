@@ -70,6 +70,8 @@ pub struct Fleet {
     pub waiters: BTreeSet<Waiter>,
     /// The nodes that work says it holds. They count even if the ledger has been lost.
     pub held: BTreeSet<Uid>,
+    /// Those of them that it says it has cordoned.
+    pub cordoned: BTreeSet<Uid>,
     /// The limit that each StorageCluster sets, if those are watched.
     pub worker_limits: Option<BTreeMap<StorageCluster, u32>>,
 }
@@ -262,6 +264,7 @@ mod tests {
         });
         Fleet {
             worker_limits: None,
+            cordoned: BTreeSet::new(),
             nodes: nodes.iter().map(node).collect(),
             waiters: waiters.collect(),
             held: [].into(),

@@ -29,7 +29,7 @@ async fn a_last_replica_holds_its_node_until_another_is_complete() {
     check_says(&rig, S1, "storage", "the last healthy replica of default/db").await;
     // The instance manager has no controller, and a PDB that yields only to a cordon.
     let failed = checks(&rig, S1).await.into_iter().filter(|check| !check.passed);
-    assert_eq!(Vec::from_iter(failed.map(|check| check.name)), ["storage"]);
+    assert_eq!(failed.map(|check| check.name).collect::<Vec<_>>(), ["storage"]);
 
     rig.lh.hold_rebuilds();
     rig.lh.set_replicas("db", 2).await;

@@ -20,11 +20,15 @@ async fn each_action_brings_its_state_about_once_and_only_within_the_tolerance()
     rig.ops_says("next", Phase::Pending, "suspended").await;
     rig.delete_ops("next").await;
     rig.ops_is_gone("next").await;
+    rig.operate("wrong", W1, json!({"action": "restart"})).await;
+    rig.ops_says("wrong", Phase::Failed, "is suspended; use the action resume").await;
     act("resume", json!({"action": "resume"}), Status::Online).await;
     act("needless", json!({"action": "restart"}), Status::Online).await;
     assert_eq!(rig.sb.restarts(&id).arrivals.len(), 0);
 
     act("shutdown", json!({"action": "shutdown"}), Status::Offline).await;
+    rig.operate("too-soon", W1, json!({"action": "resume"})).await;
+    rig.ops_says("too-soon", Phase::Failed, "is offline; use the action restart").await;
     rig.slots_become(&[]).await;
     // Bringing storage up waits for nothing, however many are down.
     rig.sb.set_status(&rig.id(W2), Status::Offline);

@@ -55,7 +55,8 @@ async fn a_real_drain_goes_through_every_phase_and_the_budget_yields_only_to_sto
     eventually("a new budget", async || rig.guarded(W1).await.uid() != first.uid()).await;
 
     let sets = history.through(&rig.get(SET).await).await.into_iter().filter_map(|set| set.status);
-    let mut phases = Vec::from_iter(sets.flat_map(|it| it.drain_coordination).map(|it| it.phase));
+    let mut phases =
+        sets.flat_map(|it| it.drain_coordination).map(|it| it.phase).collect::<Vec<_>>();
     phases.dedup();
     // The first may be over before the set is written.
     assert!(phases.ends_with(&Phase::ALL[1..5]) && phases.len() <= 5, "{phases:?}");
@@ -196,7 +197,7 @@ async fn a_workers_storage_nodes_stop_and_start_in_turn_whatever_the_length_of_i
     let in_turn = ids.iter().flat_map(|id| {
         [Effect::Restarted { node: id.clone() }, Effect::Online { node: id.clone() }]
     });
-    assert_eq!(Vec::from_iter(restarts), Vec::from_iter(in_turn));
+    assert_eq!(restarts.collect::<Vec<_>>(), in_turn.collect::<Vec<_>>());
     rig.sb.assert_whole();
 }
 

@@ -61,7 +61,7 @@ async fn a_failed_drain_keeps_its_slot_and_still_starts_what_it_stopped() {
     rig.delete::<WorkerDrain>(W1).await;
     let restarts = rig.sb.fail_always(Route::Restart, Fault::Unauthorized);
     rig.uncordon(W1).await;
-    restarts.struck(1).await;
+    rig.shows(W1, Phase::Failed, "remove its finalizer").await;
     restarts.clear();
     rig.wait_until_gone::<WorkerDrain>(W1).await;
     rig.sb.assert_whole();
@@ -98,7 +98,7 @@ async fn a_shutdown_that_never_ends_fails_at_its_deadline_and_carries_on_if_it_d
 
 #[tokio::test]
 async fn no_call_takes_effect_twice_when_the_operator_dies_or_its_status_write_is_refused() {
-    let mut rig = Rig::new(|sb| sb).await;
+    let mut rig = Rig::under_vendors_crds(|sb| sb, json!({})).await;
     let foreign = r#"{"status":{"schedulingFailedWorkers":{"worker-9":true}}}"#;
     let patch =
         ["patch", "storagenodeset", "simplyblock-node", "-n=simplyblock", "--subresource=status"];

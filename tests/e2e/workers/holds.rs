@@ -91,8 +91,11 @@ async fn an_evacuation_honours_pins_empties_the_node_before_it_stops_and_is_take
     for name in ["db", "logs"] {
         rig.sb.add_volume(name).on(&id).claimed(&rig).await;
     }
+    rig.sb.add_volume("by-hand").on(&id).create();
     rig.annotate::<PersistentVolumeClaim>("db", PIN, Some("")).await;
     rig.request_with(W1, json!({"nodeName": W1, "evacuate": true})).await;
+    rig.waits(W1, "by-hand", "UnmanagedVolumeBlocking").await;
+    rig.sb.remove_volume("by-hand");
     rig.waits(W1, "db", "PinnedVolumeBlocking").await;
     assert!(!rig.is_cordoned(W1).await);
 
@@ -134,4 +137,35 @@ async fn an_evacuation_honours_pins_empties_the_node_before_it_stops_and_is_take
     rig.release(W1).await;
     rig.slots_become(&[]).await;
     rig.sb.assert_whole();
+}
+
+#[tokio::test]
+async fn a_worker_with_two_storage_nodes_is_evacuated_and_stopped_under_a_renamed_backend() {
+    let rig = Rig::new(|sb| sb.nodes_per_worker(2)).await;
+    let ids = rig.sb.ids_on(W1);
+    for (name, id) in ["db", "logs"].into_iter().zip(&ids) {
+        rig.sb.add_volume(name).on(id).claimed(&rig).await;
+    }
+    rig.cordon(W1).await;
+    rig.reaches(W1, Phase::Draining).await;
+    rig.request_with(W1, json!({"nodeName": W1, "evacuate": true})).await;
+    rig.status_where(W1, |status| !status.blockers.is_empty()).await;
+    rig.uncordon(W1).await;
+    rig.sb.allow_repeats();
+    rig.drained(W1).await;
+    for id in &ids {
+        assert_eq!((rig.sb.status_of(id), rig.sb.volumes_on(id).len()), (Status::Offline, 0));
+    }
+    rig.release(W1).await;
+    rig.slots_become(&[]).await;
+
+    rig.pod("slow", W2).never_stops().await;
+    rig.request(W2).await;
+    rig.terminating("slow").await;
+    let mut renamed = rig.sb.backend();
+    renamed["name"] = json!("fast");
+    rig.reconfigure(json!({"backends": [renamed]})).await;
+    rig.let_stop("slow").await;
+    rig.drained(W2).await;
+    assert_eq!(rig.sb.status_of(&rig.id(W2)), Status::Offline);
 }

@@ -12,12 +12,15 @@ const BLOCKING: &str = "PinnedVolumeBlocking";
 
 #[tokio::test]
 async fn each_bad_pin_blocks_with_its_own_event_and_the_fix_in_it_works_as_printed() {
-    let rig = Rig::new(|sb| sb).await;
+    let rig = Rig::new(|sb| sb.workers(5)).await;
     let [id, full, offline, target] = [W1, W2, W3, W4].map(|worker| rig.id(worker));
     rig.add_namespace("shop").await;
     rig.sb.add_volume("shop/db").on(&id).size(100).claimed(&rig).await;
     rig.sb.add_volume("shop/cache").on(&id).claimed(&rig).await;
     rig.sb.set_capacity(&full, 50);
+    let crowded = rig.id("worker-5");
+    rig.sb.add_volume("only").on(&crowded).create();
+    rig.sb.set_max_volumes(&crowded, 1);
     let pin = async |claim: &str, value: &str| {
         rig.annotate::<PersistentVolumeClaim>(&format!("shop/{claim}"), PIN, Some(value)).await;
     };
@@ -35,7 +38,8 @@ async fn each_bad_pin_blocks_with_its_own_event_and_the_fix_in_it_works_as_print
         ("node-2", "node-2"),
         (&*format!(" {} ", id.to_uppercase()), "is the storage node being drained"),
         ("00000000-0000-4000-8000-000000000000", "00000000-0000-4000"),
-        (&full, "room"),
+        (&full, &format!("{full}\", which has no room")),
+        (&crowded, &format!("{crowded}\", which has no room")),
     ] {
         pin("db", value).await;
         blocks(words).await;

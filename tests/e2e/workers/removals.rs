@@ -12,12 +12,12 @@ use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::rig::{Rig, SET, W1, W2, W3, W4};
+use super::rig::{Rig, SET, W1, W2, W3, W4, set_limit};
 use crate::support::steps::assert_has;
 
 #[tokio::test]
 async fn volumes_go_where_they_fit_and_success_waits_for_the_backend_through_three_operators() {
-    let mut rig = Rig::new(|sb| sb).await;
+    let mut rig = Rig::under_vendors_crds(|sb| sb, json!({})).await;
     let [id, small, crowded, roomy] = [W1, W2, W3, W4].map(|worker| rig.id(worker));
     rig.sb.set_capacity(&small, 100);
     rig.sb.set_max_volumes(&crowded, 1);
@@ -104,8 +104,10 @@ async fn all_that_can_be_known_beforehand_stops_a_removal_before_it_changes_anyt
     fails("all", worker, Some(".*"), &["matches an empty name"]).await;
     fails("broad", worker, Some("^[a-z]+$"), &["volume db", "PersistentVolume"]).await;
 
-    let others = Vec::from_iter((1..7).map(|number| rig.id(&format!("worker-{number}"))));
-    others.iter().for_each(|other| rig.sb.set_capacity(other, 300));
+    let others = (1..7).map(|number| rig.id(&format!("worker-{number}"))).collect::<Vec<_>>();
+    for other in &others {
+        rig.sb.set_capacity(other, 300);
+    }
     fails("room", worker, None, &["no target has room for volume db"]).await;
     rig.sb.set_capacity(&others[0], 1000);
 
@@ -164,7 +166,7 @@ async fn a_removal_that_fails_or_is_deleted_resumes_the_node_and_frees_it_for_th
         .requests(Route::CreateMigration)
         .into_iter()
         .map(|it| it.body["target_node_id"].clone());
-    let mut targets = Vec::from_iter(targets);
+    let mut targets = targets.collect::<Vec<_>>();
     targets.dedup();
     assert!(
         targets.len() >= 2 && targets.last() == Some(&json!(rig.sb.node_of("db"))),
@@ -174,4 +176,51 @@ async fn a_removal_that_fails_or_is_deleted_resumes_the_node_and_frees_it_for_th
     rig.storage_node(W1).await;
     refusals.clear();
     rig.assert_settles().await;
+}
+
+#[tokio::test]
+async fn removals_go_alone_and_one_that_waits_for_the_backend_can_still_be_called_off() {
+    let rig = Rig::under_vendors_crds(|sb| sb.workers(6).parity(2), json!({})).await;
+    set_limit(&rig, 2).await;
+    tokio::join!(rig.remove("one", W1), rig.remove("two", W2));
+    tokio::join!(rig.succeeds("one"), rig.succeeds("two"));
+
+    let (id, peer) = (rig.id(W3), rig.id(W4));
+    let suspended = rig.sb.trap_after(Route::Suspend);
+    rig.remove("regret", W3).await;
+    suspended.sprung().await;
+    rig.sb.set_status(&peer, Status::Offline);
+    suspended.release();
+    let status = rig.ops_says("regret", Phase::Running, "StorageNodesOnline").await;
+    assert_eq!(status.sub_phase, Some(SubPhase::Verifying));
+    rig.delete_ops("regret").await;
+    rig.ops_is_gone("regret").await;
+    assert_eq!((rig.sb.status_of(&id), rig.sb.removals(&id).arrivals.len()), (Status::Online, 0));
+}
+
+#[tokio::test]
+async fn a_removal_that_was_given_up_on_is_not_reported_as_undone_until_that_is_known() {
+    let rig =
+        Rig::under_vendors_crds(|sb| sb.workers(5), json!({"storageWork": {"retries": 1}})).await;
+    rig.sb.hold(Work::Removal);
+    rig.sb.fail(Route::RemoveNode, Fault::ServerError, 1);
+    rig.sb.fail(Route::RemoveNode, Fault::LostReply, 1);
+    rig.remove("late", W1).await;
+    rig.ops_says("late", Phase::Running, "may be removing the storage node after all").await;
+    rig.sb.release(Work::Removal);
+    rig.succeeds("late").await;
+    assert_eq!(rig.sb.resumes(&rig.id(W1)).arrivals.len(), 0);
+
+    // A rollback that cannot finish says so, and keeps the slot until it can.
+    let refusals =
+        [Route::RemoveNode, Route::Resume].map(|it| rig.sb.fail_always(it, Fault::ServerError));
+    rig.remove("stuck", W2).await;
+    rig.ops_says("stuck", Phase::Failed, "The rollback is stuck").await;
+    assert_eq!(
+        (rig.slots().await, rig.sb.status_of(&rig.id(W2))),
+        (vec![W2.to_owned()], Status::Suspended)
+    );
+    refusals[1].clear();
+    rig.slots_become(&[]).await;
+    assert_eq!(rig.sb.status_of(&rig.id(W2)), Status::Online);
 }

@@ -122,6 +122,15 @@ impl Rig {
         Self::on(site, sb, sections).await
     }
 
+    /// Likewise, under the vendor's CRDs if they are beside this checkout.
+    pub async fn under_vendors_crds(
+        shape: impl FnOnce(SimplyblockBuilder<'_>) -> SimplyblockBuilder<'_>,
+        sections: Value,
+    ) -> Self {
+        let (site, sb) = site_under(true, shape).await;
+        Self::on(site, sb, sections).await
+    }
+
     /// Likewise, on what [`site`] made.
     pub async fn on(site: Site, sb: Simplyblock, sections: Value) -> Self {
         let rig = Self::unguarded(site, sb, sections).await;
@@ -133,7 +142,7 @@ impl Rig {
 
     /// Adds a StorageCluster with a limit of 1 and one set, and starts the operator.
     pub async fn unguarded(site: Site, sb: Simplyblock, sections: Value) -> Self {
-        let workers = Vec::from_iter(sb.verdict().workers.into_keys());
+        let workers = sb.verdict().workers.into_keys().collect::<Vec<_>>();
         set_limit(&site, 1).await;
         put(
             &site,

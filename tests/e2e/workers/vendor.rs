@@ -5,7 +5,7 @@ use haulout_api::{
     storage_nodes::{StorageNode, StorageNodeOps, StorageNodeSet, ops},
     worker_drain::Phase,
 };
-use haulout_lab::simplyblock::{Route, Status, Work};
+use haulout_lab::simplyblock::{CLUSTER, Route, Status, Work};
 use k8s_openapi::{
     api::core::v1::PersistentVolumeClaim,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -17,16 +17,20 @@ use crate::support::{shell::Running, steps::assert_has};
 
 /// The sample, a drain and a removal, with the commands that the vendor's page prints.
 async fn follow_the_page(vendors_crds: bool) {
-    let Some(sample) = shared("samples/simplyblock.yaml") else {
-        return eprintln!("skipped: the vendor's files are not beside this checkout");
-    };
     let (site, sb) = site_under(vendors_crds, |sb| sb).await;
-    let crd: CustomResourceDefinition = site.get("storagenodeops.storage.simplyblock.io").await;
-    assert_eq!(is_our_definition(&crd), !vendors_crds);
-    site.kubectl(&["apply", "-f", sample.to_str().unwrap()]).await;
+    if let Some(sample) = shared("samples/simplyblock.yaml") {
+        let crd: CustomResourceDefinition = site.get("storagenodeops.storage.simplyblock.io").await;
+        assert_eq!(is_our_definition(&crd), !vendors_crds);
+        site.kubectl(&["apply", "-f", sample.to_str().unwrap()]).await;
+    } else {
+        put(&site, "StorageCluster", CLUSTER, json!({"stripe": {"parityChunks": 2}})).await;
+        put(&site, "StorageNodeSet", "simplyblock-node", json!({"clusterName": CLUSTER})).await;
+        let removal = json!({"storageNodeRef": "simplyblock-node-a1b2c3", "action": "remove"});
+        put(&site, "StorageNodeOps", "drain-worker-1", removal).await;
+    }
     site.write_config(&config(&sb, json!({}))).await;
     let mut rig = Rig::as_it_is(site, sb, FLAGS).await;
-    let get = async |rig: &Rig, line: &str| rig.kubectl(&Vec::from_iter(line.split(' '))).await;
+    let get = async |rig: &Rig, line: &str| rig.kubectl(&line.split(' ').collect::<Vec<_>>()).await;
     let cluster = get(&rig, "get storagecluster simplyblock-cluster -n simplyblock -o json").await;
     assert_eq!(cluster.parse::<Value>().unwrap()["spec"]["stripe"]["parityChunks"], 2);
     rig.ops_says("drain-worker-1", ops::Phase::Pending, "StorageNode simplyblock-node-a1b2c3")
@@ -46,7 +50,7 @@ async fn follow_the_page(vendors_crds: bool) {
     rig.give_back(W2).await;
 
     let uuids = get(&rig, &format!("{set} -o jsonpath={{.status.nodes[*].uuid}}")).await;
-    assert_eq!(Vec::from_iter(uuids.split_whitespace()), [W1, W2, W3, W4].map(|it| rig.id(it)));
+    assert_eq!(uuids.split_whitespace().collect::<Vec<_>>(), [W1, W2, W3, W4].map(|it| rig.id(it)));
     rig.sb.add_volume("db").on(&rig.id(W1)).claimed(&rig).await;
     rig.annotate::<PersistentVolumeClaim>("db", PIN, Some("")).await;
     rig.remove("drain-worker-1", W1).await;

@@ -10,6 +10,7 @@ use crate::{
     Reading,
     preflight::CHECK_FAILED,
     storage::{self, Ability, Backend, Inventory, Member, MemberState, Profile},
+    text,
     work::{ACTIVE_POLL, Site, backend_blocker, unreadable_ledger},
     worker_drain,
 };
@@ -72,6 +73,11 @@ impl<'a> Work<'a> {
         if let Some(rival) = self.rival(site, takes_out) {
             return self.hold_back(vec![rival]);
         }
+        if let Some(why) = self.misfit(member) {
+            let is_fresh = self.turn.fresh_reading(&backend.name, None).is_some();
+            let message = format!("storage node {id} is {}; {why}", text::clip(&member.status, 63));
+            return if is_fresh { fault("WrongState", message) } else { Ok(()) };
+        }
         let has_slot = ledger.slot_of(self.turn.owner).is_some();
         if takes_out && !self.qualify(site, profile, inventory, has_slot)? {
             return Ok(());
@@ -86,6 +92,18 @@ impl<'a> Work<'a> {
         }
         (self.checkpoint.was_open, self.checkpoint.was_running) = (member.open, !is_down);
         self.enter_first()
+    }
+
+    /// What to do instead, if the action cannot bring the member out of the state that it is in.
+    fn misfit(&self, member: &Member) -> Option<&'static str> {
+        match (self.ops.spec.action, member.state) {
+            (Action::Resume, MemberState::Offline) => Some("use the action restart"),
+            (Action::Resume, MemberState::Faulty) => Some("use the action restart, with force"),
+            _ if self.ops.spec.action != Action::Restart || self.ops.spec.force => None,
+            (_, MemberState::Faulty) => Some("set force, to have it stopped first"),
+            (_, MemberState::Online) if !member.open => Some("use the action resume, or set force"),
+            _ => None,
+        }
     }
 
     fn vet_driver(&self, backend: &Backend, profile: &Profile) -> Outcome {

@@ -60,6 +60,6 @@ pub fn standing(ops: &StorageNodeOps) -> Standing {
                 .filter(|_| !is_withdrawn)
                 .map_or(Standing::Aside, Standing::Waiting)
         }
-        _ => Standing::Holding(vec![checkpoint.node_uid.clone()]),
+        _ => Standing::Claiming(checkpoint.node_uid.clone()),
     }
 }

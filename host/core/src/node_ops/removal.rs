@@ -1,5 +1,7 @@
 //! What only a removal does: it sorts a member's volumes, sees that they can all leave, and moves them.
 
+use std::time::Duration;
+
 use haulout_api::status::Blocker;
 use regex::{Regex, RegexBuilder};
 
@@ -10,11 +12,13 @@ use crate::{
     preflight::Verdict,
     storage::{Evacuation, Exodus, Inventory, Order, State, Stranded, Volume, VolumeKind, Wish},
     text,
-    work::{ACTIVE_POLL, Itinerary, Site, backend_blocker},
+    work::{ACTIVE_POLL, Site, backend_blocker},
 };
 
 const FILTER: &str = "spec.drain.systemVolumeFilterRegex";
 const BAD_FILTER: &str = "InvalidFilter";
+/// How long the driver's word on a removal stands while the next is awaited.
+const VETTING_GOOD_FOR: Duration = Duration::from_secs(10);
 /// The most that a compiled filter may take, in bytes.
 const FILTER_SIZE: usize = 1 << 20;
 
@@ -64,29 +68,6 @@ impl<'a> Work<'a> {
         Ok(here.filter(|it| it.persistent_volume.is_none()).map(|it| it.id.clone()).collect())
     }
 
-    /// The policies' rulings, with the volumes that Kubernetes does not know kept where they are.
-    fn itinerary<'b>(&mut self, site: &'a Site, exodus: Exodus<'b>) -> Option<Itinerary<'b>>
-    where
-        'a: 'b,
-    {
-        let mut itinerary = self.turn.itinerary(site, &self.checkpoint.backend, exodus)?;
-        for volume in exodus.moving(false).filter(|volume| volume.persistent_volume.is_none()) {
-            let message = format!(
-                "it ({}) has no PersistentVolume, so nothing tells which hosts use it; move or delete \
-                 it with the vendor's tools",
-                volume.id
-            );
-            let blocker = text::blocker(
-                "Volume",
-                &text::clip(volume.label(), 253),
-                "UnmanagedVolumeBlocking",
-                &message,
-            );
-            itinerary.keep(&volume.id, blocker);
-        }
-        Some(itinerary)
-    }
-
     /// What a removal waits for, once all have answered. It fails for what waiting will not mend.
     pub(super) fn vet_removal(
         &mut self,
@@ -105,9 +86,11 @@ impl<'a> Work<'a> {
         let is_whole = leaving.is_empty()
             && inventory.problem.is_none()
             && inventory.members.iter().all(|it| it.healthy || sources.contains(&it.id));
-        let is_final = is_whole || is_next;
+        let is_final = is_whole || (is_next && leaving.is_empty());
         let findings = self.findings(is_final)?;
-        let Some((mut itinerary, findings)) = self.itinerary(site, exodus).zip(findings) else {
+        let Some((mut itinerary, findings)) =
+            self.turn.itinerary(site, &self.checkpoint.backend, exodus).zip(findings)
+        else {
             return Ok(None);
         };
         if is_final {
@@ -117,7 +100,13 @@ impl<'a> Work<'a> {
             }
             itinerary.hold_overflow(exodus);
         }
-        Ok(Some([itinerary.blockers, findings].concat()))
+        // The backend's rules were judged as if every other node stayed, and two removals could
+        // each wait for the other's node.
+        let alone = (is_next && !leaving.is_empty()).then(|| {
+            let message = "another of its nodes is out of service, and a removal goes alone";
+            backend_blocker(&self.checkpoint.backend, "Tolerance", message)
+        });
+        Ok(Some(itinerary.blockers.into_iter().chain(findings).chain(alone).collect()))
     }
 
     /// The driver's own objections, by a recent answer.
@@ -128,7 +117,9 @@ impl<'a> Work<'a> {
         if is_due && !dealings.is_vetting() {
             self.turn.plan.effects.push(Effect::Vet(backend.clone(), subject));
         }
-        let findings = match latest.filter(|_| !is_due).map(|vetting| &vetting.outcome) {
+        let oldest = self.turn.now.saturating_sub(VETTING_GOOD_FOR).unwrap_or_default();
+        let oldest = oldest.max(self.since().min(self.turn.now));
+        let findings = match latest.filter(|it| it.finished_at >= oldest).map(|it| &it.outcome) {
             None => return Ok(None),
             Some(Ok(findings)) => findings,
             Some(Err(it)) => {
@@ -177,7 +168,7 @@ impl<'a> Work<'a> {
         let (sources, discard) = ([self.checkpoint.member.clone()], self.discards(inventory)?);
         let exodus = Exodus { discard: &discard, ..Exodus::of(inventory, &sources) };
         self.count_volumes(exodus);
-        let Some(itinerary) = self.itinerary(site, exodus) else { return Ok(false) };
+        let Some(itinerary) = self.turn.itinerary(site, &backend, exodus) else { return Ok(false) };
         let terms = itinerary.terms(exodus, self.turn.leaving_too(inventory, &site.node.name));
         let state = self.pursue(Order::Evacuate(self.subject(), terms), |work| {
             let is_fresh = work.turn.fresh_reading(&backend, None).is_some();
@@ -191,6 +182,20 @@ impl<'a> Work<'a> {
                 fault("Cancelled", "someone cancelled the moves in the backend")
             }
             state => Ok(state == Some(State::Done)),
+        }
+    }
+
+    /// Returns whether the member is empty, and the backend ready to let it go. Any wait for that is
+    /// done here, where the operation can still be called off.
+    pub(super) fn verify(&mut self) -> Outcome<bool> {
+        match self.findings(true)? {
+            Some(blockers) if blockers.is_empty() => self.is_empty(),
+            Some(blockers) => {
+                self.turn.poll(&self.checkpoint.backend, ACTIVE_POLL);
+                self.status.extension.blockers = blockers;
+                Ok(false)
+            }
+            None => Ok(false),
         }
     }
 

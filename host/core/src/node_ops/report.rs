@@ -41,7 +41,7 @@ pub fn notices(stored: &StorageNodeOpsStatus, next: &StorageNodeOpsStatus) -> Ve
             say(false, "NodeRemoved", format!("storage node {node} is removed"));
         }
         (Stage::Opening, Stage::Ended) if has_failed && checkpoint.action != Action::Resume => {
-            say(true, "NodeResumed", format!("storage node {node} takes volumes again"));
+            say(true, "NodeResumed", format!("storage node {node} is no longer suspended"));
         }
         _ => {}
     }
@@ -106,7 +106,9 @@ fn doing(action: Action, stage: Stage) -> &'static str {
         (Stage::Admitting, _) => "running preflight checks",
         (Stage::Closing, _) => "suspending the storage node",
         (Stage::Moving, _) => "moving its volumes",
-        (Stage::Verifying, _) => "seeing that nothing is left on it",
+        (Stage::Verifying, _) => {
+            "seeing that nothing is left on it, and that the backend can let it go"
+        }
         (Stage::Removing, _) => "removing it",
         (Stage::Stopping, _) => "stopping the storage node",
         (Stage::Cancelling, _) => "calling off the moves",

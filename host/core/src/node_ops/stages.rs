@@ -1,6 +1,6 @@
 //! What each stage asks of the driver, and when it is over.
 
-use haulout_api::storage_nodes::ops::{Action, Stage};
+use haulout_api::storage_nodes::ops::{Stage, SubPhase};
 
 use super::step::{Halt, Outcome, Work, fault};
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
 impl Work<'_> {
     /// Returns whether the stage is over.
     pub(super) fn perform(&mut self, stage: Stage) -> Outcome<bool> {
-        if self.is_undoing() && self.was_removed_after_all()? {
+        if self.is_undoing() && self.may_be_removed()? {
             return Ok(false);
         }
         let (subject, is_done) = (self.subject(), |state| state == Some(State::Done));
@@ -22,7 +22,7 @@ impl Work<'_> {
             Stage::Starting => self.pursue(Order::Start(subject), |_| Ok(true)).map(is_done),
             Stage::Moving => self.move_volumes(),
             Stage::Cancelling => self.cancel_moves(),
-            Stage::Verifying => self.is_empty(),
+            Stage::Verifying => self.verify(),
             Stage::Removing => self.pursue(Order::Remove(subject), Self::is_empty).map(is_done),
             Stage::Settling => Ok(self.settle().map_err(|wait| self.wait_for(wait)).is_ok()),
             Stage::Admitting | Stage::Ended => Ok(false),
@@ -81,17 +81,27 @@ impl Work<'_> {
         self.enter(Stage::Moving)
     }
 
-    /// A request to remove may take effect after we have given up on it. Then there is no way back.
-    fn was_removed_after_all(&mut self) -> Outcome<bool> {
-        let (backend, id) = (self.checkpoint.backend.clone(), &self.checkpoint.member);
-        let latest = self.turn.poll(&backend, ACTIVE_POLL).and_then(|it| it.outcome.as_ref().ok());
-        if self.checkpoint.action != Action::Remove
-            || latest.is_none_or(|it| it.member(id).is_some())
-        {
+    /// A request to remove may take effect after we have given up on it, and then there is no way back.
+    /// Returns whether the rollback must wait, or has been dropped.
+    fn may_be_removed(&mut self) -> Outcome<bool> {
+        if self.status.sub_phase != Some(SubPhase::Removing) {
             return Ok(false);
         }
-        (self.status.extension.reason, self.checkpoint.failure) = (None, String::new());
-        self.enter(Stage::Removing).map(|()| true)
+        let (backend, id) = (self.checkpoint.backend.clone(), self.checkpoint.member.clone());
+        let doubt = |_: &Turn, inventory: &Inventory| {
+            let problem = inventory.problem.as_ref().filter(|_| inventory.member(&id).is_some())?;
+            let message = format!("it may be removing the storage node after all: {problem}");
+            Some(backend_blocker(&backend, RECOVERING, &message))
+        };
+        match self.turn.await_backend(&backend, self.since(), doubt) {
+            Ok(inventory) if inventory.member(&id).is_some() => return Ok(false),
+            Ok(_) => {
+                (self.status.extension.reason, self.checkpoint.failure) = (None, String::new());
+                self.enter(Stage::Removing)?;
+            }
+            Err(wait) => self.wait_for(wait),
+        }
+        Ok(true)
     }
 
     fn settle(&mut self) -> Result<(), Wait> {

@@ -118,8 +118,8 @@ impl<'a> Work<'a> {
             return Ok(self.turn.confirm(Reading::Records)?);
         }
         // What has been asked of the backend by now cannot be taken back, or need not be.
-        let must_finish =
-            matches!(stage, Stage::Removing | Stage::Starting | Stage::Opening | Stage::Settling);
+        let must_finish = matches!(stage, Stage::Removing | Stage::Opening)
+            || (stage == Stage::Starting && self.checkpoint.was_running);
         if self.filing.is_withdrawn && !must_finish && !self.is_undoing() {
             return fault(DELETED, "it was deleted");
         }
@@ -139,11 +139,13 @@ impl<'a> Work<'a> {
 
     /// An operation with a status and no checkpoint is not begun again on a guess.
     fn disown(&mut self) -> Outcome {
-        if self.status.phase == Phase::Running && self.filing.is_protected {
+        let is_theirs =
+            matches!(self.estate.resolve(self.ops, self.turn.seen.backends), Err(Unbound::Theirs));
+        if self.status.phase == Phase::Running && !is_theirs {
             self.turn.confirm(Reading::Records)?;
             self.checkpoint.failure =
                 "its stored progress has been lost, so nothing was rolled back; look \
-                                       at the storage node, and resume or restart it if need be"
+                 at the storage node, and resume or restart it if need be"
                     .into();
             self.status.extension.reason = Some("CheckpointLost".into());
             return self.enter(Stage::Ended);

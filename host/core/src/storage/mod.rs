@@ -88,6 +88,8 @@ pub struct Profile {
     pub stops_under_applications: bool,
     /// Whether we must guard its pods with a PodDisruptionBudget.
     pub needs_disruption_budget: bool,
+    /// Whether a volume can move only if it has a PersistentVolume.
+    pub moves_only_known_volumes: bool,
     /// How long it must say that it is not rebalancing before that is believed.
     pub rebalancing_lag: Duration,
     /// Whether its storage can start on a cordoned node.

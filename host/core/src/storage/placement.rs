@@ -119,7 +119,8 @@ impl<'a> Exodus<'a> {
         let is_usable = |member: &&Member| member.open && member.state == MemberState::Online;
         let mut spaces: Vec<Space> = self.receivers().filter(is_usable).map(Space::of).collect();
         let mut held: BTreeMap<&str, usize> = BTreeMap::new();
-        for replica in self.inventory.volumes.iter().flat_map(|volume| &volume.replicas) {
+        let counted = self.inventory.volumes.iter().filter(|it| it.kind != VolumeKind::Snapshot);
+        for replica in counted.flat_map(|volume| &volume.replicas) {
             *held.entry(&replica.member).or_default() += 1;
         }
         for space in &mut spaces {

@@ -63,12 +63,15 @@ impl<'a> Turn<'a> {
             match route {
                 Route::Anywhere => {}
                 Route::To(member) => {
-                    itinerary.destinations.push((volume.id.clone(), member.clone()))
+                    itinerary.destinations.push((volume.id.clone(), member.clone()));
                 }
                 Route::Held(it, _) => itinerary.hold(&volume.id, &it.reason, &it.message),
             }
         }
         itinerary.hold_torn_groups(exodus);
+        if self.profile(backend).ok().is_none_or(|(_, it)| it.moves_only_known_volumes) {
+            itinerary.hold_unknown_volumes(exodus);
+        }
         Some(itinerary)
     }
 
@@ -83,7 +86,7 @@ impl<'a> Turn<'a> {
 
 impl Itinerary<'_> {
     /// Keeps a volume where it is.
-    pub fn keep(&mut self, volume: &str, why: Blocker) {
+    fn keep(&mut self, volume: &str, why: Blocker) {
         self.destinations.retain(|(id, _)| id != volume);
         self.keep.push(volume.into());
         self.blockers.push(why);
@@ -97,6 +100,17 @@ impl Itinerary<'_> {
             ..text::blocker(CLAIM_KIND, &claim.name, reason, "")
         };
         self.keep(volume, blocker);
+    }
+
+    fn hold_unknown_volumes(&mut self, exodus: Exodus) {
+        for volume in exodus.moving(false).filter(|volume| volume.persistent_volume.is_none()) {
+            let (id, name) = (&volume.id, text::clip(volume.label(), 253));
+            let message = format!(
+                "it ({id}) has no PersistentVolume, so nothing tells which hosts use it; move or \
+                 delete it with the vendor's tools"
+            );
+            self.keep(id, text::blocker("Volume", &name, "UnmanagedVolumeBlocking", &message));
+        }
     }
 
     /// Volumes that can only move together cannot go to two members.

@@ -22,7 +22,7 @@ pub(crate) use self::{
     admission::unreadable_ledger,
     backends::{ACTIVE_POLL, RECOVERING, STOPPING, Wait, backend_blocker, elapsed},
     effort::{Fault, backoff, working},
-    itinerary::{CLAIM_KIND, Itinerary},
+    itinerary::CLAIM_KIND,
     release::unreadable_holds,
     report::{DEADLINE_EXCEEDED, DRAINING, PAUSED, awaited, new_waits, tidy_blockers},
     restart::new_restart,
@@ -50,6 +50,8 @@ pub enum Standing {
     Waiting(Waiter),
     /// It holds the nodes with these UIDs.
     Holding(Vec<Uid>),
+    /// It has the slot of the node with this UID, and no cordon.
+    Claiming(Uid),
     /// It is blocked by something else, or has ended.
     Aside,
 }

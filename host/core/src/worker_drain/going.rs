@@ -18,8 +18,11 @@ use crate::{
     cluster::Pod,
     drain::pod_blocker,
     effect::after,
-    storage::{self, Ability, Inventory, MemberState, Order},
-    work::{ACTIVE_POLL, IDLE_POLL, Site, Turn, Wait, elapsed, unreadable_ledger},
+    storage::{self, Ability, Inventory, Member, MemberState, Order},
+    work::{
+        ACTIVE_POLL, IDLE_POLL, STOPPING, Site, Turn, Wait, backend_blocker, elapsed,
+        unreadable_ledger,
+    },
 };
 
 /// How long the operator's own pod is given to be evicted from a node that has been cordoned.
@@ -130,25 +133,33 @@ impl<'a> Work<'a> {
         let (node, mut members) = (&site.node, Vec::new());
         for backend in self.turn.seen.backends.iter().filter(|backend| backend.covers(node)) {
             let (_, profile) = self.turn.profile(&backend.name)?;
-            let managed =
-                backend.manage && profile.needs_stop && profile.abilities.contains(&Ability::Power);
+            let managed = backend.manage && profile.needs_stop;
             let inventory = self.turn.await_backend(&backend.name, self.since(), |turn, it| {
-                let mut here = it.counted_on(&node.name);
-                (managed && here.any(|member| member.state != MemberState::Offline)).then(|| {
-                    turn.excess(backend, it, node).or_else(|| site.storage_user(profile, it))
-                })?
+                it.counted_on(&node.name).find(|it| managed && it.state != MemberState::Offline)?;
+                if !profile.abilities.contains(&Ability::Power) {
+                    let message = "its driver wants storage stopped, but does not export `power`; \
+                                   correct the driver, or stop the storage yourself";
+                    return Some(backend_blocker(&backend.name, "Unsupported", message));
+                }
+                turn.excess(backend, it, node).or_else(|| site.storage_user(profile, it))
             })?;
             members.extend(inventory.counted_on(&node.name).map(|member| {
                 let (backend, id) = (backend.name.clone(), member.id.clone());
-                let before =
-                    self.status.members.iter().find(|it| (&it.backend, &it.id) == (&backend, &id));
+                let before = self.status.members.iter().find(|it| it.id == id);
                 let WorkerMember { stopped, had_pod, .. } = before.cloned().unwrap_or_default();
                 let has_pod =
                     site.tenancy.pods.iter().any(|it| !it.is_finished() && profile.owns(it));
                 WorkerMember { backend, id, managed, stopped, had_pod: had_pod || has_pod }
             }));
         }
-        Ok(members)
+        // What we have stopped is ours to start, even if no backend lists it here any more.
+        let owed = self
+            .status
+            .members
+            .iter()
+            .filter(|it| it.stopped && members.iter().all(|new| new.id != it.id));
+        let owed: Vec<_> = owed.cloned().collect();
+        Ok([members, owed].concat())
     }
 
     /// Stops the members one by one.
@@ -159,7 +170,31 @@ impl<'a> Work<'a> {
                 return Ok(());
             }
         }
+        // Someone may have started the first while the last was stopping.
+        for member in self.status.members.clone().iter().filter(|member| member.managed) {
+            match self.turn.await_backend(&member.backend, self.since(), |_, _| None) {
+                Ok(inventory) if inventory.member(&member.id).is_some_and(is_offline) => {}
+                Ok(_) => return self.stop_again(member),
+                Err(wait) => {
+                    self.wait_for(wait);
+                    return Ok(());
+                }
+            }
+        }
         self.enter(Phase::Draining)
+    }
+
+    /// Forgets the driver's answers. The deadline stays, and ends this if the two never agree.
+    fn stop_again(&mut self, member: &WorkerMember) -> Outcome {
+        let message =
+            format!("storage node {} was stopped, but is not listed as offline", member.id);
+        self.wait_for(Some(backend_blocker(&member.backend, STOPPING, &message)));
+        let answered_at = self.turn.seen.memory.storage.last_answered_at().unwrap_or_default();
+        if self.turn.is_due(after(answered_at, ACTIVE_POLL)) {
+            self.status.effort.renew();
+            self.turn.plan.wake_at = Some(self.turn.now);
+        }
+        Ok(())
     }
 
     /// Returns whether the member is stopped.
@@ -181,16 +216,25 @@ impl<'a> Work<'a> {
         let state = |inventory: &Inventory| inventory.member(&member.id).map(|it| it.state);
         // A call may be the one that takes effect, however many went before it.
         let guard = |turn: &Turn, inventory: &Inventory| {
-            let is_going =
-                matches!(state(inventory)?, MemberState::Stopping | MemberState::Offline);
-            turn.excess(backend, inventory, &site.node).filter(|_| !is_going)
+            let what = match state(inventory) {
+                None => "is no longer listed",
+                Some(MemberState::Stopping) if !member.stopped => {
+                    "is being stopped by someone else"
+                }
+                Some(MemberState::Stopping | MemberState::Offline) => return None,
+                Some(_) => return turn.excess(backend, inventory, &site.node),
+            };
+            Some(backend_blocker(
+                &backend.name,
+                STOPPING,
+                &format!("storage node {} {what}", member.id),
+            ))
         };
         match self.turn.await_backend(&member.backend, since, guard).map(state) {
             Err(wait) => self.wait_for(wait),
-            Ok(None) => return Ok(true),
             // What someone else stopped is theirs to start.
             Ok(Some(MemberState::Offline)) if !member.stopped => return Ok(true),
-            Ok(Some(_)) => {
+            Ok(_) => {
                 self.status.members[index].stopped = true;
                 self.turn.send(call)?;
             }
@@ -198,9 +242,10 @@ impl<'a> Work<'a> {
         Ok(false)
     }
 
-    /// A failed shutdown sends nothing more, but carries on if someone finishes it.
+    /// A shutdown that was refused sends nothing more, but carries on if someone finishes it.
     pub(super) fn await_mending(&mut self) -> Outcome {
-        if self.watch_stopped(ACTIVE_POLL, |state| state != MemberState::Offline) == Some(false) {
+        if self.watch_stopped(ACTIVE_POLL, |member| !member.is_some_and(is_offline)) == Some(false)
+        {
             return self.enter(Phase::Draining);
         }
         Ok(())
@@ -213,8 +258,13 @@ impl<'a> Work<'a> {
         let is_exposed = backends.any(|backend| site.storage_pods(backend).next().is_some());
         let is_recent = elapsed(self.since(), self.turn.now) < VIGIL;
         let pause = if is_exposed || is_recent { ACTIVE_POLL } else { IDLE_POLL };
-        let runs = |state| matches!(state, MemberState::Online | MemberState::Starting);
-        if self.watch_stopped(pause, runs) == Some(true) {
+        let runs = |member: Option<&Member>| {
+            member.is_some_and(|it| matches!(it.state, MemberState::Online | MemberState::Starting))
+        };
+        let has_become_ours = self.status.members.iter().filter(|it| !it.managed).any(|member| {
+            self.turn.seen.backend(&member.backend).is_some_and(|it| it.manage && it.needs_stop())
+        });
+        if has_become_ours || self.watch_stopped(pause, runs) == Some(true) {
             return self.enter(Phase::Detected);
         }
         Ok(())
@@ -224,13 +274,13 @@ impl<'a> Work<'a> {
     fn watch_stopped(
         &mut self,
         pause: Duration,
-        is_such: impl Fn(MemberState) -> bool,
+        is_such: impl Fn(Option<&Member>) -> bool,
     ) -> Option<bool> {
         let (since, mut found) = (self.since().min(self.turn.now), Some(false));
         for member in self.status.members.iter().filter(|member| member.managed) {
             let reading = self.turn.poll(&member.backend, pause).filter(|it| it.began_at >= since);
             match reading.and_then(|reading| reading.outcome.as_ref().ok()) {
-                Some(it) if it.member(&member.id).is_some_and(|it| is_such(it.state)) => {
+                Some(it) if is_such(it.member(&member.id)) => {
                     return Some(true);
                 }
                 Some(_) => {}
@@ -239,4 +289,8 @@ impl<'a> Work<'a> {
         }
         found
     }
+}
+
+fn is_offline(member: &Member) -> bool {
+    member.state == MemberState::Offline
 }

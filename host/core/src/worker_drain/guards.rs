@@ -24,8 +24,12 @@ impl Post<'_> {
             .flat_map(|backend| &backend.driver)
             .filter(|profile| profile.needs_disruption_budget)
             .collect();
-        // A driver that cannot answer is no news about its pods.
-        let is_in_doubt = managed.clone().any(|backend| backend.driver.is_err());
+        // A driver that cannot answer is no news about its pods. Nor, with evictions waiting, is a
+        // reading that leaves the node out: its drain decides that.
+        let is_in_doubt = managed.clone().any(|backend| backend.driver.is_err())
+            || (profiles.is_empty()
+                && self.follows_cordons
+                && self.drain_in(|it| it != Phase::Complete).is_some());
         let is_ward = |pod: &Pod| {
             let is_known = profiles.iter().any(|profile| profile.owns(pod));
             (is_known || (is_in_doubt && self.is_labelled(pod))) && self.can_guard(pod)

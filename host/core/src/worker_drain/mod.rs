@@ -58,8 +58,8 @@ impl Cause {
         }
         let holds = Holds::of(node)?;
         // The record of a cordon of ours may have been deleted.
-        let may_be_ours =
-            !node.cordoned_by_other && (fleet.held.contains(&node.uid) || !holds.all().is_empty());
+        let may_be_ours = !node.cordoned_by_other
+            && (fleet.cordoned.contains(&node.uid) || !holds.all().is_empty());
         Ok(if holds.stop_storage() {
             Some(Self::Hold)
         } else {
@@ -87,7 +87,7 @@ pub fn standing(drain: &WorkerDrain) -> Standing {
     let unseen = WorkerDrainStatus::default();
     let status = drain.status.as_ref().unwrap_or(&unseen);
     if !status.members.is_empty() {
-        return Standing::Holding(vec![drain.spec.node_uid.clone()]);
+        return Standing::Claiming(drain.spec.node_uid.clone());
     }
     let Filing { arrival, is_withdrawn, .. } = filing(drain);
     Waiter::unless_blocked(arrival, vec![node_name(drain).into()], &status.blockers)

@@ -4,7 +4,7 @@ use haulout_api::worker_drain::{Phase, WorkerDrainStatus};
 
 use crate::{
     text,
-    work::{Notice, Observed, new_waits, tidy_blockers},
+    work::{DEADLINE_EXCEEDED, Notice, Observed, new_waits, tidy_blockers},
 };
 
 /// Whether `next` records an intent, and so must be stored before the step's effects.
@@ -28,20 +28,26 @@ pub fn notices(stored: &WorkerDrainStatus, next: &WorkerDrainStatus) -> Vec<Noti
     change.into_iter().chain(new_waits(&stored.blockers, &next.blockers)).collect()
 }
 
-/// The message of a drain that has failed in this phase.
-pub(super) fn failure(phase: Phase, node: &str, cause: &str) -> String {
-    let cause = text::line(cause);
-    if phase == Phase::RestartCalled {
-        format!(
-            "{cause}; it keeps its slot, and completes once the storage is back. To give that up, run \
-             `kubectl delete workerdrain {node}`"
-        )
-    } else {
-        format!(
-            "{cause}; it keeps its slot, and the storage pods stay. Clear that and raise `spec.retry` \
-             with `kubectl edit workerdrain {node}`, or give the node back"
-        )
-    }
+/// The message of a drain that fails in the phase that it is in.
+pub(super) fn failure(status: &WorkerDrainStatus, node: &str, reason: &str, cause: &str) -> String {
+    let advice = match status.phase {
+        Phase::RestartCalled if status.outlives_deletion => {
+            "and completes once the storage is back. To give that up, remove its finalizer".into()
+        }
+        Phase::RestartCalled => format!(
+            "and completes once the storage is back. To give that up, run `kubectl delete \
+             workerdrain {node}`"
+        ),
+        _ if reason == DEADLINE_EXCEEDED => {
+            "and goes on trying while the storage pods stay. Clear that, or give the node back"
+                .into()
+        }
+        _ => format!(
+            "and the storage pods stay. Clear that and raise `spec.retry` with `kubectl edit \
+             workerdrain {node}`, or give the node back"
+        ),
+    };
+    format!("{}; it keeps its slot, {advice}", text::line(cause))
 }
 
 /// Fills in the parts of a status that follow from the rest.

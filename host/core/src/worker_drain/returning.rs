@@ -1,14 +1,19 @@
 //! From the uncordon to storage that is healthy, and has stopped rebalancing.
 
+use std::time::Duration;
+
 use haulout_api::{status::Blocker, worker_drain::Phase};
 
 use super::step::{Outcome, Work};
 use crate::{
-    cluster::{Health, Node},
+    cluster::{Guard, Health, Node},
+    effect::after,
     storage::Order,
     text,
-    work::{ACTIVE_POLL, Site, Turn, Wait},
+    work::{ACTIVE_POLL, RECOVERING, Site, Turn, Wait},
 };
+
+const GUARD_TIME: Duration = Duration::from_secs(10);
 
 impl<'a> Work<'a> {
     /// There is no telling how long a machine takes to come back, so this has no deadline.
@@ -52,10 +57,20 @@ impl<'a> Work<'a> {
         }
     }
 
+    /// A budget over the node's storage pods that is still relaxed. Storage waits for it only briefly.
+    fn open_guard(&mut self, site: &Site) -> Option<Blocker> {
+        let is_open = |guard: &Guard| guard.node_uid == site.node.uid && guard.min_available == 0;
+        let mut budgets = site.tenancy.disruption_budgets.iter();
+        let budget = budgets.find(|budget| budget.guard.as_ref().is_some_and(is_open))?;
+        let message = "it has yet to guard the storage pods again";
+        (!self.turn.is_due(after(self.since(), GUARD_TIME)))
+            .then(|| text::blocker("PodDisruptionBudget", &budget.name, RECOVERING, message))
+    }
+
     fn start_member(&mut self, site: &Site, index: usize) -> Outcome {
         let member = self.status.members[index].clone();
         self.status.active_member = Some(member.id.clone());
-        if let wait @ Some(_) = self.unfitness(&site.node) {
+        if let wait @ Some(_) = self.unfitness(&site.node).or_else(|| self.open_guard(site)) {
             self.wait_for(wait);
             return Ok(());
         }

@@ -83,6 +83,7 @@ impl<'a> Work<'a> {
 
     fn follow(&mut self, site: &'a Site, cause: Option<Cause>, is_retried: bool) -> Outcome {
         let failed_in = self.status.failed_in.filter(|_| self.status.phase == Phase::Failed);
+        let is_late = self.status.reason.as_deref() == Some(DEADLINE_EXCEEDED);
         match (failed_in.unwrap_or(self.status.phase), cause) {
             (Phase::Detected, Some(cause)) => self.qualify(site, cause),
             (Phase::Detected, None) if self.status.members.is_empty() => {
@@ -91,7 +92,10 @@ impl<'a> Work<'a> {
             (Phase::Detected | Phase::ShutdownCalled, None) => self.enter(Phase::RestartCalled),
             (Phase::RestartCalled, Some(_)) => self.enter(Phase::Detected),
             (phase, _) if failed_in.is_some() && is_retried => self.enter(phase),
-            (Phase::ShutdownCalled, Some(_)) if failed_in.is_some() => self.await_mending(),
+            // One that is only late may be waiting for another worker, and needs nobody's help.
+            (Phase::ShutdownCalled, Some(_)) if failed_in.is_some() && !is_late => {
+                self.await_mending()
+            }
             (Phase::ShutdownCalled, Some(_)) => self.stop(site),
             (Phase::Draining, Some(_)) => self.keep_stopped(site),
             (Phase::Draining, None) => self.await_node(site),
@@ -103,9 +107,9 @@ impl<'a> Work<'a> {
 
     /// Deleting a drain ends it only if that leaves no storage stopped that could still be started.
     fn is_given_up(&self) -> bool {
-        self.filing.is_withdrawn
-            && (self.status.members.is_empty()
-                || self.status.failed_in == Some(Phase::RestartCalled))
+        let has_given_up =
+            self.status.failed_in == Some(Phase::RestartCalled) && !self.status.outlives_deletion;
+        self.filing.is_withdrawn && (self.status.members.is_empty() || has_given_up)
     }
 
     fn let_go(&mut self) -> Outcome {
@@ -152,7 +156,8 @@ impl<'a> Work<'a> {
         }
         self.turn.confirm(Reading::Records)?;
         let (status, node) = (&mut self.status, node_name(self.drain));
-        status.message = report::failure(status.phase, node, &message);
+        status.outlives_deletion = self.filing.is_withdrawn;
+        status.message = report::failure(status, node, reason, &message);
         (status.failed_in, status.phase) = (Some(status.phase), Phase::Failed);
         (status.reason, status.deadline) = (Some(reason.into()), None);
         self.turn.plan = Plan { effects: Vec::new(), wake_at: Some(self.turn.now) };

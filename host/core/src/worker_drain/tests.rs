@@ -47,8 +47,9 @@ fn chores(pods: &[Pod], budgets: &[DisruptionBudget], drain: Option<(&str, Phase
         drain.status = Some(WorkerDrainStatus { phase, ..Default::default() });
         Arc::new(drain)
     });
-    let disruption_budgets = Vec::from_iter(budgets.iter().cloned().map(Arc::new));
-    let guards = Vec::from_iter(disruption_budgets.iter().filter(|it| it.guard.is_some()).cloned());
+    let disruption_budgets = budgets.iter().cloned().map(Arc::new).collect::<Vec<_>>();
+    let guards =
+        disruption_budgets.iter().filter(|it| it.guard.is_some()).cloned().collect::<Vec<_>>();
     let pods = pods.iter().cloned().map(Arc::new).collect();
     let tenancy = Tenancy { pods, disruption_budgets, worker_drain, ..Tenancy::default() };
     let own = vec![("shop".into(), labels(&[("app", "store")]))];
@@ -139,6 +140,8 @@ fn our_own_cordon_stops_storage_only_when_a_hold_says_so() {
     // Nor does losing the record make it someone else's, while the work is still there.
     node.annotations.remove(HOLDS_ANNOTATION);
     fleet.held.insert(UID.into());
+    assert_eq!(Cause::of(&node, &fleet, true), Ok(Some(Cause::Cordon)));
+    fleet.cordoned.insert(UID.into());
     assert_eq!(Cause::of(&node, &fleet, true), Ok(None));
     node.cordoned_by_other = true;
     assert_eq!(Cause::of(&node, &fleet, true), Ok(Some(Cause::Cordon)));

@@ -309,9 +309,11 @@ fn fleet(nodes: Vec<Arc<Node>>, standings: impl Iterator<Item = Standing>) -> Fl
     for standing in standings {
         match standing {
             Standing::Waiting(waiter) => fleet.waiters.extend([waiter]),
-            Standing::Holding(uids) => fleet.held.extend(uids),
+            Standing::Holding(uids) => fleet.cordoned.extend(uids),
+            Standing::Claiming(uid) => fleet.held.extend([uid]),
             Standing::Aside => {}
         }
     }
+    fleet.held.extend(fleet.cordoned.iter().cloned());
     fleet
 }

@@ -29,6 +29,8 @@ use crate::{
 
 /// How many nodes' writes are in flight at once.
 const WIDTH: usize = 8;
+/// How many times in a row a conflict must come to be reported.
+const LASTING: u32 = 10;
 /// The changes after which any node may need tending.
 const GENERAL: [Topic; 3] = [Topic::Plugins, Topic::Fleet, Topic::Owners];
 
@@ -39,8 +41,8 @@ struct Steward<'a> {
     posts: BTreeSet<String>,
     /// When each cordon was first seen.
     cordons: BTreeMap<String, Timestamp>,
-    /// The nodes for which a write has failed, and why.
-    failing: BTreeMap<String, String>,
+    /// The nodes for which a write has failed, why, and how many times in a row.
+    failing: BTreeMap<String, (String, u32)>,
     /// Each reading under way gives the name of the node that waits for it.
     readings: JoinSet<String>,
     awaiting_reading: BTreeSet<String>,
@@ -180,13 +182,17 @@ impl Steward<'_> {
             return;
         };
         let why = error.to_string();
-        let is_news = self.failing.insert(node.name.clone(), why.clone()).as_ref() != Some(&why);
-        if error.is_stale() {
+        let (known, times) = self.failing.entry(node.name.clone()).or_default();
+        *times = if *known == why { times.saturating_add(1) } else { 1 };
+        known.clone_from(&why);
+        // A conflict means an outdated cache, unless it goes on.
+        let report_at = if error.is_stale() { LASTING } else { 1 };
+        if *times < report_at {
             debug!(node.name, %error, "acted on an outdated reading");
             return;
         }
         self.context.metrics.api_call_failed();
-        if is_news {
+        if *times == report_at {
             let regarding = ObjectReference {
                 api_version: Some("v1".into()),
                 kind: Some("Node".into()),

@@ -18,6 +18,7 @@ impl Inventory for Longhorn {
             needs_disruption_budget: false,
             starts_under_cordon: false,
             // A rebuild that is due counts as one that has begun.
+            moves_only_known_volumes: false,
             rebalancing_lag: 0,
         }
     }

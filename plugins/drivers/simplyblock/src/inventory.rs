@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use haulout_sdk::backend::{Cluster, Member, MemberState, Replica, Volume, VolumeKind};
 use haulout_sdk::driver::{Inventory, PodSelector, Reading, Traits};
 
-use crate::api::{Node, Snapshot, Status};
+use crate::api::{Migration, Node, Snapshot, Status};
 use crate::evacuation::PATH_CHECK_POD;
 use crate::persistent_volumes::PersistentVolumes;
 use crate::roster::{Roster, UNREADABLE};
@@ -29,6 +29,7 @@ impl Inventory for Simplyblock {
             stops_under_applications: true,
             needs_disruption_budget: true,
             starts_under_cordon: true,
+            moves_only_known_volumes: true,
             rebalancing_lag: self.rebalancing_lag.as_millis().try_into().unwrap_or(u64::MAX),
         }
     }
@@ -36,8 +37,16 @@ impl Inventory for Simplyblock {
     fn read(&self) -> Result<Reading> {
         let (roster, workers) = (self.roster()?, Workers::list()?);
         let members = roster.nodes.iter().map(|node| member(&roster, node, workers.of(node)));
-        let cluster = self.cluster(&roster, members.collect());
+        let mut cluster = self.cluster(&roster, members.collect());
         let volumes = self.volumes(&roster, &cluster.members)?;
+        // A policy sees only one node's volumes, and so cannot tell that another is at its limit.
+        for member in &mut cluster.members {
+            let held =
+                volumes.iter().filter(|it| it.kind != VolumeKind::Snapshot && it.is_on(&member.id));
+            if member.max_replicas.is_some_and(|most| held.count() >= most as usize) {
+                member.pools.iter_mut().for_each(|pool| pool.room = 0);
+            }
+        }
         Ok(Reading::new(cluster, volumes))
     }
 }
@@ -73,12 +82,22 @@ impl Simplyblock {
         let (listed, snapshots) = (api.volumes_in(&pools)?, api.snapshots_in(&pools)?);
         let known = PersistentVolumes::list()?;
         let is_ha = roster.cluster.as_ref().is_none_or(|cluster| cluster.ha);
+        let mut targets = BTreeMap::new();
+        for volume in listed.iter().filter(|volume| volume.migrating) {
+            if !targets.contains_key(&volume.nqn) {
+                let active = api.migrations(&volume.nqn)?.into_iter().find(Migration::is_active);
+                targets.insert(&volume.nqn, active.map(|migration| migration.target_node_id));
+            }
+        }
         let volumes = listed.iter().filter(|volume| !volume.is_in_deletion()).map(|volume| {
             let (home, users) = (&volume.storage_node_id, known.users_of([volume]));
             let is_healthy = volume.is_online() && roster.get(home).is_some_and(Node::serves);
             let is_system = volume.name.starts_with(&self.system_volume_prefix);
             let attached = members.iter().filter(|it| users.iter().any(|user| it.is_on(user)));
+            let target = targets.get(&volume.nqn).and_then(Option::as_ref).filter(|it| *it != home);
+            let arriving = target.map(|target| Replica::new(target, false));
             Volume {
+                replication: 1,
                 name: volume.name.clone(),
                 kind: if is_system { VolumeKind::System } else { VolumeKind::Data },
                 used: volume.size,
@@ -86,7 +105,10 @@ impl Simplyblock {
                 attached_to: attached.map(|member| member.id.clone()).collect(),
                 persistent_volume: known.name_of(volume).cloned(),
                 group: Some(volume.nqn.clone()),
-                ..Volume::new(&volume.id, [Replica::new(home, is_healthy)])
+                ..Volume::new(
+                    &volume.id,
+                    [Replica::new(home, is_healthy)].into_iter().chain(arriving),
+                )
             }
         });
         let mut volumes: Vec<_> = volumes.collect();

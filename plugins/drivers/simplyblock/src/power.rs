@@ -149,8 +149,9 @@ fn shutdown_manner(roster: &Roster, node: &Node) -> Result<Manner, String> {
         };
     }
 
-    // Force takes down no worker that is not down already, and is the only way to finish one.
-    if !lost.iter().all(|peer| peer.status == Status::Offline && peer.shares_host_with(node)) {
+    // Force takes down no worker that is not counted as lost already, and is the only way to finish one.
+    let is_out = |peer: &Node| matches!(peer.status, Status::Offline | Status::Suspended);
+    if !lost.iter().all(|peer| is_out(peer) && peer.shares_host_with(node)) {
         return Err(conditions(&lost));
     }
     match cluster.status.as_str() {

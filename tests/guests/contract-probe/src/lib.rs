@@ -166,6 +166,7 @@ impl Inventory for Probe {
             stops_under_applications: false,
             needs_disruption_budget: false,
             starts_under_cordon: true,
+            moves_only_known_volumes: false,
             rebalancing_lag: 0,
         }
     }

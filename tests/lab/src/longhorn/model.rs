@@ -121,7 +121,7 @@ impl Cluster {
             volume.update_replicas(&self.hosts, now, time);
             volume.replenish(&self.hosts, now);
         }
-        for node in Vec::from_iter(self.hosts.keys().cloned()) {
+        for node in self.hosts.keys().cloned().collect::<Vec<_>>() {
             let host = self.hosts[&node];
             let is_guarded = match (host.is_serving, host.is_cordoned) {
                 (false, _) => host.is_guarded,

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use haulout_api::{
-    maintenance::{Milestone, Phase},
+    maintenance::{EvacuatedMember, Milestone, Phase},
+    names::LEFTOVERS_ANNOTATION,
     status::Blocker,
 };
 use jiff::Timestamp;
@@ -48,7 +49,11 @@ impl Work<'_> {
                 ),
             ),
         };
-        self.end(Phase::Failed, reason, message)
+        self.end(
+            Phase::Failed,
+            reason,
+            [vec![message], self.left_closed()].concat().join(". Also, "),
+        )
     }
 
     pub(super) fn yield_to_uncordon(&mut self, node: &Node) -> Outcome {
@@ -126,21 +131,28 @@ impl Work<'_> {
         self.status.released_at.get_or_insert(whole_micros(self.turn.now)).0
     }
 
-    /// Gives up on a backend that will not take an evacuation back, with a note on the node.
+    /// What an evacuation that is not taken back leaves behind.
+    fn left_closed(&self) -> Vec<String> {
+        let members = self.status.evacuation.iter().filter(|_| self.has_begun_evacuating());
+        let left =
+            members.flat_map(|it| &it.members).map(|EvacuatedMember { id, backend, .. }| {
+                format!("storage node {id} of backend {backend} may still be closed to new data")
+            });
+        left.collect()
+    }
+
+    /// Gives up on a backend that will not take an evacuation back, once the node has a note of it.
     fn leave_evacuation(&mut self, node: &Node) {
-        let members = self.status.evacuation.take().into_iter().flat_map(|it| it.members);
-        let left: Vec<String> = members
-            .map(|it| {
-                format!(
-                    "storage node {} of backend {} may still be closed to new data",
-                    it.id, it.backend
-                )
-            })
-            .collect();
-        if let Ok(holds) = Holds::of(node) {
-            let leftovers = leftovers::note(node, self.turn.owner, &left);
-            let edit = NodeEdit { leftovers, ..holds.lift(self.turn.owner) };
-            self.turn.plan.effects.push(Effect::WriteNode(edit));
+        let leftovers = leftovers::note(node, self.turn.owner, &self.left_closed());
+        match Holds::of(node) {
+            Ok(holds)
+                if leftovers.is_some()
+                    && leftovers.as_ref() != node.annotations.get(LEFTOVERS_ANNOTATION) =>
+            {
+                let edit = NodeEdit { leftovers, ..holds.lift(self.turn.owner) };
+                self.turn.plan.effects.push(Effect::WriteNode(edit));
+            }
+            _ => (self.status.evacuation, self.turn.plan.wake_at) = (None, Some(self.turn.now)),
         }
     }
 

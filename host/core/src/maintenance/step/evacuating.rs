@@ -1,7 +1,7 @@
 //! Moving a node's data away for `spec.evacuate`, and letting the node take data again.
 
 use haulout_api::{
-    maintenance::{EvacuatedMember, Evacuation},
+    maintenance::{EvacuatedMember, Evacuation, Phase},
     status::Blocker,
 };
 
@@ -10,7 +10,9 @@ use crate::{
     effect::after,
     preflight::whole_micros,
     storage::{self, Ability, Exodus, Inventory, Order, State, Subject, Wish},
-    work::{ACTIVE_POLL, Site, Wait, backend_blocker},
+    text,
+    work::{ACTIVE_POLL, Site, Wait, awaited, backend_blocker},
+    worker_drain::Cause,
 };
 
 pub(super) const EVACUATION_FAILED: &str = "EvacuationFailed";
@@ -28,6 +30,8 @@ impl<'a> Work<'a> {
 
     /// What keeps the node's data from leaving. `None` until the policies have ruled.
     pub(super) fn vet_evacuation(&mut self, site: &'a Site) -> Option<Vec<Blocker>> {
+        let is_foreign =
+            Cause::of(&site.node, self.turn.seen.fleet, true) == Ok(Some(Cause::Cordon));
         let mut blockers = Vec::new();
         for (backend, inventory) in self.bearers(site) {
             let known = blockers.len();
@@ -42,8 +46,13 @@ impl<'a> Work<'a> {
                     let message = "its driver cannot move data; leave out spec.evacuate";
                     blockers.push(backend_blocker(backend, "Unsupported", message));
                 }
+                Ok((_, profile)) if profile.needs_stop && is_foreign => {
+                    let message = "someone else has cordoned it, which stops its storage, and data can \
+                                   move only while that runs; uncordon it";
+                    blockers.push(text::blocker("Node", &site.node.name, "NodeCordoned", message));
+                }
                 Ok(_) if let Some(it) = stranded => {
-                    blockers.push(backend_blocker(backend, it.reason, &it.message))
+                    blockers.push(backend_blocker(backend, it.reason, &it.message));
                 }
                 Ok(_) => {
                     let mut itinerary = self.turn.itinerary(site, backend, exodus)?;
@@ -224,9 +233,22 @@ impl<'a> Work<'a> {
                 Ok(()) => self.turn.plan.wake_at = Some(self.turn.now),
                 Err(wait) => {
                     self.status.blockers =
-                        wait.map_or_else(|| self.status.blockers.clone(), |it| vec![it])
+                        wait.map_or_else(|| self.status.blockers.clone(), |it| vec![it]);
                 }
             }
+        }
+        // It goes on trying after that, as nothing is gained by leaving the node closed.
+        let allowed = self.turn.seen.config.storage_work.start_timeout.get();
+        let deadline = whole_micros(after(self.turn.now, allowed));
+        let deadline =
+            self.status.evacuation.as_mut().map(|it| it.deadline.get_or_insert(deadline).0);
+        if self.status.phase != Phase::Failed && deadline.is_some_and(|at| self.turn.is_due(at)) {
+            let awaited = awaited(&self.status.blockers).unwrap_or_else(|| "its backend".into());
+            self.fail(
+                EVACUATION_FAILED,
+                &format!("{awaited} has not taken the evacuation back in time"),
+            );
+            self.turn.plan.wake_at = Some(self.turn.now);
         }
         Ok(())
     }

@@ -137,9 +137,8 @@ impl<'a> Work<'a> {
         (status.phase, status.reason, status.preflight) = (Phase::Pending, None, None);
         (status.started_at, status.deadline) = (None, None);
         status.blockers.clear();
-        if self.request.evacuate {
-            status.evacuation.iter_mut().for_each(|it| it.deadline = None);
-        } else {
+        status.evacuation.iter_mut().for_each(|it| it.deadline = None);
+        if !self.request.evacuate {
             self.begin_undoing();
         }
     }

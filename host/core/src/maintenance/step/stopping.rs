@@ -15,7 +15,7 @@ use crate::{
     drain::Survey,
     effect::after,
     holds::{Hold, Holds},
-    storage::{Inventory, MemberState},
+    storage::{Backend, Inventory, MemberState},
     text,
     work::{RECOVERING, STOPPING, Site, Turn, Wait, backend_blocker},
     worker_drain::{self, Cause},
@@ -62,23 +62,22 @@ impl<'a> Work<'a> {
     fn await_stop(&mut self, site: &'a Site, survey: &Survey) -> Outcome<Result<(), Wait>> {
         let node = &site.node;
         let is_asked = self.own_hold(node).is_some_and(|hold| hold.stop_storage);
-        let (mut is_ours, mut theirs) = (is_asked, Vec::new());
-        let backends =
-            self.status.backends.iter().filter(|it| self.turn.seen.backend(it).is_some());
         // A drain of some pods only leaves storage alone, unless its pods are among them. And
         // neither a driver's outage nor a backend's is news about a node that is drained.
         let is_whole = self.turn.settings.pod_selector.is_none();
         let matters = survey.departures().next().is_some()
             || (is_whole && self.status.phase != Phase::Drained);
-        for name in backends.filter(|_| matters) {
-            match self.turn.profile(name) {
-                Ok((backend, profile)) if backend.manage => is_ours |= profile.needs_stop,
-                Ok((backend, profile)) => {
-                    theirs.extend(profile.needs_stop.then_some(&backend.name))
-                }
+        let is_here = |it: &&Backend| {
+            self.status.backends.contains(&it.name) || site.storage_pods(it).next().is_some()
+        };
+        let mut stopping = Vec::new();
+        for backend in self.turn.seen.backends.iter().filter(|it| matters && is_here(it)) {
+            match self.turn.profile(&backend.name) {
+                Ok((_, profile)) => stopping.extend(profile.needs_stop.then_some(backend)),
                 Err(blocker) => return Ok(Err(Some(blocker))),
             }
         }
+        let is_ours = is_asked || stopping.iter().any(|backend| backend.manage);
         if is_ours && !is_asked {
             if self.has_emptied(survey, false)? {
                 self.ask_for_stop(node, true);
@@ -90,14 +89,20 @@ impl<'a> Work<'a> {
             return Ok(Err(Some(awaiting(node, drain, STOPPING))));
         }
         let since = self.status.started_at.as_ref().map_or(self.turn.now, |at| at.0);
-        Ok(theirs.into_iter().try_for_each(|name| {
+        // For what the drain has not stopped itself, only a reading will do.
+        let members = drain.iter().flat_map(|it| &it.status).flat_map(|status| &status.members);
+        stopping.retain(|backend| {
+            !is_ours
+                || !members.clone().any(|member| member.managed && member.backend == backend.name)
+        });
+        Ok(stopping.into_iter().try_for_each(|Backend { name, manage, .. }| {
             let running = |_: &Turn, inventory: &Inventory| {
-                let member =
-                    inventory.counted_on(&node.name).find(|it| it.state != MemberState::Offline)?;
-                let message = format!(
-                    "it has `manage: false`, and its own operator has yet to stop storage node {}",
-                    member.id
-                );
+                let id = &inventory.counted_on(&node.name).find(|it| it.state != MemberState::Offline)?.id;
+                let message = if *manage {
+                    format!("its storage node {id} still runs; see that its nodeSelector covers the node")
+                } else {
+                    format!("it has `manage: false`, and its own operator has yet to stop storage node {id}")
+                };
                 Some(backend_blocker(name, STOPPING, &message))
             };
             self.turn.await_backend(name, since, running).map(drop)

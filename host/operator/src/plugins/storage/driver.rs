@@ -35,6 +35,7 @@ impl Driver {
             stops_under_applications: has(|it| it.stops_under_applications),
             needs_disruption_budget: has(|it| it.needs_disruption_budget),
             starts_under_cordon: has(|it| it.starts_under_cordon),
+            moves_only_known_volumes: has(|it| it.moves_only_known_volumes),
             rebalancing_lag: Duration::from_millis(traits.map_or(0, |it| it.rebalancing_lag)),
             pods: (traits.into_iter().flat_map(|traits| &traits.pods))
                 .map(|own| (own.namespace.clone(), own.labels.iter().cloned().collect()))

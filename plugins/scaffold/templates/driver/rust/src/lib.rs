@@ -63,6 +63,7 @@ impl Inventory for Driver {
             stops_under_applications: false,
             needs_disruption_budget: true,
             starts_under_cordon: true,
+            moves_only_known_volumes: false,
             rebalancing_lag: 0,
         }
     }
