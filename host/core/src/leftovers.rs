@@ -4,15 +4,21 @@
 //! begun may have had all of it.
 
 use haulout_api::{
+    maintenance::NodeMaintenanceStatus,
     migration::StorageMigrationStatus,
     names::LEFTOVERS_ANNOTATION,
     node_drain::{NodeDrainStatus, Reason, Stage, UndoStep},
+    storage_nodes::ops::{self, Action, StorageNodeOpsStatus},
+    worker_drain::WorkerDrainStatus,
 };
 
 use crate::{cluster::Node, holds::Owner, node_drain::is_engaged, text};
 
 /// For a hold or a slot whose request no longer exists.
 pub const UNKNOWN: &str = "its request is gone, so storage may be stopped or wiped";
+
+/// For a hold that keeps pods off a node while a WorkerDrain has its storage.
+pub const UNDER_CORDON: &str = "the node's storage may be stopped under this cordon";
 
 /// All of an object's annotations together may have 256 KiB.
 const LONGEST_NOTE: usize = 32 << 10;
@@ -34,6 +40,44 @@ pub fn of_migration(status: &StorageMigrationStatus) -> Vec<String> {
     Vec::from_iter(is_under_way.then(|| {
         format!("backend {} may keep the settings that let it mix two formats", status.backend)
     }))
+}
+
+/// What a NodeMaintenance's evacuation leaves.
+pub fn of_maintenance(status: &NodeMaintenanceStatus) -> Vec<String> {
+    let begun = status.evacuation.iter().filter(|it| it.effort.round > 0);
+    let left = begun.flat_map(|it| &it.members).map(|it| {
+        format!("backend {} may go on emptying {}, and give it no new data", it.backend, it.id)
+    });
+    left.collect()
+}
+
+/// The storage that a WorkerDrain has stopped, and has not seen again.
+pub fn of_worker_drain(status: &WorkerDrainStatus) -> Vec<String> {
+    let down = status.members.iter().filter(|member| member.stopped && !status.is_back);
+    down.map(|member| stopped(&member.backend, &member.id)).collect()
+}
+
+/// What a StorageNodeOps leaves in the middle of its action, or of its rollback.
+pub fn of_operation(status: &StorageNodeOpsStatus) -> Option<String> {
+    let ops::Checkpoint { action, stage, backend, member, .. } =
+        status.extension.checkpoint.as_ref().filter(|_| status.triggered)?;
+    let state = match (action, stage) {
+        (_, ops::Stage::Admitting | ops::Stage::Settling | ops::Stage::Ended) => return None,
+        (Action::Shutdown | Action::Restart, _) => return Some(stopped(backend, member)),
+        (Action::Remove, ops::Stage::Removing) => "half removed: see it through",
+        (Action::Remove, _) => "suspended, with volumes half moved: end the moves and resume it",
+        _ => "suspended: resume it",
+    };
+    Some(format!(
+        "storage node {member} of backend {backend} may be {state} with the backend's tools"
+    ))
+}
+
+fn stopped(backend: &str, member: &str) -> String {
+    format!(
+        "storage node {member} of backend {backend} may be stopped: once its node is up, restart it \
+         with the backend's tools"
+    )
 }
 
 /// Each thing that a person would have to mend, the gravest first.
@@ -106,6 +150,21 @@ mod tests {
             let is_down = (Stage::PXStopped..=Stage::PXRestarted).contains(&stage);
             assert_eq!(outage(&status).is_some(), is_down, "{stage}");
         }
+    }
+
+    #[test]
+    fn an_operation_leaves_something_from_its_first_call_to_its_last() {
+        let left = |action, stage, triggered| {
+            let mut status = StorageNodeOpsStatus { triggered, ..StorageNodeOpsStatus::default() };
+            status.extension.checkpoint =
+                Some(ops::Checkpoint { action, stage, ..ops::Checkpoint::default() });
+            of_operation(&status).unwrap_or_default()
+        };
+        assert_eq!(left(Action::Remove, ops::Stage::Closing, false), "");
+        assert!(left(Action::Remove, ops::Stage::Moving, true).contains("half moved"));
+        assert!(left(Action::Remove, ops::Stage::Removing, true).contains("half removed"));
+        assert!(left(Action::Restart, ops::Stage::Starting, true).contains("may be stopped"));
+        assert_eq!(left(Action::Remove, ops::Stage::Settling, true), "");
     }
 
     #[test]

@@ -2,18 +2,26 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use haulout_api::names::LEFTOVERS_ANNOTATION;
+use haulout_api::{
+    names::{FINALIZER, LEFTOVERS_ANNOTATION},
+    status::ObjectMeta,
+    storage_nodes::{StorageNodeOps, ops::Stage},
+    worker_drain::WorkerDrain,
+};
 use serde::Serialize;
 
 use crate::{
     Unreadable,
     cluster::{Node, Uid},
+    guards_left::GuardLeft,
     holds::{Holds, Owner},
-    leftovers, maintenance, migration, node_drain,
+    leftovers, maintenance, migration, node_drain, node_ops,
     slots::Ledger,
+    worker_drain,
 };
 
-const STORAGE_KINDS: [&str; 2] = [node_drain::KIND, migration::KIND];
+const STORAGE_KINDS: [&str; 4] =
+    [node_drain::KIND, migration::KIND, worker_drain::KIND, node_ops::KIND];
 
 /// A request of any kind.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,8 +36,9 @@ pub struct Claimant {
 impl Claimant {
     /// One that is deleted, and kept only by someone else's finalizer, is no longer ours.
     pub fn maintenance(request: maintenance::Request) -> Option<Self> {
+        let leftovers = request.status.as_ref().map(leftovers::of_maintenance).unwrap_or_default();
         let maintenance::Request { owner, node_name, reason, is_protected, .. } = request;
-        let (nodes, leftovers) = (vec![node_name], Vec::new());
+        let nodes = vec![node_name];
         (is_protected || !request.is_withdrawn).then_some(Self {
             owner,
             nodes,
@@ -60,6 +69,34 @@ impl Claimant {
             leftovers: request.status.map(leftovers::of_migration).unwrap_or_default(),
         })
     }
+
+    /// One that has let go of its finalizer is only a record.
+    pub fn worker_drain(drain: &WorkerDrain) -> Option<Self> {
+        is_protected(&drain.metadata).then(|| Self {
+            owner: Owner::of(worker_drain::KIND, &drain.metadata),
+            nodes: vec![worker_drain::node_name(drain).into()],
+            reason: String::new(),
+            is_protected: true,
+            leftovers: drain.status.as_ref().map(leftovers::of_worker_drain).unwrap_or_default(),
+        })
+    }
+
+    /// One that has ended is only a record, and one that we have never taken up may be its vendor's.
+    pub fn operation(ops: &StorageNodeOps) -> Option<Self> {
+        let is_protected = is_protected(&ops.metadata);
+        let is_open = ops.checkpoint().is_some_and(|checkpoint| checkpoint.stage != Stage::Ended);
+        (is_protected || (is_open && ops.metadata.deletion_timestamp.is_none())).then(|| Self {
+            owner: Owner::of(node_ops::KIND, &ops.metadata),
+            nodes: Vec::from_iter(node_ops::node_name(ops).map(Into::into)),
+            reason: format!("{} {}", ops.spec.action, ops.spec.storage_node_ref),
+            is_protected,
+            leftovers: Vec::from_iter(ops.status.as_ref().and_then(leftovers::of_operation)),
+        })
+    }
+}
+
+fn is_protected(metadata: &ObjectMeta) -> bool {
+    metadata.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER)
 }
 
 /// What there is of one piece of work on one node.
@@ -94,6 +131,8 @@ pub struct Traces {
     pub unreadable: BTreeMap<String, Unreadable>,
     /// The nodes that work was abandoned on, and what it left.
     pub abandoned: BTreeMap<String, String>,
+    /// What guards the storage workers' pods.
+    pub guards: Vec<GuardLeft>,
 }
 
 impl Traces {
@@ -134,8 +173,16 @@ impl Traces {
                 None => {}
             }
         }
+        let mut found: Vec<Trace> = found.into_values().collect();
+        // Lifting a hold would let pods back onto a node whose storage is down.
+        let down = found.iter().filter(|it| it.owner.kind == worker_drain::KIND);
+        let down: Vec<_> =
+            down.filter(|it| !it.leftovers.is_empty()).map(|it| it.node.clone()).collect();
+        for trace in found.iter_mut().filter(|trace| trace.hold && down.contains(&trace.node)) {
+            trace.leftovers.push(leftovers::UNDER_CORDON.into());
+        }
         let abandoned = abandoned(nodes.iter().map(|node| &**node));
-        Self { found: found.into_values().collect(), unreadable, abandoned }
+        Self { found, unreadable, abandoned, guards: Vec::new() }
     }
 
     /// Keeps the work that bears on these nodes. It is lifted whole, so its other nodes stay too.
@@ -148,6 +195,7 @@ impl Traces {
         };
         self.unreadable.retain(|node, _| is_kept(node));
         self.abandoned.retain(|node, _| is_kept(node));
+        self.guards.retain(|guard| nodes.contains(&guard.node));
     }
 
     /// Whether this release knows the kind of a trace's work.
@@ -161,6 +209,12 @@ impl Traces {
     pub fn can_lift(&self, trace: &Trace) -> bool {
         let mut parts = self.found.iter().filter(|other| other.owner == trace.owner);
         Self::knows(trace) && parts.all(|part| !self.unreadable.contains_key(&part.node))
+    }
+
+    /// Whether a guard can go without force: no drain waits on it, and no work is half done behind it.
+    pub fn can_spare(&self, guard: &GuardLeft) -> bool {
+        let mut work = self.found.iter().filter(|trace| trace.node == guard.node);
+        !guard.holds_back_drain && work.all(|trace| trace.leftovers.is_empty())
     }
 }
 
@@ -193,7 +247,11 @@ fn entry<'a>(
 mod tests {
     use haulout_api::maintenance::{NodeMaintenance, NodeMaintenanceSpec};
 
-    use haulout_api::{config::Marks, names::HOLDS_ANNOTATION};
+    use haulout_api::{
+        config::Marks,
+        names::HOLDS_ANNOTATION,
+        worker_drain::{WorkerDrainSpec, WorkerDrainStatus, WorkerMember},
+    };
     use jiff::Timestamp;
 
     use super::*;
@@ -262,6 +320,23 @@ mod tests {
         traces.narrow(&["n1".into()]);
         let found: Vec<_> = traces.found.iter().map(|t| (&*t.node, t.leftovers.concat())).collect();
         assert_eq!(found, ["n1", "n2"].map(|node| (node, leftovers::UNKNOWN.into())));
+    }
+
+    #[test]
+    fn a_hold_over_stopped_storage_is_half_done_until_that_is_back() {
+        for is_back in [false, true] {
+            let mut drain = WorkerDrain::new("n1", WorkerDrainSpec::default());
+            let members = vec![WorkerMember { stopped: true, ..WorkerMember::default() }];
+            drain.metadata.finalizers = Some(vec![FINALIZER.into()]);
+            drain.status = Some(WorkerDrainStatus { members, is_back, ..Default::default() });
+            let requests = [request("a", "n1", true, false), Claimant::worker_drain(&drain)];
+            let requests: Vec<_> = requests.into_iter().flatten().collect();
+            let traces = Traces::find(&[held("n1", owner("a"))], &requests, &Ledger::default());
+            let clean: Vec<_> = traces.found.iter().map(|it| it.leftovers.is_empty()).collect();
+            assert_eq!(clean, [is_back; 2]);
+            let guard = GuardLeft { node: "n1".into(), ..GuardLeft::default() };
+            assert_eq!(traces.can_spare(&guard), is_back);
+        }
     }
 
     #[test]

@@ -8,16 +8,20 @@ use std::sync::Arc;
 use haulout_api::{
     maintenance::NodeMaintenance,
     migration::StorageMigration,
-    names::LEFTOVERS_ANNOTATION,
+    names::{LEFTOVERS_ANNOTATION, WORKER_LABEL},
     node_drain::{ABANDON_ANNOTATION, NodeDrain},
+    storage_nodes::StorageNodeOps,
+    worker_drain::WorkerDrain,
 };
 use haulout_core::{
     cluster::Node,
+    guards_left::{self, GuardLeft, Named},
     holds::{Holds, Owner},
-    leftovers, maintenance, migration, node_drain,
+    leftovers, maintenance, migration, node_drain, node_ops,
     traces::{Claimant, Trace, Traces},
+    worker_drain,
 };
-use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::{core::v1 as core, policy::v1::PodDisruptionBudget};
 use kube::{
     Api, ResourceExt,
     api::{DeleteParams, Patch, Preconditions},
@@ -51,10 +55,15 @@ pub async fn survey(direct: &Direct) -> Result<Traces, ApiError> {
     for migration in visible(direct.migrations().await)? {
         claimants.extend(Claimant::migration(&migration::Request::of(&migration)));
     }
-    let (nodes, slots) = tokio::try_join!(direct.nodes(), direct.slots())?;
+    claimants
+        .extend(visible(direct.worker_drains().await)?.iter().filter_map(Claimant::worker_drain));
+    claimants.extend(visible(direct.operations().await)?.iter().filter_map(Claimant::operation));
+    let (nodes, slots, (budgets, pods)) =
+        tokio::try_join!(direct.nodes(), direct.slots(), direct.guarded())?;
     // An unreadable ledger holds no node, and goes with the namespace.
     let ledger = slots.and_then(|slots| slots.value.0.clone().ok());
-    Ok(Traces::find(&nodes, &claimants, &ledger.unwrap_or_default()))
+    let guards = guards_left::find(&nodes, &budgets, &pods);
+    Ok(Traces { guards, ..Traces::find(&nodes, &claimants, &ledger.unwrap_or_default()) })
 }
 
 /// The requests in a list that can be read. There are none for someone who may not list them.
@@ -70,6 +79,11 @@ pub fn visible<R: Request>(
 /// The other controller that runs a NodeDrain, if one does.
 pub fn rival(drain: &NodeDrain) -> Option<&str> {
     drain.rival()
+}
+
+/// The other controller that runs a StorageNodeOps, if one does.
+pub fn rival_for(ops: &StorageNodeOps) -> Option<&str> {
+    ops.rival()
 }
 
 /// Deletes a request, if it is still there. Another that has taken its name is a conflict.
@@ -109,6 +123,33 @@ pub async fn abandon(direct: &Direct, owner: &Owner) -> Result<Vec<String>, ApiE
     .await
 }
 
+/// Deletes a WorkerDrain that has failed to start its storage, and returns what it leaves.
+pub async fn give_up(direct: &Direct, drain: &WorkerDrain) -> Result<Vec<String>, ApiError> {
+    let left = drain.status.as_ref().map(leftovers::of_worker_drain).unwrap_or_default();
+    note_leftovers(direct, &drain.name_any(), &drain.owner(), &left).await?;
+    withdraw::<WorkerDrain>(direct, &drain.owner()).await.map(|()| left)
+}
+
+/// Deletes a worker's budgets, and takes its label off its pods.
+pub async fn unguard(direct: &Direct, guard: &GuardLeft) -> Result<(), ApiError> {
+    let unless_gone = |outcome: Result<(), ApiError>| match outcome {
+        Err(ApiError::NotFound(_) | ApiError::Conflict(_)) => Ok(()),
+        outcome => outcome,
+    };
+    for Named { namespace, name, uid } in &guard.budgets {
+        let budgets: Api<PodDisruptionBudget> = Api::namespaced(direct.client.clone(), namespace);
+        let only_this = Preconditions { uid: Some(uid.clone()), resource_version: None };
+        let params = DeleteParams::default().preconditions(only_this);
+        unless_gone(api::call(budgets.delete(name, &params)).await.map(drop))?;
+    }
+    let patch = Patch::Merge(json!({"metadata": {"labels": {WORKER_LABEL: null}}}));
+    for Named { namespace, name, .. } in &guard.pods {
+        let pods: Api<core::Pod> = Api::namespaced(direct.client.clone(), namespace);
+        unless_gone(api::call(pods.patch(name, &api::patch_params(), &patch)).await.map(drop))?;
+    }
+    Ok(())
+}
+
 /// Keeps on a node what would otherwise go with the request.
 async fn note_leftovers(
     direct: &Direct,
@@ -135,6 +176,8 @@ pub async fn lift(direct: &Direct, traces: &[&Trace]) -> Result<(), ApiError> {
     match owner.kind.as_str() {
         node_drain::KIND => lift_as::<NodeDrain>(direct, owner, traces).await,
         migration::KIND => lift_as::<StorageMigration>(direct, owner, traces).await,
+        worker_drain::KIND => lift_as::<WorkerDrain>(direct, owner, traces).await,
+        node_ops::KIND => lift_as::<StorageNodeOps>(direct, owner, traces).await,
         _ => lift_as::<NodeMaintenance>(direct, owner, traces).await,
     }
 }

@@ -58,7 +58,8 @@ async fn the_rules_and_the_dashboard_parse_and_name_only_metrics_that_are_served
     let operator = &release.replicas[&leader].operator;
     let state = r#"haulout_node_maintenance_state{request="worker",node="worker",phase="Pending",reason="UnmanagedPod"}"#;
     eventually(state, async || operator.metric(state).await > 0.0).await;
-    assert_served_and_documented(operator, |metric| !is_about_storage(metric)).await;
+    assert_served_and_documented(operator, |it| !is_about_storage(it) && !is_about_workers(it))
+        .await;
 }
 
 /// Whether a metric has samples only once there has been storage work.
@@ -66,6 +67,12 @@ pub fn is_about_storage(metric: &str) -> bool {
     ["haulout_node_drain", "haulout_driver", "haulout_storage"]
         .iter()
         .any(|it| metric.starts_with(it))
+        && !is_about_workers(metric)
+}
+
+/// Whether it has samples only while there is a WorkerDrain or a StorageNodeOps.
+pub fn is_about_workers(metric: &str) -> bool {
+    ["haulout_worker_drain", "haulout_storage_node_ops"].iter().any(|it| metric.starts_with(it))
 }
 
 /// Checks that each wanted metric that a query names is served, and that all served are in the manual.

@@ -5,3 +5,4 @@ mod metrics;
 mod migration;
 mod plan;
 mod steering;
+mod workers;

@@ -6,6 +6,7 @@ use anyhow::{Context, bail, ensure};
 use haulout_api::names::{HOLDS_ANNOTATION, WEBHOOK_CONFIGURATION};
 use haulout_core::{
     cluster::Node,
+    guards_left::GuardLeft,
     text,
     traces::{Trace, Traces},
 };
@@ -24,7 +25,7 @@ pub struct Args {
     /// Only these nodes [default: all]
     #[arg(value_parser = node_name, value_name = "NODE")]
     nodes: Vec<String>,
-    /// Delete the requests, and lift their holds, slots and finalizers. The nodes take pods again
+    /// Delete the requests, and lift their holds, slots, finalizers and disruption budgets. The nodes take pods again
     #[arg(long, conflicts_with = "output")]
     lift: bool,
     /// Also lift storage work that is half done, leaving its storage as it is: perhaps stopped or wiped
@@ -38,6 +39,7 @@ pub struct Args {
 #[serde(rename_all = "camelCase")]
 struct Listing<'a> {
     traces: &'a [Trace],
+    guards: &'a [GuardLeft],
     /// What has to be removed by hand, and how.
     problems: Vec<String>,
     webhook_configuration: Option<&'a str>,
@@ -62,6 +64,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         };
     let listing = Listing {
         traces: &traces.found,
+        guards: &traces.guards,
         problems: problems(&traces, args.force),
         webhook_configuration: is_registered.then_some(WEBHOOK_CONFIGURATION),
     };
@@ -78,6 +81,14 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let mut liftable: Vec<&Trace> = traces.found.iter().collect();
     liftable.retain(|trace| traces.can_lift(trace) && (args.force || trace.leftovers.is_empty()));
     lift(&direct, liftable).await?;
+    for guard in traces.guards.iter().filter(|guard| args.force || traces.can_spare(guard)) {
+        let node = output::or_dash(&guard.node);
+        (cleanup::unguard(&direct, guard).await)
+            .with_context(|| format!("cannot unguard node {node}; it is safe to try again"))?;
+        let budgets = text::count(guard.budgets.len(), "disruption budget");
+        let labels = text::count(guard.pods.len(), "pod label");
+        output::untrusted(0, format_args!("node {node}: {budgets} and {labels} removed"))?;
+    }
     listing.problems.iter().for_each(output::warning);
     Ok(listing.problems.is_empty().into())
 }
@@ -90,6 +101,7 @@ async fn survey(direct: &Direct, nodes: &[String]) -> anyhow::Result<Traces> {
     for node in nodes {
         ensure!(
             traces.found.iter().any(|trace| trace.node == *node)
+                || traces.guards.iter().any(|guard| guard.node == *node)
                 || direct.get::<Node>(node).await?.is_some(),
             "there is no node {node}, and no trace of one; `haulout cleanup` lists what there is"
         );
@@ -142,12 +154,22 @@ fn problems(traces: &Traces, is_forced: bool) -> Vec<String> {
         )
     });
     let abandoned = traces.abandoned.iter().map(|(node, note)| to_mend(node, note));
-    unreadable.chain(foreign).chain(half_done).chain(abandoned).collect()
+    let awaited = traces.guards.iter().filter(|guard| !is_forced && guard.holds_back_drain);
+    let awaited = awaited.map(|GuardLeft { node, .. }| {
+        format!(
+            "node {node} is cordoned, and without its disruption budget a drain would evict its \
+             running storage. End that drain and run `kubectl uncordon {node}`, or pass --lift --force"
+        )
+    });
+    unreadable.chain(foreign).chain(half_done).chain(awaited).chain(abandoned).collect()
 }
 
 impl Listing<'_> {
     fn is_empty(&self) -> bool {
-        self.traces.is_empty() && self.problems.is_empty() && self.webhook_configuration.is_none()
+        self.traces.is_empty()
+            && self.guards.is_empty()
+            && self.problems.is_empty()
+            && self.webhook_configuration.is_none()
     }
 }
 
@@ -172,6 +194,17 @@ fn show(listing: &Listing) -> io::Result<()> {
             ]
         };
         output::table(["NODE", "OWNER", "LEFT", "REASON"], listing.traces.iter().map(row))?;
+    }
+    if !listing.guards.is_empty() {
+        let row = |GuardLeft { node, budgets, pods, .. }: &GuardLeft| {
+            let budgets = budgets.iter().map(|it| format!("{}/{}", it.namespace, it.name));
+            [output::or_dash(node), output::or_dash(&text::list(budgets)), pods.len().to_string()]
+        };
+        output::table(
+            ["NODE", "DISRUPTION BUDGET", "LABELLED PODS"],
+            listing.guards.iter().map(row),
+        )?;
+        output::line("With no operator to relax them, these budgets refuse every drain.")?;
     }
     if let Some(name) = listing.webhook_configuration {
         output::line(format_args!(

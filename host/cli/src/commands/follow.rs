@@ -17,7 +17,7 @@ use haulout_api::{
     status::Progress,
     units,
 };
-use haulout_core::{text, work::Notice};
+use haulout_core::{text, work::Notice, worker_drain};
 use haulout_operator::{
     leader,
     observe::{Direct, Filed, Request},
@@ -174,11 +174,24 @@ pub fn readable<R: Clone>(all: &[Arc<Filed<R>>]) -> Vec<R> {
     all.iter().flat_map(|filed| &filed.0).cloned().collect()
 }
 
+/// How the node's data and then its storage stand, once the drain has come to them.
+fn storage_news(status: &NodeMaintenanceStatus) -> Vec<String> {
+    let evacuation = status.evacuation.as_ref().filter(|it| !it.undoing);
+    let data = evacuation.and_then(|it| match it.volumes_remaining {
+        _ if it.complete => Some("the node's data has left".into()),
+        0 => None,
+        count => Some(format!("{} still to move", text::count(count as usize, "volume"))),
+    });
+    let stop = status.blockers.iter().find(|blocker| blocker.kind == worker_drain::KIND);
+    data.into_iter().chain(stop.map(|blocker| blocker.message.clone())).collect()
+}
+
 /// Shows a drain as it goes.
 pub struct Display {
     /// The live line, on a terminal.
     pub bar: Option<ProgressBar>,
     progress: Option<Progress>,
+    storage: Vec<String>,
 }
 
 impl Display {
@@ -191,7 +204,7 @@ impl Display {
                 bar.enable_steady_tick(Duration::from_millis(100));
                 bar
             });
-        Self { bar, progress: None }
+        Self { bar, progress: None, storage: Vec::new() }
     }
 
     pub fn update(&mut self, status: &NodeMaintenanceStatus, notices: &[Notice]) -> io::Result<()> {
@@ -200,6 +213,7 @@ impl Display {
             self.print(format_args!("{}: {}", notice.reason, notice.message))?;
         }
         let progress = status.progress.filter(|progress| progress.total > 0);
+        let storage = storage_news(status);
         if let Some(bar) = &self.bar {
             let meter = if progress.is_some() { "[{bar:24.cyan}] {pos}/{len} pods " } else { "" };
             let template =
@@ -212,7 +226,7 @@ impl Display {
             bar.set_length(progress.map_or(0, |progress| progress.total).into());
             bar.set_position(progress.map_or(0, Progress::departed).into());
             bar.set_prefix(status.phase.to_string());
-            bar.set_message(text::line(&status.message));
+            bar.set_message(text::line(storage.last().unwrap_or(&status.message)));
         } else if let Some(progress) = progress.filter(|_| progress != self.progress) {
             self.print(format_args!(
                 "Progress: {} of {} pods have left",
@@ -220,7 +234,13 @@ impl Display {
                 progress.total
             ))?;
         }
-        self.progress = progress;
+        let is_said = |news: &&String| {
+            self.storage.contains(news) || notices.iter().any(|it| it.message.contains(*news))
+        };
+        for news in storage.iter().filter(|news| self.bar.is_none() && !is_said(news)) {
+            self.print(format_args!("Progress: {news}"))?;
+        }
+        (self.progress, self.storage) = (progress, storage);
         Ok(())
     }
 

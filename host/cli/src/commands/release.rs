@@ -5,13 +5,15 @@ use haulout_api::{
     maintenance::{NodeMaintenance, Phase},
     names::{LEFTOVERS_ANNOTATION, UNFIT_TAINT},
     node_drain::{NodeDrain, Stage},
+    worker_drain::{Phase as WorkerPhase, WorkerDrain},
 };
 use haulout_core::{
     cluster::Node,
     holds::{Holds, Owner},
-    node_drain, text,
+    leftovers, node_drain, text, worker_drain,
 };
 use haulout_operator::{
+    api::ApiError,
     cleanup,
     observe::{Direct, Request},
 };
@@ -37,7 +39,7 @@ pub struct Args {
     /// Delete every NodeMaintenance for the node
     #[arg(long, conflicts_with = "name")]
     all: bool,
-    /// Abandon the node's NodeDrain too, and lift its cordon and taint. Its storage stays as it is: perhaps stopped or wiped
+    /// Abandon the node's NodeDrain too, and lift its cordon and taint, or a WorkerDrain that cannot restart. Its storage stays as it is: perhaps stopped or wiped
     #[arg(long, conflicts_with = "name")]
     force: bool,
     #[command(flatten)]
@@ -75,11 +77,19 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         output::line(format_args!("{owner} abandoned"))?;
         warn_of_leftovers(&owner, &leftovers);
     }
+    let lost = worker_drain_of(&direct, node).await?.filter(|it| args.force && cannot_restart(it));
+    if let Some(drain) = &lost {
+        let leftovers = cleanup::give_up(&direct, drain).await?;
+        output::line(format_args!("{} abandoned", drain.owner()))?;
+        warn_of_leftovers(&drain.owner(), &leftovers);
+    }
     for request in &requests {
         cleanup::withdraw::<NodeMaintenance>(&direct, &request.owner()).await?;
         output::line(format_args!("nodemaintenance/{} deleted", request.name_any()))?;
     }
-    if (!drains.is_empty() || requests.iter().any(|request| !request.finalizers().is_empty()))
+    if (!drains.is_empty()
+        || lost.is_some()
+        || requests.iter().any(|request| !request.finalizers().is_empty()))
         && let Some(absence) = follow::missing_operator(&direct).await
     {
         output::warning(format_args!("{absence}; the node is not released until then"));
@@ -111,10 +121,51 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             return Ok(Verdict::No);
         }
     }
-    if let Some(node) = direct.get::<Node>(node).await? {
-        output::untrusted(0, format_args!("node {} {}", node.value.name, condition(&node.value)))?;
-    }
-    Ok(verdict)
+    let is_held = report(&direct, node).await?;
+    Ok(if is_held && requests.is_empty() && drains.is_empty() { Verdict::No } else { verdict })
+}
+
+/// Says how a node stands now. Returns whether a WorkerDrain still has it.
+async fn report(direct: &Direct, name: &str) -> anyhow::Result<bool> {
+    let Some(node) = direct.get::<Node>(name).await? else { return Ok(false) };
+    let drain = worker_drain_of(direct, name).await?;
+    let drain =
+        drain.filter(|it| !(cannot_restart(it) && it.metadata.deletion_timestamp.is_some()));
+    let node = &node.value;
+    let is_down =
+        drain.iter().flat_map(|it| &it.status).any(|it| !leftovers::of_worker_drain(it).is_empty());
+    let state = if is_down && !node.unschedulable {
+        "takes pods, but its storage is not back".into()
+    } else {
+        condition(node)
+    };
+    output::untrusted(0, format_args!("node {name} {state}"))?;
+    let Some(drain) = drain else { return Ok(false) };
+    let way = if cannot_restart(&drain) {
+        "mend the storage, or pass --force to abandon it".into()
+    } else if !node.unschedulable {
+        format!("`haulout status {name}` shows what it waits for")
+    } else if Holds::of(node).is_ok_and(|holds| holds.has_foreign_cordon()) {
+        format!(
+            "it follows the cordon, and brings the storage back after `kubectl uncordon {name}`"
+        )
+    } else {
+        "it brings the storage back once no request wants it stopped".into()
+    };
+    let (owner, phase) = (drain.owner(), worker_drain::phase(&drain));
+    output::warning(format_args!("{owner} is in phase {phase}, and is left alone: {way}"));
+    Ok(true)
+}
+
+/// The node's WorkerDrain, unless that is complete or the user may not see it.
+async fn worker_drain_of(direct: &Direct, node: &str) -> Result<Option<WorkerDrain>, ApiError> {
+    let mut all = cleanup::visible(direct.worker_drains().await)?.into_iter();
+    Ok(all.find(|it| it.name_any() == node && worker_drain::phase(it) != WorkerPhase::Complete))
+}
+
+/// In any other phase, a WorkerDrain that is deleted goes on.
+fn cannot_restart(drain: &WorkerDrain) -> bool {
+    drain.status.as_ref().is_some_and(|it| it.failed_in == Some(WorkerPhase::RestartCalled))
 }
 
 /// The NodeDrains of ours that have a node out of service.

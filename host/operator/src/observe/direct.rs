@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use haulout_api::{
-    migration::StorageMigration, names::SLOTS_MAP, node_drain::NodeDrain,
-    storage_nodes::StorageNodeOps, worker_drain::WorkerDrain,
+    migration::StorageMigration,
+    names::{SLOTS_MAP, WORKER_LABEL},
+    node_drain::NodeDrain,
+    storage_nodes::StorageNodeOps,
+    worker_drain::WorkerDrain,
 };
 use haulout_core::{
     budgets::Fleet,
-    cluster::{Attachment, Claim, Node, Pod, Tenancy},
+    cluster::{Attachment, Claim, Claims, DisruptionBudget, Node, Pod, Tenancy},
     holds::Owner,
 };
 use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
@@ -105,6 +108,22 @@ impl Direct {
     /// Every node.
     pub async fn nodes(&self) -> Result<Vec<Arc<Node>>, ApiError> {
         list(Api::all(self.client.clone()), ListParams::default(), |_| true).await
+    }
+
+    /// Every bound claim.
+    pub async fn claims(&self) -> Result<Claims, ApiError> {
+        let all = list::<Claim>(Api::all(self.client.clone()), ListParams::default(), |_| true);
+        let bound = all.await?.into_iter().filter(|claim| claim.is_bound);
+        Ok(bound.filter_map(|claim| Some((claim.volume.clone()?, claim))).collect())
+    }
+
+    /// The budgets and the pods that carry a storage worker's label.
+    pub async fn guarded(&self) -> Result<(Vec<Arc<DisruptionBudget>>, Vec<Arc<Pod>>), ApiError> {
+        let labelled = || ListParams::default().labels(WORKER_LABEL);
+        tokio::try_join!(
+            list(Api::all(self.client.clone()), labelled(), |_| true),
+            list(Api::all(self.client.clone()), labelled(), |_| true),
+        )
     }
 
     /// Every node, and the work that competes for slots, of which `drains` are known already.

@@ -14,6 +14,7 @@ use haulout_core::{
     cluster::{Node, Pod},
     drain::{self, Fate, Scene, Survey, Tier},
     maintenance::{self, Request},
+    outlook::{self, Outlook, Terms},
     storage, text,
 };
 pub use migration::{MigrationForecast, migration};
@@ -34,6 +35,9 @@ pub struct Forecast {
     pub budgets: Vec<String>,
     /// Its pods: those that leave, in order, and then those that stay.
     pub pods: Vec<PodForecast>,
+    /// What a NodeMaintenance would do to its storage, for each backend that rests on it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub storage: Vec<Outlook>,
     /// What would become of its storage, if it is to be rebuilt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rebuild: Option<Rebuild>,
@@ -66,6 +70,9 @@ pub async fn forecast(
 ) -> Result<Option<Forecast>, ApiError> {
     let mut rehearsal = Rehearsal::new(direct, plugins, Workflow::NodeMaintenance).await?;
     let Some(node) = rehearsal.visit(direct, &spec.node_name).await? else { return Ok(None) };
+    if spec.evacuate {
+        rehearsal.claims = direct.claims().await?;
+    }
     // With no creation time, the request is last in the queue.
     let mut request =
         Request { is_protected: true, ..Request::of(&NodeMaintenance::new("", spec)) };
@@ -81,7 +88,18 @@ pub async fn forecast(
     forecast.blockers = status.blockers;
     forecast.take_slot(&plan, &node);
     let (seen, settings) = (rehearsal.seen(), request.drain.or(&plugins.config().drain));
-    forecast.add_pods(Scene::of(&rehearsal.sites[0], seen, &settings, &request.reason), &rehearsal);
+    let (site, reason, evacuates) = (&rehearsal.sites[0], &request.reason, request.evacuate);
+    let scene = Scene { evacuates, ..Scene::of(site, seen, &settings, reason) };
+    let evicts_storage = forecast.add_pods(scene, &rehearsal);
+    let takes_storage_down = evicts_storage || settings.pod_selector.is_none();
+    let terms = Terms { reason, evacuates, takes_storage_down };
+    forecast.storage = loop {
+        let (site, seen) = (&rehearsal.sites[0], rehearsal.seen());
+        let (storage, plan) = outlook::of(site, &request.owner, terms, seen, rehearsal.now);
+        if !rehearsal.answer(&plan).await {
+            break storage;
+        }
+    };
     Ok(Some(forecast))
 }
 
@@ -92,9 +110,9 @@ fn undecided(backend: &str) -> Blocker {
 
 impl Forecast {
     fn of(node: &Node, plugins: &PluginSet) -> Self {
-        let (checks, pods, rebuild, blockers) = Default::default();
+        let (checks, pods, storage, rebuild, blockers) = Default::default();
         let budgets = budgets::covering(&plugins.config().budgets, node);
-        Self { node: node.name.clone(), checks, budgets, pods, rebuild, blockers }
+        Self { node: node.name.clone(), checks, budgets, pods, storage, rebuild, blockers }
     }
 
     /// Notes the backends' budgets in which a plan takes a slot. Returns whether it takes one.
@@ -108,10 +126,11 @@ impl Forecast {
         slot.is_some()
     }
 
-    fn add_pods(&mut self, scene: Scene, rehearsal: &Rehearsal) {
+    /// Returns whether a storage pod is among those that leave.
+    fn add_pods(&mut self, scene: Scene, rehearsal: &Rehearsal) -> bool {
         let rulings = &rehearsal.seen().memory.of(&scene.node.name).rulings;
         let Some(survey) = Survey::take(scene, rulings, &mut Plan::default(), rehearsal.now) else {
-            return;
+            return false;
         };
         let mut tiers: Vec<Tier> =
             survey.departures().map(|(_, departure)| departure.tier).collect();
@@ -143,5 +162,6 @@ impl Forecast {
             self.blockers.extend(new);
         }
         self.pods.sort_by_key(|pod| pod.tier.unwrap_or(usize::MAX));
+        tiers.iter().any(|tier| tier.storage)
     }
 }

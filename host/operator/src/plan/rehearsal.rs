@@ -6,7 +6,7 @@ use haulout_api::{config::Workflow, node_drain::NodeDrain};
 use haulout_core::{
     Effect, Plan, Reading,
     budgets::Fleet,
-    cluster::Node,
+    cluster::{Claims, Node},
     storage::{Failure, Inventory},
     work::{Memory, Observed, Site},
 };
@@ -24,6 +24,8 @@ pub(super) struct Rehearsal<'a> {
     pub plugins: &'a PluginSet,
     pub sites: Vec<Site>,
     pub drains: Vec<NodeDrain>,
+    /// They are read only for work that asks the policies where data may go.
+    pub claims: Claims,
     /// The clock stands still, so that no answer grows old and each plugin is asked once.
     pub now: Timestamp,
     workflow: Workflow,
@@ -51,6 +53,7 @@ impl<'a> Rehearsal<'a> {
             plugins,
             sites,
             drains,
+            claims: Claims::new(),
             now,
             workflow,
             fleet,
@@ -75,7 +78,9 @@ impl<'a> Rehearsal<'a> {
 
     pub fn seen(&self) -> Observed<'_> {
         let slots = self.slots.as_ref();
-        observed(Reading::Fleet, &self.sites, slots, &self.fleet, self.plugins, &self.memory)
+        let seen =
+            observed(Reading::Fleet, &self.sites, slots, &self.fleet, self.plugins, &self.memory);
+        Observed { claims: &self.claims, ..seen }
     }
 
     pub async fn read(&mut self, backend: &str) {
@@ -100,6 +105,11 @@ impl<'a> Rehearsal<'a> {
             Some(Effect::Check(question)) => {
                 let asked = plugins.check(workflow, question.clone(), &self.inventories, metrics);
                 self.memory.checked(asked.await.0);
+            }
+            Some(Effect::Route(inquiry)) => {
+                let answers = plugins.route(workflow, inquiry, metrics).await;
+                let routes = self.memory.routes.entry(inquiry.reading.backend.clone()).or_default();
+                routes.finished(inquiry.clone(), &answers, self.now);
             }
             Some(Effect::Inventory(backend, _)) if self.inventory(backend).is_none() => {
                 self.read(backend).await;

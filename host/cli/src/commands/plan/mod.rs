@@ -169,6 +169,7 @@ fn print(forecast: &Forecast) -> io::Result<()> {
         storage::print_rebuild(rebuild)?;
         output::untrusted(0, storage::rebuild_summary(rebuild))?;
     }
+    forecast.storage.iter().try_for_each(storage::print_outlook)?;
     let node = &forecast.node;
     if forecast.blockers.is_empty() {
         let evicted =

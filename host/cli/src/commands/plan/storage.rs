@@ -4,7 +4,10 @@ use std::io;
 
 use console::style;
 use haulout_api::migration::NodeState;
-use haulout_core::text;
+use haulout_core::{
+    outlook::{Outlook, Stopper},
+    text,
+};
 use haulout_operator::plan::{MigrationForecast, Rebuild, VolumeAction};
 
 use super::{print_blockers, print_checks};
@@ -13,10 +16,52 @@ use crate::output;
 /// A node can have thousands of volumes.
 const MOST_VOLUMES: usize = 20;
 
+fn print_volumes<const N: usize>(
+    header: [&str; N],
+    rows: impl ExactSizeIterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let more = rows.len().saturating_sub(MOST_VOLUMES);
+    output::table(header, rows.take(MOST_VOLUMES))?;
+    if more > 0 {
+        output::line(format_args!("and {more} more, which -o yaml lists"))?;
+    }
+    output::line("")
+}
+
+/// Prints what a drain would move off one backend's part of the node, and whether it would stop it.
+pub fn print_outlook(Outlook { backend, members, stop, volumes }: &Outlook) -> io::Result<()> {
+    let noun = if members.len() == 1 { "Storage node" } else { "Storage nodes" };
+    let subject = format!("{noun} {} of backend {backend}", members.join(" and "));
+    if let Some(volumes) = volumes {
+        let rows = volumes.iter().map(|volume| {
+            let action = match (&volume.blocked, &volume.target) {
+                (Some(why), _) => format!("blocked: {why}"),
+                (None, Some(target)) => format!("move to {target}"),
+                (None, None) => "move".into(),
+            };
+            [volume.name.clone(), text::bytes(volume.bytes), action]
+        });
+        if !volumes.is_empty() {
+            print_volumes(["VOLUME", "SIZE", "ACTION"], rows)?;
+        }
+        let size = text::bytes(volumes.iter().fold(0, |sum, it| it.bytes.saturating_add(sum)));
+        let count = text::count(volumes.len(), "volume");
+        output::untrusted(0, format_args!("{subject} would have to give up {size} in {count}."))?;
+    }
+    let fate = match stop {
+        Some(Stopper::Haulout) => "stopped once the applications have left, and started on release",
+        Some(Stopper::Vendor) => {
+            "left for its own operator to stop, and the drain would wait for that"
+        }
+        None => return Ok(()),
+    };
+    output::untrusted(0, format_args!("{subject} would be {fate}."))
+}
+
 /// Prints the volumes and their targets, with an empty line after each table.
 pub fn print_rebuild(Rebuild { volumes, targets, .. }: &Rebuild) -> io::Result<()> {
     if !volumes.is_empty() {
-        let rows = volumes.iter().take(MOST_VOLUMES).map(|volume| {
+        let rows = volumes.iter().map(|volume| {
             let action = match volume.action {
                 VolumeAction::Move => "move",
                 VolumeAction::Lower => "lower to 2 replicas, then restore",
@@ -27,11 +72,7 @@ pub fn print_rebuild(Rebuild { volumes, targets, .. }: &Rebuild) -> io::Result<(
             let (size, replicas) = (text::bytes(volume.bytes), volume.replication.to_string());
             [volume.name.clone(), size, replicas, action.into()]
         });
-        output::table(["VOLUME", "SIZE", "REPLICAS", "ACTION"], rows)?;
-        if let more @ 1.. = volumes.len().saturating_sub(MOST_VOLUMES) {
-            output::line(format_args!("and {more} more, which -o yaml lists"))?;
-        }
-        output::line("")?;
+        print_volumes(["VOLUME", "SIZE", "REPLICAS", "ACTION"], rows)?;
     }
     if !targets.is_empty() {
         let rows = targets.iter().map(|target| {

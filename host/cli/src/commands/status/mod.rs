@@ -1,6 +1,7 @@
 //! `haulout status`
 
 mod storage;
+mod workers;
 
 use std::io;
 
@@ -22,7 +23,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use self::storage::Overview;
+use self::{storage::Overview, workers::Workers};
 use super::{follow, release::to_mend};
 use crate::{
     Verdict,
@@ -49,6 +50,8 @@ struct Report {
     requests: Vec<NodeMaintenance>,
     #[serde(flatten)]
     storage: Overview,
+    #[serde(flatten)]
+    workers: Workers,
 }
 
 #[derive(Serialize)]
@@ -88,8 +91,10 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         (plugins::last_good(&folders).unwrap_or_default(), ledger.unwrap_or_default());
     let budgets = budgets::in_force(&document.config.budgets);
     let budgets = budgets.iter().map(|budget| BudgetReport::of(budget, &fleet, &ledger)).collect();
-    let storage = Overview::new(requested, args.node.as_ref(), &document.config, &ledger);
-    args.output.print(&Report { leader, problems, budgets, requests, storage }, Report::print)?;
+    let storage = Overview::new(requested, args.node.as_ref(), &document.config, &fleet, &ledger);
+    let workers = Workers::read(&direct, args.node.as_deref()).await?;
+    args.output
+        .print(&Report { leader, problems, budgets, requests, storage, workers }, Report::print)?;
     Ok(Verdict::Yes)
 }
 
@@ -123,7 +128,7 @@ impl Report {
                 self.requests.iter().map(row),
             )?;
             output::line("")?;
-        } else if self.storage.is_idle() {
+        } else if self.storage.is_idle() && self.workers.is_idle() {
             output::line("No maintenance is in progress.\n")?;
         }
         for request in &self.requests {
@@ -134,6 +139,7 @@ impl Report {
             }
         }
         self.storage.print()?;
+        self.workers.print()?;
         output::table(
             ["BUDGET", "NODES", "SLOTS", "UNAVAILABLE", "OUT"],
             self.budgets.iter().map(BudgetReport::row).chain(self.storage.budget_rows()),

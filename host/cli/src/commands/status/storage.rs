@@ -8,6 +8,7 @@ use haulout_api::{
     node_drain::{NodeDrain, Phase},
 };
 use haulout_core::{
+    budgets::Fleet,
     leftovers, node_drain,
     slots::{Ledger, Slot},
     storage, text,
@@ -31,7 +32,7 @@ pub struct Overview {
 #[serde(rename_all = "camelCase")]
 struct StorageBudget {
     name: String,
-    /// The configured tolerance. The backend may report a lower one.
+    /// The configured tolerance, or its StorageCluster's limit if that is lower. The backend may report a lower one.
     tolerance: Option<u32>,
     /// The nodes that have a slot.
     out: Vec<String>,
@@ -44,6 +45,7 @@ impl Overview {
         (mut node_drains, mut storage_migrations): (Vec<NodeDrain>, Vec<StorageMigration>),
         node: Option<&String>,
         config: &Config,
+        fleet: &Fleet,
         ledger: &Ledger,
     ) -> Self {
         let has_node =
@@ -58,7 +60,10 @@ impl Overview {
             let slots = ledger.slots.iter().filter(|slot| slot.budgets.contains(&name));
             let rollout = slots.clone().find_map(Slot::rollout).map(|owner| owner.name.clone());
             let out = slots.filter(|slot| slot.rollout().is_none()).map(|slot| slot.node.clone());
-            StorageBudget { tolerance: backend.tolerance, out: out.collect(), rollout, name }
+            let cluster = backend.storage_cluster.as_ref().zip(fleet.worker_limits.as_ref());
+            let wished = cluster.and_then(|(cluster, limits)| limits.get(cluster).copied());
+            let tolerance = backend.tolerance.into_iter().chain(wished).min();
+            StorageBudget { tolerance, out: out.collect(), rollout, name }
         });
         Self { storage_budgets: budgets.collect(), storage_migrations, node_drains }
     }
