@@ -145,3 +145,20 @@ tests:
       - expr: count(ALERTS{alertname="HauloutCertificateExpiring", alertstate="firing"})
         eval_time: 125m
         exp_samples: [{labels: '{}', value: 1}]
+
+  - name: a failed worker or operation alerts, as does an operation that waits for more than its turn or its backend
+    interval: 1m
+    input_series:
+      - {series: 'haulout_worker_drain_state{node="w1", phase="failed", reason="DeadlineExceeded"}', values: 1x40}
+      - {series: 'haulout_worker_drain_state{node="w2", phase="detected", reason="Tolerance"}', values: 1x40}
+      - {series: 'haulout_storage_node_ops_state{node="w3", phase="Pending", reason="PinnedVolumeBlocking"}', values: 1x40}
+      - {series: 'haulout_storage_node_ops_state{node="w4", phase="Running", reason="BackendWorking"}', values: 1x40}
+      - {series: 'haulout_storage_node_ops_state{node="w5", phase="Failed", reason="BackendRefused"}', values: 1x40}
+      - {series: 'haulout_storage_node_ops_state{node="vendors", phase="Running", reason=""}', values: 1x40}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertname=~".*(Worker|Ops).*", alertstate="firing"})
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{alertname="HauloutWorkerDrainFailed", node="w1"}', value: 1}
+          - {labels: '{alertname="HauloutStorageNodeOpsStuck", node="w3"}', value: 1}
+          - {labels: '{alertname="HauloutStorageNodeOpsFailed", node="w5"}', value: 1}

@@ -1,18 +1,23 @@
-//! The CRDs of the node-drain controller, beside a vendor that defines NodeDrain too.
+//! The controllers' CRDs, beside vendors that define some of them too.
 
+use haulout_api::{is_our_definition, storage_nodes};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::{Api, api::PostParams};
+use kube::{Api, ResourceExt, api::PostParams};
 use serde_json::{Value, json};
 
 use super::release::Release;
-use crate::support::{
-    NAMESPACE, Site,
-    chart::{CHART, helm_path, render},
-    shell::{haulout, run},
+use crate::{
+    support::{
+        NAMESPACE, Site,
+        chart::{CHART, helm_path, render},
+        shell::{haulout, run},
+    },
+    workers::rig::shared,
 };
 
 const MAINTENANCES: &str = "nodemaintenances.haulout.dev";
 const MIGRATIONS: &str = "storagemigrations.haulout.dev";
+const WORKERS: &str = "workerdrains.haulout.dev";
 const DRAINS: &str = "nodedrains.storagenode.io";
 
 fn node_drain(is_on: bool) -> Value {
@@ -38,10 +43,23 @@ async fn install_vendors(site: &Site) -> CustomResourceDefinition {
     .await
 }
 
+/// Creates simplyblock's own CRDs, if this checkout has them beside it.
+async fn install_simplyblocks(site: &Site) -> Vec<CustomResourceDefinition> {
+    let Some(file) = shared("data/crds/simplyblock.yaml") else { return Vec::new() };
+    site.apply(&std::fs::read_to_string(file).unwrap()).await;
+    let mut crds = site.list::<CustomResourceDefinition>().await;
+    crds.retain(|crd| crd.spec.group == storage_nodes::GROUP);
+    assert!(crds.len() >= 4 && !crds.iter().any(is_our_definition));
+    crds
+}
+
 async fn assert_untouched(site: &Site, vendors: &CustomResourceDefinition) {
-    let now = site.get::<CustomResourceDefinition>(DRAINS).await;
+    let now = site.get::<CustomResourceDefinition>(&vendors.name_any()).await;
     assert_eq!((&now.metadata.uid, &now.spec), (&vendors.metadata.uid, &vendors.spec));
-    assert_eq!((now.metadata.deletion_timestamp, now.metadata.labels), (None, None));
+    assert_eq!(
+        (now.metadata.deletion_timestamp, &now.metadata.labels),
+        (None, &vendors.metadata.labels)
+    );
 }
 
 async fn installed(site: &Site) -> Vec<String> {
@@ -52,10 +70,10 @@ async fn installed(site: &Site) -> Vec<String> {
 #[tokio::test]
 async fn they_come_with_the_controller_and_yield_to_a_vendor_that_comes_later() {
     let mut release = Release::install(&[], json!({})).await;
-    assert_eq!(installed(&release).await, [MAINTENANCES]);
+    assert_eq!(installed(&release).await, [MAINTENANCES, WORKERS]);
     for is_on in [true, true, false, true] {
         release.upgrade(node_drain(is_on)).await;
-        assert_eq!(installed(&release).await, [DRAINS, MAINTENANCES, MIGRATIONS]);
+        assert_eq!(installed(&release).await, [DRAINS, MAINTENANCES, MIGRATIONS, WORKERS]);
     }
     haulout(&release, "crds").await.exits(0).prints(&[&format!("name: {DRAINS}")]);
 
@@ -73,8 +91,13 @@ async fn they_come_with_the_controller_and_yield_to_a_vendor_that_comes_later() 
 async fn a_vendors_crd_outlasts_an_install_an_apply_and_an_uninstall() {
     let mut release = Release::install(&[], json!({})).await;
     let vendors = install_vendors(&release).await;
-    release.upgrade(node_drain(true)).await;
-    assert_eq!(installed(&release).await, [DRAINS, MAINTENANCES, MIGRATIONS]);
+    let simplyblocks = install_simplyblocks(&release).await;
+    let all = json!({"node-drain": true, "worker-drain": true, "storage-node-ops": true});
+    release.upgrade(json!({"controllers": all})).await;
+    let (mirrors, others): (Vec<_>, Vec<_>) =
+        installed(&release).await.into_iter().partition(|it| it.ends_with(storage_nodes::GROUP));
+    assert_eq!(others, [DRAINS, MAINTENANCES, MIGRATIONS, WORKERS]);
+    assert!(mirrors.len() >= 4, "{mirrors:?}");
     release.helm(&["uninstall", "haulout"]).await;
     release.upgrade(json!({})).await;
 
@@ -83,7 +106,9 @@ async fn a_vendors_crd_outlasts_an_install_an_apply_and_an_uninstall() {
     release.apply(&printed.prints(&[MAINTENANCES, MIGRATIONS]).out).await;
     haulout(&release, "crds --all").await.exits(0).prints(&[&format!("name: {DRAINS}")]);
     release.helm(&["uninstall", "haulout"]).await;
-    assert_untouched(&release, &vendors).await;
+    for theirs in simplyblocks.iter().chain([&vendors]) {
+        assert_untouched(&release, theirs).await;
+    }
 }
 
 #[tokio::test]
@@ -91,12 +116,14 @@ async fn a_rendering_that_cannot_see_the_cluster_has_nodedrain_only_on_request()
     let mut assured = node_drain(true);
     assured["crds"] = json!({"assumeNoVendor": true});
     for (values, expected) in [
-        (json!({"crds": {"assumeNoVendor": true}}), &[MAINTENANCES][..]),
-        (node_drain(true), &[MAINTENANCES, MIGRATIONS]),
-        (assured, &[MAINTENANCES, DRAINS, MIGRATIONS]),
+        (json!({"crds": {"assumeNoVendor": true}}), &[MAINTENANCES, WORKERS][..]),
+        (node_drain(true), &[MAINTENANCES, MIGRATIONS, WORKERS]),
+        (assured, &[DRAINS, MAINTENANCES, MIGRATIONS, WORKERS]),
     ] {
         let objects = render(NAMESPACE, &values).await;
         let crds = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
-        assert_eq!(crds.map(|crd| &crd["metadata"]["name"]).collect::<Vec<_>>(), expected);
+        let mut names: Vec<_> = crds.filter_map(|crd| crd["metadata"]["name"].as_str()).collect();
+        names.sort_unstable();
+        assert_eq!(names, expected);
     }
 }

@@ -37,6 +37,7 @@ async fn a_ceiling_that_could_reach_a_credential_is_refused_even_without_the_sch
         (rule("apiGroups", json!(["*"])), r#""*" cannot be granted"#),
         (rule("resources", json!(["serviceaccounts/token"])), "a subresource could reach"),
         (rule("verbs", json!(["get", "escalate"])), "verbs must be among get and list"),
+        (write("storage.simplyblock.io", "storagenodeops"), "no driver may write to storage."),
         (write("rbac.authorization.k8s.io", "roles"), "no driver may write to rbac"),
         (write("", "nodes"), "no driver may create or delete nodes"),
         (rule("namespaces", json!([])), "namespaces is empty"),

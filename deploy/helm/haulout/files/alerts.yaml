@@ -95,6 +95,37 @@ groups:
           summary: StorageMigration {{ $labels.request }} has stopped with {{ $labels.reason }}.
           description: "`haulout status` shows the cause. Mend it, and run `haulout restart {{ $labels.request }}`."
 
+      - alert: HauloutWorkerDrainFailed
+        expr: max by (node, reason) (haulout_worker_drain_state{phase="failed"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The WorkerDrain of node {{ $labels.node }} has failed with {{ $labels.reason }}, and its storage may be down.
+          description: "`haulout status {{ $labels.node }}` shows the cause and the fix. It keeps its slot, so other workers wait."
+
+      - alert: HauloutStorageNodeOpsStuck
+        # Queueing, copying and settling are slow by nature, and each stage has a timeout.
+        expr: |
+          max by (request, node, action) (
+            haulout_storage_node_ops_state{
+              phase=~"Pending|Running",
+              reason!~"|MaxParallel|MaxUnavailable|Tolerance|BackendWorking|StorageRecovering"
+            }
+          )
+        for: 30m
+        labels: {severity: warning, cause: blocked}
+        annotations:
+          summary: StorageNodeOps {{ $labels.request }} is held up.
+          description: "`haulout status` shows what it waits for, such as a pinned volume."
+
+      - alert: HauloutStorageNodeOpsFailed
+        expr: max by (request, node, action, reason) (haulout_storage_node_ops_state{phase="Failed"})
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: StorageNodeOps {{ $labels.request }} has failed with {{ $labels.reason }}.
+          description: "`haulout status` shows the cause. Mend it, delete the operation, and create it again."
+
       - alert: HauloutBackendFailing
         expr: sum by (backend) (increase(haulout_driver_calls_total{outcome=~"unavailable|denied"}[5m])) > 0
         for: 10m

@@ -156,7 +156,7 @@ in the schema so that it can say why, and so that --skip-schema-validation does 
 {{- define "haulout.checkWrites" -}}
 {{- $at := index . 0 }}
 {{- $rule := index . 1 }}
-{{- $barred := `^((.+\.)?haulout\.dev|storagenode\.io|(rbac\.authorization|admissionregistration|apiextensions|apiregistration|certificates)\.k8s\.io)$` }}
+{{- $barred := `^((.+\.)?haulout\.dev|storagenode\.io|storage\.simplyblock\.io|(rbac\.authorization|admissionregistration|apiextensions|apiregistration|certificates)\.k8s\.io)$` }}
 {{- range $rule.apiGroups }}
   {{- if regexMatch $barred . }}
     {{- fail (printf "%s: no driver may write to %s; allow only get and list" $at .) }}
