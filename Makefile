@@ -21,7 +21,8 @@ image:
 check-package:
 	scripts/check-package.sh
 
-# A drain from start to finish, on a throwaway cluster. With SCENARIO=migration, two conversions.
+# A drain from start to finish, on a throwaway cluster. SCENARIO=migration shows two conversions,
+# rolling-upgrade six storage workers drained at once, and removal a storage node with a pinned volume.
 demo: build
 	scripts/demo.sh $(TARGET_DIR) $(SCENARIO)
 

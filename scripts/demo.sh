@@ -42,8 +42,16 @@ migration)
     # shellcheck source=scripts/demos/migration.sh
     source scripts/demos/migration.sh
     ;;
+rolling-upgrade)
+    # shellcheck source=scripts/demos/rolling-upgrade.sh
+    source scripts/demos/rolling-upgrade.sh
+    ;;
+removal)
+    # shellcheck source=scripts/demos/removal.sh
+    source scripts/demos/removal.sh
+    ;;
 *)
-    echo "demo: there is no scenario '$scenario'; choose drain or migration" >&2
+    echo "demo: there is no scenario '$scenario'; choose drain, migration, rolling-upgrade or removal" >&2
     exit 2
     ;;
 esac

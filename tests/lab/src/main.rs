@@ -1,6 +1,7 @@
 //! `haulout-lab up`: a lab to use by hand.
 
 mod sample;
+mod workers;
 
 use std::{
     fs, io,
@@ -11,14 +12,16 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
-use haulout_lab::{Components, Lab, portworx::Verdict};
+use haulout_lab::{Components, Lab};
+use serde::{Deserialize, Serialize};
 use tokio::{
     io::AsyncWriteExt,
     net::UnixListener,
     signal::unix::{SignalKind, signal},
 };
 
-const CONFIG: &str = "portworx.yaml";
+const PORTWORX: &str = "portworx.yaml";
+const SIMPLYBLOCK: &str = "simplyblock.yaml";
 const VERDICT: &str = "verdict.sock";
 
 /// A real Kubernetes control plane on loopback, with simulated nodes.
@@ -27,7 +30,7 @@ const VERDICT: &str = "verdict.sock";
 enum Cli {
     /// Start a cluster and keep it up until Ctrl-C or SIGTERM.
     Up(Up),
-    /// Print how a running lab's Portworx has fared. Fails if a volume is not whole, or there was a
+    /// Print how a running lab's storage has fared. Fails if a volume is not whole, or there was a
     /// loss or a violation.
     Verdict {
         /// The lab's `--dir`.
@@ -48,11 +51,21 @@ struct Up {
     #[arg(long, value_name = "N", default_value_t = 3)]
     nodes: u16,
     /// Leave out the sample workload: Deployment `web` with its PDB, and DaemonSet `node-agent`, or
-    /// Portworx's volumes and their pods.
+    /// the storage's volumes and their pods.
     #[arg(long)]
     empty: bool,
     #[command(flatten)]
     storage: sample::Storage,
+    #[command(flatten)]
+    workers: workers::Workers,
+}
+
+/// What a running lab says of its storage.
+#[derive(Serialize, Deserialize)]
+struct Verdict {
+    account: String,
+    is_whole: bool,
+    is_converted: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -72,45 +85,61 @@ async fn main() -> Result<()> {
     }
 }
 
-async fn up(Up { dir, nodes, empty, storage }: Up) -> Result<()> {
+async fn up(Up { dir, nodes, empty, storage, workers }: Up) -> Result<()> {
     ensure!(nodes > 0 || empty, "the sample workload needs a node: raise --nodes, or add --empty");
     let requested = dir.as_deref().map(Entrance::claim).transpose()?;
 
     let lab = Lab::try_start(Components::All).await?;
-    for number in (1..=nodes).filter(|_| storage.portworx.is_none()) {
+    let has_storage = storage.portworx.or(workers.simplyblock).is_some();
+    for number in (1..=nodes).filter(|_| !has_storage) {
         lab.add_node(&format!("worker-{number}")).await;
     }
     // The verdict is there to be asked for, so leaving must not panic over it.
     let portworx = storage.add_to(&lab, empty).await.map(ManuallyDrop::new);
-    if !empty && portworx.is_none() {
+    let simplyblock = workers.add_to(&lab, empty).await.map(ManuallyDrop::new);
+    if !empty && !has_storage {
         sample::add_workload(&lab).await;
     }
 
     let entrance = requested.map_or_else(|| Entrance::claim(lab.dir()), Ok)?;
     let unwritable = || format!("cannot write to {}", entrance.dir.display());
-    let asked = portworx.as_ref().map(|it| entrance.offer_portworx(&lab, &it.config()));
+    let config = portworx.as_ref().map(|it| (PORTWORX, it.config()));
+    let config = config.or_else(|| simplyblock.as_ref().map(|it| (SIMPLYBLOCK, it.config())));
+    let asked = config.map(|(name, config)| entrance.offer_storage(&lab, name, &config));
     let asked = asked.transpose().with_context(unwritable)?;
     entrance.open(&lab).with_context(unwritable)?;
     println!("export KUBECONFIG={}", shell_quoted(&entrance.dir.join("kubeconfig")));
     eprintln!("The lab is up, with kubectl in {}. Ctrl-C removes it.", entrance.dir.display());
 
-    let Some((portworx, asked)) = portworx.zip(asked) else { return std::future::pending().await };
+    let Some(asked) = asked else { return std::future::pending().await };
     loop {
         let (mut client, _) = asked.accept().await?;
+        let verdict = portworx.as_ref().map(|it| it.verdict()).map(|it| Verdict {
+            account: it.to_string(),
+            is_whole: it.is_whole(),
+            is_converted: it.is_converted(),
+        });
+        let verdict = verdict.or_else(|| {
+            let (account, is_whole) = workers::account(simplyblock.as_ref()?);
+            Some(Verdict { account, is_whole, is_converted: false })
+        });
         // A client that has left is no reason to end the lab.
-        let _ = client.write_all(&serde_json::to_vec(&portworx.verdict())?).await;
+        let _ = client.write_all(&serde_json::to_vec(&verdict)?).await;
     }
 }
 
 fn verdict(dir: &Path, must_be_converted: bool) -> Result<()> {
     let lab =
         dir.join(VERDICT).canonicalize().and_then(UnixStream::connect).with_context(|| {
-            format!("no lab with Portworx is up in {}: see `up --portworx`", dir.display())
+            format!(
+                "no lab with storage is up in {}: see `up --portworx` or `up --simplyblock`",
+                dir.display()
+            )
         })?;
     let verdict: Verdict = serde_json::from_reader(io::BufReader::new(lab))?;
-    println!("{verdict}");
-    ensure!(verdict.is_whole(), "Portworx is not whole");
-    ensure!(verdict.is_converted() || !must_be_converted, "not every node is converted");
+    println!("{}", verdict.account);
+    ensure!(verdict.is_whole, "the storage is not whole");
+    ensure!(verdict.is_converted || !must_be_converted, "not every node is converted");
     Ok(())
 }
 
@@ -121,7 +150,7 @@ struct Entrance {
 }
 
 impl Entrance {
-    const FILES: [&str; 5] = ["ready", "kubeconfig", "kubectl", CONFIG, VERDICT];
+    const FILES: [&str; 6] = ["ready", "kubeconfig", "kubectl", PORTWORX, SIMPLYBLOCK, VERDICT];
 
     fn claim(dir: &Path) -> Result<Self> {
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
@@ -143,10 +172,10 @@ impl Entrance {
     }
 
     /// Returns where the verdict is asked for.
-    fn offer_portworx(&self, lab: &Lab, config: &str) -> io::Result<UnixListener> {
+    fn offer_storage(&self, lab: &Lab, name: &str, config: &str) -> io::Result<UnixListener> {
         let (file, socket) = (lab.dir().join("haulout.yaml"), lab.dir().join("px.sock"));
         fs::write(&file, config)?;
-        symlink(file, self.dir.join(CONFIG))?;
+        symlink(file, self.dir.join(name))?;
         symlink(&socket, self.dir.join(VERDICT))?;
         UnixListener::bind(socket)
     }

@@ -145,5 +145,5 @@ async fn up_serves_portworx_with_its_configuration_and_its_verdict() {
 
     signal(&lab, Signal::TERM);
     assert!(lab.wait().await.unwrap().success());
-    assert!(verdict(&[]).await.1.contains("no lab with Portworx is up"));
+    assert!(verdict(&[]).await.1.contains("no lab with storage is up"));
 }
