@@ -1,7 +1,7 @@
 //! Measures Haulout beside its yardsticks, prints the table, and fails if a target is missed.
 //!
-//! Name some of `pods`, `budget`, `check`, `start`, `idle`, `failover`, `rebuild` and `inventory` to
-//! run only those.
+//! Name some of `pods`, `budget`, `check`, `start`, `idle`, `failover`, `rebuild`, `inventory`,
+//! `cordon`, `notice` and `rest` to run only those.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is a test rig")]
 
@@ -13,6 +13,7 @@ mod storage;
 #[path = "../e2e/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the end-to-end tests use the rest")]
 mod support;
+mod workers;
 
 use std::{fmt, process::ExitCode, time::Duration};
 
@@ -81,6 +82,15 @@ async fn main() -> ExitCode {
     }
     if runs("inventory") {
         rows.extend(storage::inventory().await);
+    }
+    if runs("cordon") {
+        rows.push(workers::cordon_to_shutdown().await);
+    }
+    if runs("notice") {
+        rows.push(workers::change_noticed().await);
+    }
+    if runs("rest") {
+        rows.push(workers::idle_reads().await);
     }
     println!("| Work | Measured | Target | Met |\n|---|---|---|---|");
     for Row { work, measured, target, is_met } in &rows {
