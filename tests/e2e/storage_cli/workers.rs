@@ -55,9 +55,9 @@ async fn work_on_workers_is_shown_and_only_force_abandons_stopped_storage() {
     rig.cordon(W1).await;
     rig.reaches(W1, Phase::Draining).await;
     rig.cordon(W2).await;
-    rig.shows(W2, Phase::Detected, W1).await;
+    rig.shows(W2, Phase::Detected, "storage/sb").await;
     rig.remove("out", W3).await;
-    rig.ops_says("out", ops::Phase::Pending, W1).await;
+    rig.ops_says("out", ops::Phase::Pending, "waiting for").await;
 
     haulout(&rig, "status").await.exits(0).prints(&[
         "worker-1 draining sb",
