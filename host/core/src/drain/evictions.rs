@@ -282,6 +282,8 @@ impl Round<'_> {
 pub fn forecast(pod: &Pod, departure: &Departure, tenancy: &Tenancy) -> Option<Blocker> {
     match &departure.obstacle {
         Some(obstacle) => Some(pod_blocker(pod, &obstacle.reason, &obstacle.message)),
+        // A storage pod's budget, ours or its vendor's, yields only once the drain has come to it.
+        None if departure.tier.storage => None,
         None => refusal(pod, &budgets_over(pod, tenancy), |_| 0),
     }
 }
