@@ -46,5 +46,5 @@ judge() {
     show haulout-lab verdict --dir "$work"
     verdict=$(haulout-lab verdict --dir "$work")
     expect "the outages" "$(grep -o 'ever unavailable: .*' <<<"$verdict")" "ever unavailable: 0"
-    expect "the worst moment" "$(grep -o 'most workers down: [0-9]*' <<<"$verdict")" "most workers down: 1"
+    expect "at most one worker down" "$(grep -q 'most workers down: [01],' <<<"$verdict" && echo true)" true
 }

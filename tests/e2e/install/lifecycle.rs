@@ -147,7 +147,7 @@ async fn the_plain_manifest_applies_and_deleting_it_keeps_requests_and_configura
     let trial = async || kubectl(&["delete", "crd", CRD, "--dry-run=server"]).await;
     until("the guard to be in force", trial, |ended| ended.code != Some(0)).await;
     let deleted = kubectl(&["delete", "--ignore-not-found", "-f", MANIFEST]).await.exits(1);
-    assert_eq!(deleted.err.matches("kept, because").count(), 2, "{}", deleted.err);
+    assert_eq!(deleted.err.matches("kept, because").count(), 3, "{}", deleted.err);
     operator.end_with(Signal::TERM).await;
     site.wait_until_gone::<Deployment>(&deployment).await;
     assert_eq!(site.get::<NodeMaintenance>("worker").await.metadata.deletion_timestamp, None);
@@ -167,6 +167,7 @@ async fn the_plain_manifest_applies_and_deleting_it_keeps_requests_and_configura
     let guard = manifest.split("name: haulout-keep-state").nth(1).unwrap();
     let objects: Vec<Value> = serde_saphyr::from_multiple(&manifest).unwrap();
     let crds = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
-    assert_eq!(crds.map(|crd| &crd["metadata"]["name"]).collect::<Vec<_>>(), [CRD]);
-    assert_has(guard, &[CRD]);
+    let names: Vec<_> = crds.filter_map(|crd| crd["metadata"]["name"].as_str()).collect();
+    assert_eq!(names, [CRD, "workerdrains.haulout.dev"]);
+    assert_has(guard, &names);
 }

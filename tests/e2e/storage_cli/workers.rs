@@ -16,6 +16,7 @@ use serde_json::json;
 
 use crate::{
     install::monitoring::{assert_served_and_documented, is_about_workers},
+    longhorn::rig::{self as longhorn, S1, S2},
     support::{
         self,
         shell::{Running, haulout},
@@ -47,6 +48,33 @@ async fn an_evacuation_is_rehearsed_followed_and_released() {
     assert_eq!(rig.sb.node_of("db"), rig.id(W3));
     haulout(&rig, "release worker-1").await.exits(0).prints(&["worker-1 is back in service"]);
     rig.sb.assert_whole();
+
+    rig.cordon(W2).await;
+    rig.reaches(W2, Phase::Draining).await;
+    rig.reconfigure(json!({"storageWork": {"startTimeout": "1s"}})).await;
+    rig.sb.hold(Work::Restart);
+    rig.uncordon(W2).await;
+    rig.reaches(W2, Phase::Failed).await;
+    let refused = haulout(&rig, "release worker-2").await.exits(1);
+    refused.prints(&["its storage is not back"]).complains(&["pass --force"]);
+    let forced = haulout(&rig, "release worker-2 --force").await.exits(0);
+    forced.prints(&["WorkerDrain/worker-2 abandoned", "needs mending"]);
+    rig.wait_until_gone::<WorkerDrain>(W2).await;
+    rig.slots_become(&[]).await;
+}
+
+#[tokio::test]
+async fn a_backend_that_is_never_stopped_has_its_evacuation_and_its_slot_shown() {
+    let rig = longhorn::Rig::following_cordons().await;
+    rig.lh.add_volume("only").on(&[S1]).create().await;
+    haulout(&rig, "plan storage-1").await.exits(1).prints(&["last healthy replica"]);
+    let clear = haulout(&rig, "plan storage-1 --evacuate -o json").await.exits(0).json();
+    let storage = &clear["storage"][0];
+    assert_eq!((&storage["volumes"][0]["name"], &storage["stop"]), (&json!("only"), &json!(null)));
+
+    rig.kubectl(&["cordon", S2]).await;
+    rig.slots_become(&[S2]).await;
+    haulout(&rig, "status").await.exits(0).prints(&["WorkerDrain/storage-2", "- storage-2\n"]);
 }
 
 #[tokio::test]
