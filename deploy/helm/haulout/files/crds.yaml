@@ -679,6 +679,11 @@ spec:
                 description: The generation of the spec that this status reflects.
                 format: int64
                 type: integer
+              outlivesDeletion:
+                description: >-
+                  Whether it was deleted before it failed, so that the deletion is no decision to
+                  give up.
+                type: boolean
               phase:
                 description: The stage that it has reached.
                 enum:

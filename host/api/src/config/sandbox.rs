@@ -126,7 +126,9 @@ impl KubernetesGrant {
             _ if Self::is_forbidden(group, resource) => {
                 Some("no grant covers Secrets or subresources")
             }
-            _ if is_our_domain(group) || group == "storagenode.io" => {
+            _ if is_our_domain(group)
+                || ["storagenode.io", crate::storage_nodes::GROUP].contains(&group) =>
+            {
                 Some("no grant covers the resources that Haulout acts on")
             }
             ("", "nodes") if verb != Verb::Patch => Some("only a Node's labels may change"),

@@ -86,6 +86,7 @@ async fn some_writes_are_beyond_every_grant(probe: &Probe) {
         ("", "namespaces"),
         ("haulout.dev", "nodemaintenances"),
         ("storagenode.io", "nodedrains"),
+        ("storage.simplyblock.io", "storagenodeops"),
         ("rbac.authorization.k8s.io", "rolebindings"),
         ("admissionregistration.k8s.io", "validatingwebhookconfigurations"),
     ] {
