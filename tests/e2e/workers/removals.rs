@@ -7,6 +7,7 @@ use haulout_api::storage_nodes::{
 use haulout_lab::{
     eventually,
     simplyblock::{Effect, Fault, NAMESPACE, Route, Status, Work},
+    until,
 };
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
@@ -50,7 +51,12 @@ async fn volumes_go_where_they_fit_and_success_waits_for_the_backend_through_thr
     rig.sb.release(Work::PathCheck);
     rig.sb.wait_for_work(Work::Migration).await;
     eventually("its own moves to raise the flag", async || rig.sb.is_rebalancing()).await;
+    rig.ops_says("out", Phase::Running, ": moving ").await;
     rig.replace_operator().await;
+    // A worker that attaches in the middle of the copy gets its paths too.
+    rig.add_deployment("wal", 1).claim("wal").preferring(W4).await;
+    let copies = async || rig.sb.requests(Route::ContinueMigration).len();
+    until("the move to begin again", copies, |count| *count == 2).await;
     rig.sb.release(Work::Migration);
 
     rig.sb.wait_for_work(Work::Removal).await;

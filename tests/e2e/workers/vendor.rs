@@ -134,4 +134,8 @@ async fn a_set_that_another_controller_writes_is_left_alone_and_a_storage_node_o
     rig.kubectl(&[&patch[..], &flags].concat()).await;
     assert_has(&rig.event("simplyblock-node", "OtherController").await, &["sb-operator"]);
     assert_eq!(rig.get::<StorageNodeSet>(SET).await.status.unwrap().nodes[0].uuid, "x");
+
+    let forget = r#"{"metadata":{"managedFields":[{}]}}"#;
+    rig.kubectl(&[&patch[..4], &["--type=merge", "-p", forget]].concat()).await;
+    rig.wait_for(SET, |set: &StorageNodeSet| set.status.as_ref().unwrap().nodes.len() == 4).await;
 }

@@ -1,4 +1,6 @@
-//! An evacuation's cursor. Losing it only starts the counts again.
+//! An evacuation's cursor. Losing it starts the counts again, and hides a user that comes late.
+
+use std::collections::BTreeSet;
 
 use haulout_sdk::driver::Task;
 use haulout_sdk::text;
@@ -19,7 +21,12 @@ pub struct Memo {
     failed: Vec<String>,
     /// Why the last one did.
     pub reason: String,
+    /// The migration that we continued, and the workers that had its paths by then.
+    checked: Option<(String, Vec<String>)>,
 }
+
+/// How much of a cursor the names of those workers may take, in bytes.
+const NAMES_BUDGET: usize = 2000;
 
 impl Memo {
     /// Work that is restarted gets its attempts afresh.
@@ -46,6 +53,17 @@ impl Memo {
 
     pub fn failed_targets(&self, nqn: &str) -> &[String] {
         if self.is_about(nqn) { &self.failed } else { &[] }
+    }
+
+    pub fn note_checked(&mut self, migration: &Migration, workers: &BTreeSet<&str>) {
+        let does_fit = workers.iter().map(|name| name.len() + 3).sum::<usize>() <= NAMES_BUDGET;
+        let workers = workers.iter().map(|&name| name.into());
+        self.checked = does_fit.then(|| (migration.id.clone(), workers.collect()));
+    }
+
+    /// The workers that have a migration's paths, if that is known. Their Jobs may be gone by now.
+    pub fn checked(&self, migration: &Migration) -> Option<&[String]> {
+        self.checked.as_ref().filter(|(id, _)| *id == migration.id).map(|(_, workers)| &**workers)
     }
 
     pub fn note_failure(&mut self, target: &str, reason: &str) {

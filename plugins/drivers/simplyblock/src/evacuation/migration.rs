@@ -62,17 +62,34 @@ impl Call<'_> {
             return Ok(self.working(&format!("calling off the move of {subsystem}")));
         }
         self.memo.migration = Some(migration.id.clone());
-        if !migration.is_waiting() {
-            return Ok(self.moving(subsystem, migration));
-        }
         let known = PersistentVolumes::list()?;
         let users = known.users_of(subsystem.volumes.iter().copied());
+        if !migration.is_waiting() {
+            return self.watch_copy(subsystem, migration, &users);
+        }
         if self.checks.lacking(migration, &users).is_empty() {
             self.proceed(subsystem, migration, &users)
         } else {
             // Only creating it again tells its paths.
             self.create(subsystem, &migration.target_node_id, &users)
         }
+    }
+
+    /// The paths cannot be had once the copy has begun, so for a user that comes now it begins again.
+    fn watch_copy(
+        &mut self,
+        subsystem: &Subsystem,
+        migration: &Migration,
+        users: &BTreeSet<&str>,
+    ) -> Outcome {
+        let checked = self.memo.checked(migration);
+        let is_late = |user: &&&str| checked.is_some_and(|all| !all.iter().any(|it| it == **user));
+        let Some(worker) = users.iter().find(is_late) else {
+            return Ok(self.moving(subsystem, migration));
+        };
+        self.driver.api().cancel_migration(subsystem.nqn, &migration.id)?;
+        self.memo.migration = None;
+        Ok(self.working(&format!("{worker} has attached {subsystem}, so its move begins again")))
     }
 
     fn create(&mut self, subsystem: &Subsystem, target: &str, users: &BTreeSet<&str>) -> Outcome {
@@ -111,6 +128,7 @@ impl Call<'_> {
             let workers = text::list(unchecked);
             return Ok(self.working(&format!("checking the new paths of {subsystem} on {workers}")));
         }
+        self.memo.note_checked(migration, users);
         match self.driver.api().continue_migration(subsystem.nqn, &migration.id) {
             Ok(()) => Ok(self.moving(subsystem, migration)),
             Err(error) => self.rebuffed(subsystem, target, error),
