@@ -38,7 +38,7 @@ impl Bench {
         let mut values = sb.chart_values();
         values["controllers"] = json!({"worker-drain": true, "storage-node-ops": true});
         site.install(support::NAMESPACE, values).await;
-        let workers = Vec::from_iter(sb.verdict().workers.into_keys());
+        let workers = sb.verdict().workers.into_keys().collect::<Vec<_>>();
         for worker in &workers {
             sb.add_volume(worker).on(&sb.id_on(worker)).claimed(&site).await;
         }

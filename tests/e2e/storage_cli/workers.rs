@@ -121,10 +121,10 @@ async fn work_on_workers_is_shown_and_only_force_abandons_stopped_storage() {
     ]);
     let stopped = format!("storage node {} of backend sb may be stopped", rig.id(W1));
     listed.complains(&[&stopped]);
-    let lifted = haulout(&rig, "cleanup --lift").await.exits(1);
-    lifted.complains(&[&stopped, "node worker-2 is cordoned"]);
+    let refused = haulout(&rig, "cleanup --lift").await.exits(1);
+    refused.complains(&[&stopped, "node worker-2 is cordoned"]);
     assert_eq!(
-        Vec::from_iter(rig.list::<WorkerDrain>().await.iter().map(ResourceExt::name_any)),
+        rig.list::<WorkerDrain>().await.iter().map(ResourceExt::name_any).collect::<Vec<_>>(),
         [W1]
     );
     assert_eq!(rig.list::<StorageNodeOps>().await, []);

@@ -174,7 +174,10 @@ impl<'a> Work<'a> {
         for member in self.status.members.clone().iter().filter(|member| member.managed) {
             match self.turn.await_backend(&member.backend, self.since(), |_, _| None) {
                 Ok(inventory) if inventory.member(&member.id).is_some_and(is_offline) => {}
-                Ok(_) => return self.stop_again(member),
+                Ok(_) => {
+                    self.stop_again(member);
+                    return Ok(());
+                }
                 Err(wait) => {
                     self.wait_for(wait);
                     return Ok(());
@@ -185,7 +188,7 @@ impl<'a> Work<'a> {
     }
 
     /// Forgets the driver's answers. The deadline stays, and ends this if the two never agree.
-    fn stop_again(&mut self, member: &WorkerMember) -> Outcome {
+    fn stop_again(&mut self, member: &WorkerMember) {
         let message =
             format!("storage node {} was stopped, but is not listed as offline", member.id);
         self.wait_for(Some(backend_blocker(&member.backend, STOPPING, &message)));
@@ -194,7 +197,6 @@ impl<'a> Work<'a> {
             self.status.effort.renew();
             self.turn.plan.wake_at = Some(self.turn.now);
         }
-        Ok(())
     }
 
     /// Returns whether the member is stopped.
