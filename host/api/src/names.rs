@@ -31,7 +31,7 @@ pub const PLUGIN_LABEL: &str = "haulout.dev/plugin";
 pub const HOLDS_ANNOTATION: &str = "haulout.dev/holds";
 /// The Node annotation that says what abandoned work left of its storage, until a person removes it.
 pub const LEFTOVERS_ANNOTATION: &str = "haulout.dev/leftovers";
-/// The taint, with the effect `NoSchedule`, on a node whose storage is half rebuilt.
+/// The taint, with the effect `NoSchedule`, on a node whose storage is half rebuilt or starting.
 pub const UNFIT_TAINT: &str = "haulout.dev/unfit";
 /// The Secret annotation that lists, separated by commas or spaces, the URLs it may be sent to.
 pub const SECRET_URL_ANNOTATION: &str = "haulout.dev/url";

@@ -5,7 +5,11 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use haulout_api::{config::Marks, names::HOLDS_ANNOTATION, status::ObjectMeta};
+use haulout_api::{
+    config::{Marks, Taint},
+    names::{HOLDS_ANNOTATION, UNFIT_TAINT},
+    status::ObjectMeta,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +67,14 @@ pub struct Hold {
     /// Whether it asks for the node's storage to be stopped. A cordon of ours alone never does.
     #[serde(default, rename = "stopStorage", skip_serializing_if = "std::ops::Not::not")]
     pub stop_storage: bool,
+}
+
+impl Hold {
+    /// Has it ask for the taint that keeps pods off a node whose storage cannot serve them.
+    pub fn mark_unfit(&mut self) {
+        let (key, effect) = (UNFIT_TAINT.into(), "NoSchedule".into());
+        self.marks.taints.push(Taint { key, value: String::new(), effect });
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

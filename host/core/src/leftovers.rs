@@ -9,7 +9,7 @@ use haulout_api::{
     names::LEFTOVERS_ANNOTATION,
     node_drain::{NodeDrainStatus, Reason, Stage, UndoStep},
     storage_nodes::ops::{self, Action, StorageNodeOpsStatus},
-    worker_drain::WorkerDrainStatus,
+    worker_drain::{self, WorkerDrainStatus},
 };
 
 use crate::{cluster::Node, holds::Owner, node_drain::is_engaged, text};
@@ -53,7 +53,13 @@ pub fn of_maintenance(status: &NodeMaintenanceStatus) -> Vec<String> {
 
 /// The storage that a WorkerDrain has stopped, and has not seen again.
 pub fn of_worker_drain(status: &WorkerDrainStatus) -> Vec<String> {
-    let down = status.members.iter().filter(|member| member.stopped && !status.is_back);
+    // One that has been started may have gone down again, or never have been ours to start.
+    let is_returning =
+        status.failed_in.unwrap_or(status.phase) == worker_drain::Phase::RestartCalled;
+    let down = status
+        .members
+        .iter()
+        .filter(|it| !status.is_back && (it.stopped || (it.managed && is_returning)));
     down.map(|member| stopped(&member.backend, &member.id)).collect()
 }
 

@@ -211,10 +211,10 @@ impl Traces {
         Self::knows(trace) && parts.all(|part| !self.unreadable.contains_key(&part.node))
     }
 
-    /// Whether a guard can go without force: no drain waits on it, and no work is half done behind it.
-    pub fn can_spare(&self, guard: &GuardLeft) -> bool {
-        let mut work = self.found.iter().filter(|trace| trace.node == guard.node);
-        !guard.holds_back_drain && work.all(|trace| trace.leftovers.is_empty())
+    /// Whether the guards can go without force: no storage is left half changed, which the next
+    /// drain of any other worker would add to.
+    pub fn can_unguard(&self) -> bool {
+        self.found.iter().all(|trace| trace.leftovers.is_empty())
     }
 }
 
@@ -334,8 +334,7 @@ mod tests {
             let traces = Traces::find(&[held("n1", owner("a"))], &requests, &Ledger::default());
             let clean: Vec<_> = traces.found.iter().map(|it| it.leftovers.is_empty()).collect();
             assert_eq!(clean, [is_back; 2]);
-            let guard = GuardLeft { node: "n1".into(), ..GuardLeft::default() };
-            assert_eq!(traces.can_spare(&guard), is_back);
+            assert_eq!(traces.can_unguard(), is_back);
         }
     }
 

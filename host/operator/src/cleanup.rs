@@ -127,6 +127,17 @@ pub async fn abandon(direct: &Direct, owner: &Owner) -> Result<Vec<String>, ApiE
 pub async fn give_up(direct: &Direct, drain: &WorkerDrain) -> Result<Vec<String>, ApiError> {
     let left = drain.status.as_ref().map(leftovers::of_worker_drain).unwrap_or_default();
     note_leftovers(direct, &drain.name_any(), &drain.owner(), &left).await?;
+    // A deletion from before the failure did not mean this.
+    if drain.status.as_ref().is_some_and(|status| status.outlives_deletion) {
+        let drains: Api<WorkerDrain> = Api::all(direct.client.clone());
+        let patch = json!({"metadata": {"uid": drain.uid()}, "status": {"outlivesDeletion": null}});
+        api::call(drains.patch_status(
+            &drain.name_any(),
+            &api::patch_params(),
+            &Patch::Merge(patch),
+        ))
+        .await?;
+    }
     withdraw::<WorkerDrain>(direct, &drain.owner()).await.map(|()| left)
 }
 

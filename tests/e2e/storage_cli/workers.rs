@@ -85,7 +85,7 @@ async fn work_on_workers_is_shown_and_only_force_abandons_stopped_storage() {
     rig.cordon(W2).await;
     rig.shows(W2, Phase::Detected, "storage/sb").await;
     rig.remove("out", W3).await;
-    rig.ops_says("out", ops::Phase::Pending, "waiting for").await;
+    rig.ops_says("out", ops::Phase::Pending, "waiting for Check").await;
 
     haulout(&rig, "status").await.exits(0).prints(&[
         "worker-1 draining sb",
@@ -128,10 +128,14 @@ async fn work_on_workers_is_shown_and_only_force_abandons_stopped_storage() {
         [W1]
     );
     assert_eq!(rig.list::<StorageNodeOps>().await, []);
+    assert!(!rig.is_evictable(&rig.storage_pod(W3)).await);
+
+    haulout(&rig, "cleanup --lift --force").await.exits(1).complains(&[&stopped, "node worker-2"]);
     rig.becomes_evictable(&rig.storage_pod(W3)).await;
     assert!(!rig.is_evictable(&rig.storage_pod(W2)).await);
-
-    haulout(&rig, "cleanup --lift --force").await.exits(0).complains(&[&stopped]);
+    rig.uncordon(W2).await;
+    // The note on the first worker stays until someone removes it.
+    haulout(&rig, "cleanup --lift").await.exits(1).prints(&["node worker-2: 1 disruption budget"]);
     assert!(rig.get::<Node>(W1).await.annotations()[LEFTOVERS_ANNOTATION].contains(&stopped));
     assert_eq!(rig.list::<WorkerDrain>().await, []);
     assert_eq!((rig.list::<PodDisruptionBudget>().await, rig.slots().await), (vec![], vec![]));

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
 use super::rig::{Rig, W1, W2, W3};
-use crate::support::steps::assert_has;
+use crate::support::{shell::haulout, steps::assert_has};
 
 #[tokio::test]
 async fn a_shutdown_that_is_refused_or_dropped_is_repeated_while_the_budget_holds() {
@@ -61,7 +61,7 @@ async fn a_failed_drain_keeps_its_slot_and_still_starts_what_it_stopped() {
     rig.delete::<WorkerDrain>(W1).await;
     let restarts = rig.sb.fail_always(Route::Restart, Fault::Unauthorized);
     rig.uncordon(W1).await;
-    rig.shows(W1, Phase::Failed, "remove its finalizer").await;
+    rig.shows(W1, Phase::Failed, "completes once the storage is back").await;
     restarts.clear();
     rig.wait_until_gone::<WorkerDrain>(W1).await;
     rig.sb.assert_whole();
@@ -81,6 +81,18 @@ async fn a_failed_drain_keeps_its_slot_and_still_starts_what_it_stopped() {
     restarts.clear();
     rig.reaches(W1, Phase::Complete).await;
     rig.sb.assert_whole();
+
+    // Only force gives up on storage that cannot be started.
+    rig.sb.allow_replay();
+    rig.cordon(W1).await;
+    rig.reaches(W1, Phase::Draining).await;
+    rig.delete::<WorkerDrain>(W1).await;
+    let _refusals = rig.sb.fail_always(Route::Restart, Fault::Unauthorized);
+    rig.uncordon(W1).await;
+    rig.reaches(W1, Phase::Failed).await;
+    haulout(&rig, "release worker-1 --force").await.complains(&["may be stopped"]);
+    rig.wait_until_gone::<WorkerDrain>(W1).await;
+    assert_eq!(rig.slots().await, [""; 0]);
 }
 
 #[tokio::test]
@@ -88,7 +100,7 @@ async fn a_shutdown_that_never_ends_fails_at_its_deadline_and_carries_on_if_it_d
     let rig = Rig::with_config(|sb| sb, json!({"storageWork": {"stopTimeout": "1s"}})).await;
     rig.sb.hold(Work::Shutdown);
     rig.cordon(W1).await;
-    rig.shows(W1, Phase::Failed, "the deadline passed while waiting for Backend sb").await;
+    rig.shows(W1, Phase::Failed, "the deadline passed").await;
     assert!(!rig.is_evictable(&rig.storage_pod(W1)).await);
     rig.sb.wait_for_work(Work::Shutdown).await;
     rig.sb.release(Work::Shutdown);

@@ -120,7 +120,9 @@ async fn a_set_that_another_controller_writes_is_left_alone_and_a_storage_node_o
     put(&site, "StorageNode", "mine", spec).await;
     let rig = Rig::on(site, sb, json!({})).await;
     assert_eq!(rig.storage_node(W3).await.metadata.name.unwrap(), "mine");
-    rig.storage_node(W4).await;
+    for worker in [W1, W2, W4] {
+        rig.storage_node(worker).await;
+    }
     assert_eq!(rig.list::<StorageNode>().await.len(), 4);
 
     let patch =

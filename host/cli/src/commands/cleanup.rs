@@ -81,7 +81,8 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let mut liftable: Vec<&Trace> = traces.found.iter().collect();
     liftable.retain(|trace| traces.can_lift(trace) && (args.force || trace.leftovers.is_empty()));
     lift(&direct, liftable).await?;
-    for guard in traces.guards.iter().filter(|guard| args.force || traces.can_spare(guard)) {
+    let can_unguard = args.force || traces.can_unguard();
+    for guard in traces.guards.iter().filter(|guard| can_unguard && !guard.holds_back_drain) {
         let node = output::or_dash(&guard.node);
         (cleanup::unguard(&direct, guard).await)
             .with_context(|| format!("cannot unguard node {node}; it is safe to try again"))?;
@@ -154,11 +155,11 @@ fn problems(traces: &Traces, is_forced: bool) -> Vec<String> {
         )
     });
     let abandoned = traces.abandoned.iter().map(|(node, note)| to_mend(node, note));
-    let awaited = traces.guards.iter().filter(|guard| !is_forced && guard.holds_back_drain);
+    let awaited = traces.guards.iter().filter(|guard| guard.holds_back_drain);
     let awaited = awaited.map(|GuardLeft { node, .. }| {
         format!(
             "node {node} is cordoned, and without its disruption budget a drain would evict its \
-             running storage. End that drain and run `kubectl uncordon {node}`, or pass --lift --force"
+             running storage. End that drain, and run `kubectl uncordon {node}` and this command again"
         )
     });
     unreadable.chain(foreign).chain(half_done).chain(awaited).chain(abandoned).collect()

@@ -129,8 +129,11 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
 async fn report(direct: &Direct, name: &str) -> anyhow::Result<bool> {
     let Some(node) = direct.get::<Node>(name).await? else { return Ok(false) };
     let drain = worker_drain_of(direct, name).await?;
-    let drain =
-        drain.filter(|it| !(cannot_restart(it) && it.metadata.deletion_timestamp.is_some()));
+    let is_given_up = |it: &WorkerDrain| {
+        let goes_on = it.status.as_ref().is_some_and(|status| status.outlives_deletion);
+        cannot_restart(it) && it.metadata.deletion_timestamp.is_some() && !goes_on
+    };
+    let drain = drain.filter(|it| !is_given_up(it));
     let node = &node.value;
     let is_down =
         drain.iter().flat_map(|it| &it.status).any(|it| !leftovers::of_worker_drain(it).is_empty());

@@ -1,10 +1,6 @@
 //! The holds and slots that a NodeDrain has while it is under way.
 
-use haulout_api::{
-    config::Taint,
-    names::UNFIT_TAINT,
-    node_drain::{Source, Stage},
-};
+use haulout_api::node_drain::{Source, Stage};
 
 use super::step::{Outcome, Work};
 use crate::{
@@ -96,8 +92,7 @@ impl Work<'_> {
             is_stopped
         };
         if is_unfit {
-            let (key, effect) = (UNFIT_TAINT.into(), "NoSchedule".into());
-            hold.marks.taints.push(Taint { key, value: String::new(), effect });
+            hold.mark_unfit();
         }
         hold
     }

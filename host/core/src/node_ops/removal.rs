@@ -10,7 +10,9 @@ use crate::{
     Effect,
     effect::after,
     preflight::Verdict,
-    storage::{Evacuation, Exodus, Inventory, Order, State, Stranded, Volume, VolumeKind, Wish},
+    storage::{
+        self, Evacuation, Exodus, Inventory, Order, State, Stranded, Volume, VolumeKind, Wish,
+    },
     text,
     work::{ACTIVE_POLL, Site, backend_blocker},
 };
@@ -77,16 +79,21 @@ impl<'a> Work<'a> {
     ) -> Outcome<Option<Vec<Blocker>>> {
         let (sources, discard) = ([self.checkpoint.member.clone()], self.discards(inventory)?);
         let leaving = self.turn.leaving_too(inventory, &site.node.name);
+        // By the slots: a node that has just been removed is no member, and its data still moves.
+        let budget = storage::budget_name(&self.checkpoint.backend);
+        let mut slots = self.turn.seen.ledger.iter().flat_map(|ledger| &ledger.slots);
+        let is_alone = leaving.is_empty()
+            && !slots.any(|it| it.uid != site.node.uid && it.budgets.contains(&budget));
         let staying = inventory.members.iter().map(|it| &it.id).filter(|id| !leaving.contains(id));
         let targets: Vec<String> = staying.cloned().collect();
         let exodus =
             Exodus { discard: &discard, targets: &targets, ..Exodus::of(inventory, &sources) };
         self.count_volumes(exodus);
         // While another node is away, a lack of room or of peers may be only for now.
-        let is_whole = leaving.is_empty()
+        let is_whole = is_alone
             && inventory.problem.is_none()
             && inventory.members.iter().all(|it| it.healthy || sources.contains(&it.id));
-        let is_final = is_whole || (is_next && leaving.is_empty());
+        let is_final = is_whole || (is_next && is_alone);
         let findings = self.findings(is_final)?;
         let Some((mut itinerary, findings)) =
             self.turn.itinerary(site, &self.checkpoint.backend, exodus).zip(findings)
@@ -102,7 +109,7 @@ impl<'a> Work<'a> {
         }
         // The backend's rules were judged as if every other node stayed, and two removals could
         // each wait for the other's node.
-        let alone = (is_next && !leaving.is_empty()).then(|| {
+        let alone = (is_next && !is_alone).then(|| {
             let message = "another of its nodes is out of service, and a removal goes alone";
             backend_blocker(&self.checkpoint.backend, "Tolerance", message)
         });

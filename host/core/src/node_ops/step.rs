@@ -117,10 +117,7 @@ impl<'a> Work<'a> {
         {
             return Ok(self.turn.confirm(Reading::Records)?);
         }
-        // What has been asked of the backend by now cannot be taken back, or need not be.
-        let must_finish = matches!(stage, Stage::Removing | Stage::Opening)
-            || (stage == Stage::Starting && self.checkpoint.was_running);
-        if self.filing.is_withdrawn && !must_finish && !self.is_undoing() {
+        if self.filing.is_withdrawn && !self.is_undoing() && !self.must_finish() {
             return fault(DELETED, "it was deleted");
         }
         if self.perform(stage)? {
@@ -135,6 +132,21 @@ impl<'a> Work<'a> {
             );
         }
         Ok(())
+    }
+
+    /// Whether what has been asked of the backend cannot be taken back, or need not be.
+    fn must_finish(&mut self) -> bool {
+        match self.checkpoint.stage {
+            Stage::Removing | Stage::Opening => true,
+            Stage::Starting => self.checkpoint.was_running,
+            // Until the backend says that it is rebalancing, only the slot holds the next worker.
+            Stage::Settling => {
+                let profile = self.turn.profile(&self.checkpoint.backend);
+                let lag = profile.map(|(_, profile)| profile.rebalancing_lag).unwrap_or_default();
+                !self.turn.is_due(after(self.since(), lag))
+            }
+            _ => false,
+        }
     }
 
     /// An operation with a status and no checkpoint is not begun again on a guess.

@@ -187,13 +187,14 @@ impl<'a> Work<'a> {
         self.enter(Phase::Draining)
     }
 
-    /// Forgets the driver's answers. The deadline stays, and ends this if the two never agree.
+    /// Forgets the driver's answers. If the two never agree, the drain fails at its deadline.
     fn stop_again(&mut self, member: &WorkerMember) {
         let message =
             format!("storage node {} was stopped, but is not listed as offline", member.id);
         self.wait_for(Some(backend_blocker(&member.backend, STOPPING, &message)));
         let answered_at = self.turn.seen.memory.storage.last_answered_at().unwrap_or_default();
-        if self.turn.is_due(after(answered_at, ACTIVE_POLL)) {
+        let pause = if self.status.phase == Phase::Failed { IDLE_POLL } else { ACTIVE_POLL };
+        if self.turn.is_due(after(answered_at, pause)) {
             self.status.effort.renew();
             self.turn.plan.wake_at = Some(self.turn.now);
         }
@@ -208,7 +209,7 @@ impl<'a> Work<'a> {
             return Ok(true);
         }
         self.wait_for(pressure.wait);
-        if let Some(fault) = pressure.fault {
+        if let Some(fault) = pressure.fault.filter(|_| self.status.phase != Phase::Failed) {
             return self.fail(fault).map(|()| false);
         }
         let (Some(call), Some(backend)) = (pressure.due, self.turn.seen.backend(&member.backend))

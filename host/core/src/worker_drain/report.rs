@@ -28,15 +28,12 @@ pub fn notices(stored: &WorkerDrainStatus, next: &WorkerDrainStatus) -> Vec<Noti
     change.into_iter().chain(new_waits(&stored.blockers, &next.blockers)).collect()
 }
 
-/// The message of a drain that fails in the phase that it is in.
-pub(super) fn failure(status: &WorkerDrainStatus, node: &str, reason: &str, cause: &str) -> String {
-    let advice = match status.phase {
-        Phase::RestartCalled if status.outlives_deletion => {
-            "and completes once the storage is back. To give that up, remove its finalizer".into()
-        }
+/// The message of a drain that fails in this phase.
+pub(super) fn failure(phase: Phase, node: &str, reason: &str, cause: &str) -> String {
+    let advice = match phase {
         Phase::RestartCalled => format!(
-            "and completes once the storage is back. To give that up, run `kubectl delete \
-             workerdrain {node}`"
+            "and completes once the storage is back. To give that up, run `haulout release {node} \
+             --force`"
         ),
         _ if reason == DEADLINE_EXCEEDED => {
             "and goes on trying while the storage pods stay. Clear that, or give the node back"

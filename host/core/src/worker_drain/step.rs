@@ -157,7 +157,7 @@ impl<'a> Work<'a> {
         self.turn.confirm(Reading::Records)?;
         let (status, node) = (&mut self.status, node_name(self.drain));
         status.outlives_deletion = self.filing.is_withdrawn;
-        status.message = report::failure(status, node, reason, &message);
+        status.message = report::failure(status.phase, node, reason, &message);
         (status.failed_in, status.phase) = (Some(status.phase), Phase::Failed);
         (status.reason, status.deadline) = (Some(reason.into()), None);
         self.turn.plan = Plan { effects: Vec::new(), wake_at: Some(self.turn.now) };

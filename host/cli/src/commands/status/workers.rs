@@ -69,8 +69,9 @@ fn explain_drain(drain: &WorkerDrain) -> io::Result<()> {
     let Some(status) = drain.status.as_ref().filter(|it| it.phase != Phase::Complete) else {
         return Ok(());
     };
-    // Its message has the first blocker in full.
-    let others = status.blockers.get(1..).unwrap_or_default();
+    // Its message has the first blocker in full, unless it is that of a failure.
+    let others =
+        status.blockers.get(usize::from(status.phase != Phase::Failed)..).unwrap_or_default();
     explain(&drain.owner().to_string(), &status.message, others)
 }
 

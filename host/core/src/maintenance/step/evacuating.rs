@@ -230,7 +230,10 @@ impl<'a> Work<'a> {
     pub(super) fn take_back_evacuation(&mut self, site: &Site) -> Outcome {
         if !self.ask_for_stop(&site.node, false) {
             match self.undo_evacuation(site)? {
-                Ok(()) => self.turn.plan.wake_at = Some(self.turn.now),
+                Ok(()) => {
+                    self.start_over();
+                    self.turn.plan.wake_at = Some(self.turn.now);
+                }
                 Err(wait) => {
                     self.status.blockers =
                         wait.map_or_else(|| self.status.blockers.clone(), |it| vec![it]);

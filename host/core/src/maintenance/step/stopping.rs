@@ -121,19 +121,28 @@ impl<'a> Work<'a> {
         edit.map(|edit| self.turn.plan.effects.push(Effect::WriteNode(edit))).is_some()
     }
 
-    /// Why the cordon must stay for now: storage that was stopped under it has yet to run again.
+    /// Why the hold must stay for now: storage that was stopped under it has yet to run again. Where
+    /// that cannot start under a cordon, a taint takes its place.
     pub(super) fn await_start(&mut self, site: &Site) -> Option<Blocker> {
         let (node, seen) = (&site.node, self.turn.seen);
         let drain = drain_of(site).filter(|_| self.own_hold(node).is_some())?;
         let status = drain.status.as_ref().filter(|status| !status.is_back)?;
         let mut managed = status.members.iter().filter(|member| member.managed).peekable();
         managed.peek()?;
-        let can_start = managed
-            .all(|it| self.turn.profile(&it.backend).is_ok_and(|(_, it)| it.starts_under_cordon));
-        let is_wanted = Cause::of(node, seen.fleet, drain.spec.follows_cordon) == Ok(None);
+        let needs_uncordon = managed
+            .any(|it| self.turn.profile(&it.backend).is_ok_and(|(_, it)| !it.starts_under_cordon));
         let deadline = after(self.released_at(), seen.config.storage_work.start_timeout.get());
-        (can_start && is_wanted && !self.turn.is_due(deadline))
-            .then(|| awaiting(node, Some(drain), RECOVERING))
+        if Cause::of(node, seen.fleet, drain.spec.follows_cordon) != Ok(None)
+            || self.turn.is_due(deadline)
+        {
+            return None;
+        }
+        if let Some(mut hold) = self.own_hold(node).filter(|hold| hold.cordon && needs_uncordon) {
+            hold.cordon = false;
+            hold.mark_unfit();
+            self.turn.plan.effects.push(Effect::WriteNode(Holds::of(node).ok()?.place(hold)));
+        }
+        Some(awaiting(node, Some(drain), RECOVERING))
     }
 }
 

@@ -24,9 +24,16 @@ use crate::{
     budgets::Fleet,
     cluster::{Node, Tenancy},
     slots::Ledger,
+    storage::{Backend, Profile},
     work::{Memory, Observed, Setback, Site, Step},
 };
-use haulout_api::{config::Config, maintenance::NodeMaintenanceSpec};
+use haulout_api::{
+    config::Config,
+    labels::Selector,
+    maintenance::NodeMaintenanceSpec,
+    names::UNFIT_TAINT,
+    worker_drain::{self, WorkerDrain, WorkerDrainSpec, WorkerDrainStatus, WorkerMember},
+};
 use std::sync::Arc;
 
 #[test]
@@ -263,4 +270,33 @@ fn a_volume_without_an_attachment_object_is_waited_for_too() {
     Arc::make_mut(&mut world.node).in_tree_volumes.clear();
     world.settle();
     assert_eq!(world.status().phase, Phase::Drained);
+}
+
+#[test]
+fn a_taint_stands_in_for_the_cordon_while_storage_that_cannot_start_under_one_starts() {
+    let mut world = World::with([]);
+    world.settle();
+    world.after(1000);
+    world.backends.push(Backend {
+        name: "store".into(),
+        node_selector: Selector::default(),
+        manage: true,
+        tolerance: None,
+        storage_cluster: None,
+        driver: Ok(Profile { needs_stop: true, ..Profile::default() }),
+    });
+    let spec = WorkerDrainSpec { node_uid: world.node.uid.clone(), ..WorkerDrainSpec::default() };
+    let member = WorkerMember { backend: "store".into(), managed: true, ..WorkerMember::default() };
+    let (phase, members) = (worker_drain::Phase::Draining, vec![member]);
+    let status = Some(WorkerDrainStatus { phase, members, ..WorkerDrainStatus::default() });
+    world.tenancy.worker_drain =
+        Some(Arc::new(WorkerDrain { status, ..WorkerDrain::new("n1", spec) }));
+
+    world.request.is_withdrawn = true;
+    assert_eq!(world.settle(), "uncordon");
+    assert_eq!(world.node.taints[0].taint.key, UNFIT_TAINT);
+    assert_eq!(world.waits(), ["n1 StorageRecovering"]);
+    world.tenancy.worker_drain = None;
+    assert_eq!(world.settle(), "uncordon, unclaim");
+    assert_eq!(world.node.taints, []);
 }

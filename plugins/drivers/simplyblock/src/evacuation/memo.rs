@@ -1,4 +1,4 @@
-//! An evacuation's cursor. Losing it starts the counts again, and hides a user that comes late.
+//! An evacuation's cursor. Losing it starts the counts again, and at worst a move.
 
 use std::collections::BTreeSet;
 
@@ -21,8 +21,9 @@ pub struct Memo {
     failed: Vec<String>,
     /// Why the last one did.
     pub reason: String,
-    /// The migration that we continued, and the workers that had its paths by then.
-    checked: Option<(String, Vec<String>)>,
+    /// The migration that we continued, and the workers that had its paths by then, unless they
+    /// are too many to keep. Their Jobs may be gone before a long copy ends.
+    checked: Option<(String, Option<Vec<String>>)>,
 }
 
 /// How much of a cursor the names of those workers may take, in bytes.
@@ -58,12 +59,13 @@ impl Memo {
     pub fn note_checked(&mut self, migration: &Migration, workers: &BTreeSet<&str>) {
         let does_fit = workers.iter().map(|name| name.len() + 3).sum::<usize>() <= NAMES_BUDGET;
         let workers = workers.iter().map(|&name| name.into());
-        self.checked = does_fit.then(|| (migration.id.clone(), workers.collect()));
+        self.checked = Some((migration.id.clone(), does_fit.then(|| workers.collect())));
     }
 
-    /// The workers that have a migration's paths, if that is known. Their Jobs may be gone by now.
-    pub fn checked(&self, migration: &Migration) -> Option<&[String]> {
-        self.checked.as_ref().filter(|(id, _)| *id == migration.id).map(|(_, workers)| &**workers)
+    /// Whether a worker is taken to have a migration's paths, if that was noted.
+    pub fn has_checked(&self, migration: &Migration, worker: &str) -> Option<bool> {
+        let (_, workers) = self.checked.as_ref().filter(|(id, _)| *id == migration.id)?;
+        Some(workers.as_ref().is_none_or(|all| all.iter().any(|it| it == worker)))
     }
 
     pub fn note_failure(&mut self, target: &str, reason: &str) {

@@ -82,9 +82,10 @@ impl Call<'_> {
         migration: &Migration,
         users: &BTreeSet<&str>,
     ) -> Outcome {
-        let checked = self.memo.checked(migration);
-        let is_late = |user: &&&str| checked.is_some_and(|all| !all.iter().any(|it| it == **user));
-        let Some(worker) = users.iter().find(is_late) else {
+        let unproven = self.checks.unfinished(migration, users);
+        let is_late = |user: &&str| self.memo.has_checked(migration, user) != Some(true);
+        let Some(worker) = unproven.into_iter().find(is_late) else {
+            self.memo.note_checked(migration, users);
             return Ok(self.moving(subsystem, migration));
         };
         self.driver.api().cancel_migration(subsystem.nqn, &migration.id)?;
