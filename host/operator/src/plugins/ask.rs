@@ -34,8 +34,20 @@ impl PluginSet {
         inventories: &Inventories,
         metrics: &Metrics,
     ) -> (Run, Reads) {
+        self.check_since(Timestamp::MIN, workflow, question, inventories, metrics).await
+    }
+
+    /// The same, on readings that began no sooner than `since`.
+    pub(crate) async fn check_since(
+        &self,
+        since: Timestamp,
+        workflow: Workflow,
+        question: Arc<Question>,
+        inventories: &Inventories,
+        metrics: &Metrics,
+    ) -> (Run, Reads) {
         let began = Instant::now();
-        let storage = self.read_backends(&question.node, inventories, metrics).await;
+        let storage = self.read_backends(&question.node, since, inventories, metrics).await;
         let request = request(workflow, &question.node, &question.reason);
         let target: Arc<dyn Target> =
             Arc::new(Surroundings::new(workflow, question.clone(), Some(storage.clone())));

@@ -27,6 +27,8 @@ use crate::{
 pub(super) struct Calls {
     context: Arc<Context>,
     workflow: Workflow,
+    /// No request is judged by a reading from before it was made.
+    began_at: Timestamp,
     running: JoinSet<Finished>,
     pub memory: Memory,
     /// For each node, what its checks last read, and the watches that announce it.
@@ -47,7 +49,7 @@ enum Finished {
 impl Calls {
     pub fn new(context: Arc<Context>, workflow: Workflow) -> Self {
         let (running, memory, reads) = Default::default();
-        Self { context, workflow, running, memory, reads }
+        Self { context, workflow, began_at: Timestamp::now(), running, memory, reads }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -69,11 +71,13 @@ impl Calls {
         match effect {
             Effect::Check(question) => {
                 self.memory.of_mut(&question.node.name).checks.began(&question, now);
+                let since = self.began_at;
                 self.spawn(async move {
                     let Context { plugins: live, metrics, .. } = &*context;
                     let plugins = live.rescanned().await;
-                    let (run, reads) =
-                        plugins.check(workflow, question, &live.inventories, metrics).await;
+                    let (run, reads) = plugins
+                        .check_since(since, workflow, question, &live.inventories, metrics)
+                        .await;
                     Finished::Check(run, reads)
                 });
             }

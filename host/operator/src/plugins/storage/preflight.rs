@@ -83,10 +83,11 @@ impl PluginSet {
     pub(in crate::plugins) async fn read_backends(
         &self,
         node: &Node,
+        since: Timestamp,
         inventories: &Inventories,
         metrics: &Metrics,
     ) -> Vec<Arc<Reading>> {
-        let since = Timestamp::now() - MAX_AGE;
+        let since = since.max(Timestamp::now() - MAX_AGE);
         let read =
             self.backends_of(node).map(|it| inventories.read(self, &it.name, since, metrics));
         join_all(read).await
