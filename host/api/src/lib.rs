@@ -3,6 +3,7 @@
 pub mod ability;
 pub mod config;
 pub mod drain;
+pub mod health;
 pub mod labels;
 pub mod maintenance;
 pub mod migration;

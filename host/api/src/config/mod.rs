@@ -3,6 +3,7 @@
 mod backend;
 mod ceiling;
 mod document;
+pub mod intake;
 mod plugin;
 mod registry;
 mod sandbox;

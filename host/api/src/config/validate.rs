@@ -40,7 +40,7 @@ impl At {
         items.iter().enumerate().try_for_each(|(index, item)| check(&self.key(index), item))
     }
 
-    fn each_named<T>(
+    pub fn each_named<T>(
         &self,
         items: &[T],
         name_of: impl Fn(&T) -> &String,
@@ -57,7 +57,7 @@ impl At {
         })
     }
 
-    fn within<T: PartialOrd + fmt::Display + Copy>(&self, value: T, least: T, most: T) -> Verdict {
+    pub fn within<T: PartialOrd + fmt::Display + Copy>(&self, value: T, least: T, most: T) -> Verdict {
         let holds = (least..=most).contains(&value);
         self.require(holds, format!("{value} is out of range; use from {least} to {most}"))
     }
