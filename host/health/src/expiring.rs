@@ -2,6 +2,7 @@
 
 use std::{borrow::Borrow, collections::HashMap, hash::Hash, time::Instant};
 
+/// A map of bounded size whose entries lapse.
 pub struct Expiring<K, V> {
     entries: HashMap<K, (V, Instant)>,
     capacity: usize,
@@ -10,6 +11,7 @@ pub struct Expiring<K, V> {
 }
 
 impl<K: Eq + Hash, V> Expiring<K, V> {
+    /// An empty one.
     pub fn new(capacity: usize) -> Self {
         Self { entries: HashMap::new(), capacity, sweep_at: 0 }
     }

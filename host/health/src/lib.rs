@@ -18,6 +18,7 @@ mod socket;
 mod wire;
 
 pub use client::{Destination, DestinationError, PublishError, Publisher, Variable};
+pub use expiring::Expiring;
 pub use metrics::Metrics;
 pub use relay::Relay;
 pub use server::{Cluster, Connector, Entrance, Identity, Refusal, ReviewError, Seat};

@@ -105,10 +105,8 @@ impl Destination {
     /// A Unix socket. Without a token, it takes events about its own node.
     pub fn socket(path: PathBuf, token_path: Option<PathBuf>) -> Self {
         // gRPC's other clients are given it as a URL.
-        let path = path
-            .to_str()
-            .and_then(|it| it.strip_prefix("unix://"))
-            .map_or(path.clone(), Into::into);
+        let in_url = path.to_str().and_then(|it| it.strip_prefix("unix://")).map(PathBuf::from);
+        let path = in_url.unwrap_or(path);
         Self { route: Route::Socket(path), token_path, retry_window: SOCKET_RETRY_WINDOW }
     }
 }

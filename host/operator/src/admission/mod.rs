@@ -1,27 +1,43 @@
 //! The admission webhooks. Every replica serves them; the leader tells the API server how.
 //!
 //! ```text
-//! Secret, or a folder ──► certificates ──► listener ──► review
-//!                              └─────────► registration ──► ValidatingWebhookConfiguration
+//! tls::Listener ──► review
+//!       └─────────► registration ──► ValidatingWebhookConfiguration
 //! ```
 
-mod certificates;
-mod keyring;
-mod listener;
 mod registration;
 mod review;
 
-use std::{convert::Infallible, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::Context as _;
-use certificates::Served;
 use haulout_api::names::SERVICE;
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
 pub use registration::{is_registered_by_operator, unregister};
-use tokio::{net::TcpListener, sync::watch};
+use tokio::sync::watch;
 use tracing::info;
 use url::{Host, Url};
 
-use crate::run::Context;
+pub use crate::tls::Certificates;
+use crate::{
+    Metrics,
+    run::Context,
+    tls::{Listener, Purpose},
+};
+
+const PURPOSE: Purpose = Purpose {
+    name: "webhook",
+    flags: "webhook",
+    protocol: "http/1.1",
+    keyring: "keyring.json",
+    note_expiry: Metrics::certificate_served,
+};
+const MAX_CONNECTIONS: usize = 256;
+/// Longer than the API server keeps an idle connection, so that it is always the one to close.
+const IDLE_LIMIT: Duration = Duration::from_secs(100);
 
 /// How to serve the webhooks.
 #[derive(Debug, Clone)]
@@ -34,52 +50,41 @@ pub struct WebhookOptions {
     pub certificates: Certificates,
 }
 
-/// Who makes the webhooks' certificates.
-#[derive(Debug, Clone)]
-pub enum Certificates {
-    /// The operator does, and each lasts this long.
-    Own(Duration),
-    /// Someone else, who keeps `tls.crt` and `tls.key` in this folder.
-    Folder(PathBuf),
-}
-
 /// One replica's webhooks.
 pub(crate) struct Webhooks {
     options: WebhookOptions,
-    socket: TcpListener,
-    served: Arc<Served>,
+    listener: Listener,
     /// The certificates for the API server to trust, where they are our own.
     bundle: watch::Sender<Option<String>>,
 }
 
 impl Webhooks {
     pub async fn bind(options: WebhookOptions) -> anyhow::Result<Self> {
-        let address = options.addr;
-        let socket = (TcpListener::bind(address).await).with_context(|| {
-            format!("cannot listen on {address}; choose another --webhook-addr")
-        })?;
-        info!(webhook_address = %socket.local_addr()?, "serving the admission webhooks");
-        Ok(Self { options, socket, served: Arc::default(), bundle: watch::Sender::new(None) })
+        let listener = Listener::bind(PURPOSE, options.addr).await?;
+        info!(webhook_address = %listener.address, "serving the admission webhooks");
+        Ok(Self { options, listener, bundle: watch::Sender::new(None) })
     }
 
     /// Answers the API server, with a certificate that is kept current.
     pub async fn serve(&self, context: &Arc<Context>) -> anyhow::Result<Infallible> {
-        let renew = async {
-            match &self.options.certificates {
-                Certificates::Own(lifetime) => keyring::keep(self, context, *lifetime).await,
-                Certificates::Folder(dir) => self.served.follow(dir, &context.metrics).await,
-            }
+        let (host, routes) =
+            (self.host(&context.writer.namespace), review::routes(context.clone()));
+        let renew = self.listener.renew(context, &self.options.certificates, &host, &self.bundle);
+        let admit = |_| {
+            let (mut http, routes) =
+                (http1::Builder::new(), TowerToHyperService::new(routes.clone()));
+            http.timer(TokioTimer::new()).header_read_timeout(IDLE_LIMIT);
+            Some(move |stream| http.serve_connection(TokioIo::new(stream), routes))
         };
-        let routes = review::routes(context.clone());
         tokio::select! {
             never = renew => Ok(never),
-            ended = listener::serve(&self.socket, self.served.clone(), routes) => ended,
+            ended = self.listener.serve(MAX_CONNECTIONS, admit) => ended,
         }
     }
 
     /// Returns once there is a certificate to serve, and until then tells `report` why not.
     pub async fn ready(&self, report: impl Fn(String)) {
-        self.served.ready(report).await;
+        self.listener.ready(report).await;
     }
 
     /// Keeps the API server's record of the webhooks right. This is the leader's job.

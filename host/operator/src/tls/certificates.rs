@@ -3,9 +3,9 @@
 use std::{convert::Infallible, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, anyhow};
+use haulout_health::cryptography;
 use jiff::Timestamp;
 use rustls::{
-    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
@@ -13,14 +13,18 @@ use rustls::{
 use tokio::{sync::watch, time::sleep};
 use tracing::{error, info};
 
+use super::Purpose;
 use crate::Metrics;
 
 /// How often a replica considers whether to serve another certificate.
 pub(super) const RECHECK: Duration = Duration::from_secs(1);
 
 /// The certificate in use, and what is wrong with its source.
-#[derive(Debug, Default)]
-pub(super) struct Served(watch::Sender<State>);
+#[derive(Debug)]
+pub(super) struct Served {
+    pub purpose: Purpose,
+    state: watch::Sender<State>,
+}
 
 #[derive(Debug, Default)]
 struct State {
@@ -29,36 +33,40 @@ struct State {
 }
 
 impl Served {
+    pub fn new(purpose: Purpose) -> Self {
+        Self { purpose, state: watch::Sender::default() }
+    }
+
     /// Serves this certificate from now on.
     pub fn offer(&self, key: CertifiedKey, metrics: &Metrics) {
-        if self.0.borrow().key.as_ref().is_some_and(|served| served.cert == key.cert) {
+        if self.state.borrow().key.as_ref().is_some_and(|served| served.cert == key.cert) {
             return;
         }
         let leaf = key.cert.first().and_then(|der| x509_parser::parse_x509_certificate(der).ok());
         let expiry = leaf.map(|(_, leaf)| leaf.validity().not_after.timestamp());
         let expires = expiry.and_then(|at| Timestamp::from_second(at).ok()).unwrap_or_default();
-        info!(%expires, "serving a new webhook certificate");
-        metrics.certificate_served(expires);
-        self.0.send_modify(|state| state.key = Some(Arc::new(key)));
+        info!(%expires, "serving a new {} certificate", self.purpose.name);
+        (self.purpose.note_expiry)(metrics, expires);
+        self.state.send_modify(|state| state.key = Some(Arc::new(key)));
     }
 
     /// Notes how the latest look at the source went. The last good certificate stays in use.
     pub fn report(&self, outcome: anyhow::Result<()>) {
         let trouble = outcome.err().map(|error| format!("{error:#}"));
-        if self.0.borrow().trouble != trouble {
+        if self.state.borrow().trouble != trouble {
             if let Some(trouble) = &trouble {
-                error!("cannot get a webhook certificate: {trouble}");
+                error!("cannot get a {} certificate: {trouble}", self.purpose.name);
             }
-            self.0.send_modify(|state| state.trouble = trouble);
+            self.state.send_modify(|state| state.trouble = trouble);
         }
     }
 
     pub async fn ready(&self, report: impl Fn(String)) {
-        let mut states = self.0.subscribe();
+        let mut states = self.state.subscribe();
         let has_key = |state: &State| {
             if state.key.is_none() {
                 let why = state.trouble.as_deref().unwrap_or("the log says more if this lasts");
-                report(format!("waiting for a webhook certificate: {why}"));
+                report(format!("waiting for a {} certificate: {why}", self.purpose.name));
             }
             state.key.is_some()
         };
@@ -72,7 +80,9 @@ impl Served {
         };
         loop {
             let key = async { parse(&read("tls.crt").await?, &read("tls.key").await?) };
-            let key = key.await.with_context(|| format!("in --webhook-cert-dir {}", dir.display()));
+            let key = key
+                .await
+                .with_context(|| format!("in --{}-cert-dir {}", self.purpose.flags, dir.display()));
             self.report(key.map(|key| self.offer(key, metrics)));
             sleep(RECHECK).await;
         }
@@ -81,7 +91,7 @@ impl Served {
 
 impl ResolvesServerCert for Served {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.borrow().key.clone()
+        self.state.borrow().key.clone()
     }
 }
 
@@ -93,9 +103,4 @@ pub(super) fn parse(chain: &[u8], key: &[u8]) -> anyhow::Result<CertifiedKey> {
     let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| anyhow!("tls.key has no PEM key"))?;
     CertifiedKey::from_der(chain, key, &cryptography())
         .context("tls.key is not a usable key for tls.crt")
-}
-
-#[expect(deprecated, reason = "lacks post-quantum key exchange, but is what kube is built with")]
-pub(super) fn cryptography() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }

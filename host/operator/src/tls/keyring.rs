@@ -16,11 +16,11 @@ use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::Api;
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 use rustls::sign::CertifiedKey;
-use tokio::time::timeout;
+use tokio::{sync::watch, time::timeout};
 
 use super::{
-    Webhooks,
-    certificates::{self, RECHECK},
+    Purpose,
+    certificates::{self, RECHECK, Served},
 };
 use crate::{
     api::{self, ApiError},
@@ -28,50 +28,54 @@ use crate::{
     run::Context,
 };
 
-const KEY: &str = "keyring.json";
-
-/// How far behind ours the API server's clock may be.
+/// How far behind ours a client's clock may be.
 const CLOCK_SKEW: Duration = Duration::from_hours(1);
 
 /// Keeps a valid certificate in the Secret, and serves the one that is due.
-pub(super) async fn keep(webhooks: &Webhooks, context: &Context, lifetime: Duration) -> Infallible {
-    let namespace = &*context.writer.namespace;
+pub(super) async fn keep(
+    served: &Served,
+    context: &Context,
+    host: &str,
+    lifetime: Duration,
+    trusted: &watch::Sender<Option<String>>,
+) -> Infallible {
+    let (namespace, purpose) = (&*context.writer.namespace, served.purpose);
     let secrets: Api<Secret> = Api::namespaced(context.writer.client.clone(), namespace);
-    let (mut stored, host) =
-        (Single::watch(secrets.clone(), WEBHOOK_SECRET), webhooks.host(namespace));
+    let mut stored = Single::watch(secrets.clone(), WEBHOOK_SECRET);
     loop {
         let secret = stored.current().await;
         let turn = async {
-            let (keyring, now) = (read(secret.as_ref())?, Timestamp::now());
-            if let Some(certificate) = keyring.serving(&host, now) {
-                webhooks.served.offer(signer(certificate)?, &context.metrics);
+            let (keyring, now) = (read(secret.as_ref(), purpose.keyring)?, Timestamp::now());
+            if let Some(certificate) = keyring.serving(host, now) {
+                served.offer(signer(certificate)?, &context.metrics);
                 let bundle = Some(keyring.bundle());
-                if *webhooks.bundle.borrow() != bundle {
-                    webhooks.bundle.send_replace(bundle);
+                if *trusted.borrow() != bundle {
+                    trusted.send_replace(bundle);
                 }
             }
-            if keyring.is_due(&host, lifetime, now) {
-                store(&secrets, secret, &keyring.with(issue(&host, now, lifetime)?)).await?;
+            if keyring.is_due(host, lifetime, now) {
+                let keyring = keyring.with(issue(purpose, host, now, lifetime)?);
+                store(&secrets, secret, purpose.keyring, &keyring).await?;
             }
             anyhow::Ok(())
         };
         let outcome = turn.await;
         let outcome = outcome.with_context(|| format!("in Secret {namespace}/{WEBHOOK_SECRET}"));
-        webhooks.served.report(outcome);
+        served.report(outcome);
         let _ = timeout(RECHECK, stored.changed()).await;
     }
 }
 
 /// What is usable in the Secret. A certificate is cheap to replace, so damage is simply dropped.
-fn read(secret: Option<&Secret>) -> anyhow::Result<Keyring> {
-    let json = secret.and_then(|secret| secret.data.as_ref()?.get(KEY));
+fn read(secret: Option<&Secret>, key: &str) -> anyhow::Result<Keyring> {
+    let json = secret.and_then(|secret| secret.data.as_ref()?.get(key));
     match json.map(|json| Keyring::decode(&String::from_utf8_lossy(&json.0))) {
         Some(Ok(mut keyring)) => {
             keyring.certificates.retain(|certificate| signer(certificate).is_ok());
             Ok(keyring)
         }
         Some(Err(newer @ Unreadable::Newer(_))) => {
-            bail!("{KEY} {newer}; remove that key to get new certificates")
+            bail!("{key} {newer}; remove that key to get new certificates")
         }
         Some(Err(Unreadable::Damaged(_))) | None => Ok(Keyring::default()),
     }
@@ -80,11 +84,12 @@ fn read(secret: Option<&Secret>) -> anyhow::Result<Keyring> {
 async fn store(
     secrets: &Api<Secret>,
     old: Option<Secret>,
+    key: &str,
     keyring: &Keyring,
 ) -> anyhow::Result<()> {
     let (exists, mut secret, params) = (old.is_some(), old.unwrap_or_default(), api::post_params());
     secret.metadata.name = Some(WEBHOOK_SECRET.into());
-    secret.data.get_or_insert_default().insert(KEY.into(), ByteString(keyring.encode().into()));
+    secret.data.get_or_insert_default().insert(key.into(), ByteString(keyring.encode().into()));
     let written = if exists {
         api::call(secrets.replace(WEBHOOK_SECRET, &params, &secret)).await
     } else {
@@ -98,13 +103,23 @@ async fn store(
     }
 }
 
-fn issue(host: &str, now: Timestamp, lifetime: Duration) -> anyhow::Result<Certificate> {
+fn issue(
+    purpose: Purpose,
+    host: &str,
+    now: Timestamp,
+    lifetime: Duration,
+) -> anyhow::Result<Certificate> {
     // A certificate's dates are in whole seconds.
     let issued_at = Timestamp::from_second(now.as_second())?;
     let date = rcgen::date_time_ymd(1970, 1, 1) + issued_at.as_duration().unsigned_abs();
-    let mut params = CertificateParams::new([host.to_owned()])?;
+    // Clients are often given a Service's full name.
+    let in_full = host.strip_suffix(".svc").map(|name| format!("{name}.svc.cluster.local"));
+    let mut params =
+        CertificateParams::new(Vec::from_iter([host.to_owned()].into_iter().chain(in_full)))?;
     (params.not_before, params.not_after) = (date - CLOCK_SKEW, date + lifetime);
-    params.distinguished_name.push(DnType::CommonName, format!("Haulout webhooks {issued_at}"));
+    params
+        .distinguished_name
+        .push(DnType::CommonName, format!("Haulout {}s {issued_at}", purpose.name));
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     let key = KeyPair::generate()?;
     Ok(Certificate {
