@@ -42,7 +42,9 @@ check)
     ;;
 lint)
     helm lint --strict --quiet "$chart"
-    helm lint --strict --quiet "$chart" --values examples/helm/values.yaml
+    for values in examples/helm/*.yaml; do
+        helm lint --strict --quiet "$chart" --values "$values"
+    done
     scripts/promtool.sh check rules "$chart/files/alerts.yaml"
     scripts/promtool.sh test rules tests/alerts.yaml
     ;;

@@ -99,6 +99,8 @@ tests:
       - {series: 'haulout_plugin_calls_total{pod="a", plugin="strict", outcome="timeout"}', values: 0x12 1x18}
       - {series: 'haulout_plugin_calls_total{pod="a", plugin="px", outcome="read"}', values: 0+2x30}
       - {series: 'haulout_plugin_calls_total{pod="a", plugin="px", outcome="working"}', values: 0+2x30}
+      - {series: 'haulout_plugin_calls_total{pod="a", plugin="rules", outcome="matched"}', values: 0+2x30}
+      - {series: 'haulout_plugin_calls_total{pod="a", plugin="rules", outcome="unmatched"}', values: 0+2x30}
     promql_expr_test:
       - expr: count by (plugin, cause) (ALERTS{alertname="HauloutPluginFailing", alertstate="firing"})
         eval_time: 16m
@@ -139,12 +141,14 @@ tests:
     input_series:
       # A week and an hour after the test's clock starts.
       - {series: 'haulout_webhook_certificate_expiry_timestamp_seconds{pod="a"}', values: 608400x130}
+      - {series: 'haulout_health_certificate_expiry_timestamp_seconds{pod="a"}', values: 608400x130}
     alert_rule_test:
       - {eval_time: 110m, alertname: HauloutCertificateExpiring, exp_alerts: []}
+      - {eval_time: 110m, alertname: HauloutEventCertificateExpiring, exp_alerts: []}
     promql_expr_test:
-      - expr: count(ALERTS{alertname="HauloutCertificateExpiring", alertstate="firing"})
+      - expr: count(ALERTS{alertname=~"Haulout.*CertificateExpiring", alertstate="firing"})
         eval_time: 125m
-        exp_samples: [{labels: '{}', value: 1}]
+        exp_samples: [{labels: '{}', value: 2}]
 
   - name: a failed worker or operation alerts, as does an operation that waits for more than its turn or its backend
     interval: 1m
@@ -162,3 +166,41 @@ tests:
           - {labels: '{alertname="HauloutWorkerDrainFailed", node="w1"}', value: 1}
           - {labels: '{alertname="HauloutStorageNodeOpsStuck", node="w3"}', value: 1}
           - {labels: '{alertname="HauloutStorageNodeOpsFailed", node="w5"}', value: 1}
+
+  - name: our own breaker and our own publishers alert, but not NVSentinel's, and not one stray call
+    interval: 1m
+    input_series:
+      - {series: 'haulout_leader{instance="a"}', values: 1x40}
+      - {series: 'fault_quarantine_breaker_state{instance="a", state="CLOSED"}', values: 1x19 0x20}
+      - {series: 'fault_quarantine_breaker_state{instance="a", state="TRIPPED"}', values: 0x19 1x20}
+      - {series: 'fault_quarantine_breaker_state{instance="nvsentinel", state="TRIPPED"}', values: 1x40}
+      - {series: 'platform_connector_auth_violations_total{instance="a", reason="node_mismatch"}', values: 0+1x40}
+      - {series: 'platform_connector_auth_violations_total{instance="a", reason="token_invalid"}', values: 0x19 1x20}
+      - {series: 'platform_connector_auth_violations_total{instance="nvsentinel", reason="token_missing"}', values: 0+1x40}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: HauloutBreakerTripped, exp_alerts: []}
+    promql_expr_test:
+      - expr: count by (alertname, reason, severity) (ALERTS{alertstate="firing"})
+        eval_time: 22m
+        exp_samples:
+          - {labels: '{alertname="HauloutBreakerTripped", severity="critical"}', value: 1}
+          - {labels: '{alertname="HauloutPublisherUnauthorized", reason="node_mismatch", severity="warning"}', value: 1}
+
+  - name: a fault that no rule could judge, a failed drain and a failed test alert, and work under way does not
+    interval: 1m
+    input_series:
+      - {series: 'haulout_leader{instance="a"}', values: 1x20}
+      - {series: 'haulout_faults{state="enforced"}', values: 3x20}
+      - {series: 'haulout_faults{state="unjudged"}', values: 0x9 1x10}
+      - {series: 'haulout_quarantine_drains{phase="Draining"}', values: 2x20}
+      - {series: 'haulout_quarantine_drains{phase="Failed"}', values: 0x9 1x10}
+      - {series: 'haulout_validation_requests{phase="Running"}', values: 2x20}
+      - {series: 'haulout_validation_requests{phase="Failed"}', values: 0x9 1x10}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 9m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="HauloutRuleFailing"}', value: 1}
+          - {labels: '{alertname="HauloutQuarantineDrainFailed"}', value: 1}
+          - {labels: '{alertname="HauloutValidationFailed"}', value: 1}

@@ -81,23 +81,83 @@ controllers:
   worker-drain: false
   # StorageNodeOps: removing, stopping and starting one storage node.
   storage-node-ops: false
+  # Cordons and drains nodes that have a fault. Faults come from `events`, or from node conditions.
+  quarantine: true
+  # ValidationRequest. It may run Jobs in this namespace, and so may whoever edits the configuration.
+  validation-request: true
+  # NVSentinel's MaintenanceRequest.
+  maintenance-request: false
+
+# Takes health events from monitors over TLS, at haulout-events.NAMESPACE.svc:50051.
+events:
+  enabled: false
+  # As for the webhook.
+  certManager:
+    enabled: false
+    issuerRef: {}
+  # A pod on every node that serves NVSentinel's socket, and passes its events on. It needs a namespace
+  # that allows hostPath volumes.
+  relay:
+    enabled: false
+    socketPath: /var/run/nvsentinel/nvsentinel.sock
+    # The same as the configuration's quarantine.intake.audience.
+    audience: platform-connector.nvsentinel.nvidia.com
+    # It tolerates every taint, so this is the way to limit it.
+    nodeSelector: {}
+    priorityClassName: system-node-critical
+    resources:
+      requests: {cpu: 5m, memory: 16Mi}
+      limits: {memory: 256Mi}
+    # The kubelet makes the socket's folder for root. The container has no capabilities.
+    podSecurityContext:
+      runAsUser: 0
+      seccompProfile: {type: RuntimeDefault}
+
+# These take effect with controllers.maintenance-request.
+maintenanceRequest:
+  # Where a request's event goes: to the rules of `haulout`, or to an NVSentinel by its `socket` or its
+  # `deployment`. The socket needs a namespace that allows hostPath volumes.
+  publishTo: haulout
+  socketPath: /var/run/nvsentinel/nvsentinel.sock
+  deployment:
+    target: platform-connector-deployment.nvsentinel.svc.cluster.local:50051
+    # A volume with its ca.crt, such as {configMap: {name: nvsentinel-ca}}.
+    ca: {}
+    # The name on its certificate, if not the target's host.
+    serverName: ""
+    # Plain text, in place of ca.
+    insecure: false
+  # The same as NVSentinel's global.platformConnectorAuth.
+  auth:
+    enabled: true
+    audience: platform-connector.nvsentinel.nvidia.com
+    tokenExpirationSeconds: 3600
+  # Where the nodes' claims and janitor locks are, if not here. Name NVSentinel's to share its janitor's locks.
+  leaseNamespace: ""
+  # While the controller is off, the webhook refuses new requests, unless their CRD is NVSentinel's own.
+  # Set this to false if an NVSentinel serves them under the CRD that this chart installed.
+  refuseWhileOff: true
 
 rbac:
-  # Lets the operator delete pods, which only `unreachablePods: forceDelete` does.
+  # Lets the operator delete pods, which only `unreachablePods: forceDelete` and `DeleteAfterTimeout` do.
   forceDelete: false
   # Where worker-drain may label pods and keep PodDisruptionBudgets, for a driver of your own that
   # asks for them. The namespace of drivers.simplyblock need not be listed.
   guardedNamespaces: []
+  # A repair template needs create on its kind, and a validation provider get, list, watch, create and
+  # delete. A rule is for the whole cluster unless it has `namespaces`.
+  extraRules: []
+  #  - {apiGroups: [janitor.dgxc.nvidia.com], resources: [rebootnodes], verbs: [create]}
 
 crds:
   # Turn this off if something else applies `haulout crds`. Uninstalling never deletes them.
-  # A controller's come only with it, and a CRD that its vendor installed is left alone.
+  # A controller's come only with it, MaintenanceRequest aside, and a CRD that its vendor installed is left alone.
   install: true
   # `helm template` cannot see whether there is such a one, and leaves out vendors' kinds unless you set this.
   assumeNoVendor: false
 
 webhook:
-  # Validates NodeMaintenances as they are written. Drains are just as safe without it.
+  # Validates requests as they are written. Drains are just as safe without it.
   enabled: true
   # With Fail, no request can be made or edited while no replica answers. Releasing always works.
   failurePolicy: Ignore

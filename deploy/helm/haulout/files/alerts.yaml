@@ -126,6 +126,48 @@ groups:
           summary: StorageNodeOps {{ $labels.request }} has failed with {{ $labels.reason }}.
           description: "`haulout status` shows the cause. Mend it, delete the operation, and create it again."
 
+      - alert: HauloutBreakerTripped
+        # NVSentinel has a metric of this name too.
+        expr: max(fault_quarantine_breaker_state{state="TRIPPED"} and on (instance) haulout_leader) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The circuit breaker has tripped, so no further faulty node is quarantined.
+          description: "`haulout status` shows the faults. Once you know why there are so many, run `haulout breaker reset`."
+
+      - alert: HauloutRuleFailing
+        expr: max(haulout_faults{state="unjudged"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A quarantine rule cannot answer, so faulty nodes may stay in service.
+          description: "`haulout status` shows the rule and the cause. The events are kept, and tried again."
+
+      - alert: HauloutPublisherUnauthorized
+        expr: |
+          sum by (reason) (increase(platform_connector_auth_violations_total[5m]) and on (instance) haulout_leader) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Health events keep breaking the rules on publishers, with {{ $labels.reason }}.
+          description: Unless they are only audited, they are refused. Check the monitors' tokens and quarantine.intake.
+
+      - alert: HauloutQuarantineDrainFailed
+        expr: max(haulout_quarantine_drains{phase="Failed"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A quarantined node could not be drained, and will not be repaired.
+          description: "`kubectl get quarantinedrains -o wide` shows the cause. Mend it, and delete the drain to start it afresh."
+
+      - alert: HauloutValidationFailed
+        expr: max(haulout_validation_requests{phase="Failed"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A node has failed its validation, and stays out of service.
+          description: "`kubectl get validationrequests -o wide` shows the cause. Mend the node and test it again, or delete the request."
+
       - alert: HauloutBackendFailing
         expr: sum by (backend) (increase(haulout_driver_calls_total{outcome=~"unavailable|denied"}[5m])) > 0
         for: 10m
@@ -151,10 +193,10 @@ groups:
           description: "`haulout plugin list` shows why."
 
       - alert: HauloutPluginFailing
-        # A driver's `error` is an answer too: its backend's failure.
+        # `error` is an answer too: the failure of a driver's backend, or of one rule.
         expr: |
           sum by (plugin) (increase(
-            haulout_plugin_calls_total{outcome!~"pass|wait|fail|ruled|read|working|paused|cancelled|done|error"}[5m]
+            haulout_plugin_calls_total{outcome!~"pass|wait|fail|ruled|matched|unmatched|read|working|paused|cancelled|done|error"}[5m]
           )) > 0
         for: 10m
         labels: {severity: warning, cause: calls}
@@ -184,4 +226,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The certificate of Haulout's webhooks expires within a week.
+          description: It should have been renewed by now. See the operator's log, or cert-manager's.
+
+      - alert: HauloutEventCertificateExpiring
+        expr: min(haulout_health_certificate_expiry_timestamp_seconds) - time() < 7 * 24 * 3600
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate that Haulout serves to health monitors expires within a week.
           description: It should have been renewed by now. See the operator's log, or cert-manager's.

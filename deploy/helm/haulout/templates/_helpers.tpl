@@ -45,3 +45,35 @@ labels:
 {{- define "haulout.usesCertManager" -}}
 {{- if and .Values.webhook.enabled .Values.webhook.certManager.enabled }}true{{ end }}
 {{- end }}
+
+{{/* Not empty if it makes the certificate for health events. */}}
+{{- define "haulout.makesEventCertificates" -}}
+{{- if and .Values.events.enabled (not .Values.events.certManager.enabled) }}true{{ end }}
+{{- end }}
+
+{{/* Not empty if it makes either, and so needs a Secret to keep them in. */}}
+{{- define "haulout.hasKeyring" -}}
+{{- or (include "haulout.makesCertificates" .) (include "haulout.makesEventCertificates" .) }}
+{{- end }}
+
+{{- define "haulout.image" -}}
+{{- with .Values.image }}
+{{- $version := empty .digest | ternary (print ":" (default $.Chart.AppVersion .tag)) (print "@" .digest) -}}
+image: {{ print .repository $version | quote }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}
+
+{{/*
+Who has defined a vendor's kind: its "vendor", or "haulout", which includes nobody yet. It is empty
+under `helm template`, which finds nothing whatever is there. Takes (list ROOT CRD-NAME).
+*/}}
+{{- define "haulout.definer" -}}
+{{- $crd := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (last .) }}
+{{- if $crd }}
+  {{- $description := first $crd.spec.versions | dig "schema" "openAPIV3Schema" "description" "" }}
+  {{- hasSuffix "Defined by Haulout." $description | ternary "haulout" "vendor" }}
+{{- else if or (first .).Values.crds.assumeNoVendor (lookup "v1" "Namespace" "" "default") }}
+  {{- print "haulout" }}
+{{- end }}
+{{- end }}

@@ -24,6 +24,19 @@ subjects:
   - {kind: ServiceAccount, name: haulout, namespace: {{ quote $root.Release.Namespace }}}
 {{- end }}
 
+{{/* A role of this name in each namespace that the rules list, and for the cluster if any lists none. Takes (list ROOT NAME RULES). */}}
+{{- define "haulout.roles" -}}
+{{- $rulesIn := dict }}
+{{- range $rule := index . 2 }}
+  {{- range default (list "") $rule.namespaces }}
+    {{- $_ := set $rulesIn . (append (get $rulesIn . | default list) (omit $rule "namespaces")) }}
+  {{- end }}
+{{- end }}
+{{- range $namespace, $rules := $rulesIn }}
+{{- include "haulout.role" (list (index $ 0) (index $ 1) $namespace (toYaml $rules)) }}
+{{- end }}
+{{- end }}
+
 {{- define "haulout.clusterRules" -}}
 # What every replica watches.
 - {apiGroups: [haulout.dev], resources: [nodemaintenances], verbs: [get, list, watch]}
@@ -57,9 +70,35 @@ subjects:
 - {apiGroups: [storage.simplyblock.io], resources: [storagenodeops], verbs: [get, list, watch, patch]}
 - {apiGroups: [storage.simplyblock.io], resources: [storagenodeops/status], verbs: [update]}
 {{- end }}
-{{- if or (index .Values.controllers "node-maintenance") (index .Values.controllers "node-drain") }}
-# What any drain writes.
+{{- if .Values.controllers.quarantine }}
+- {apiGroups: [haulout.dev], resources: [quarantinedrains], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [haulout.dev], resources: [quarantinedrains/status], verbs: [update]}
+{{- end }}
+{{- if .Values.events.enabled }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+{{- end }}
+{{- $validates := index .Values.controllers "validation-request" }}
+{{- if $validates }}
+- {apiGroups: [nvsentinel.nvidia.com], resources: [validationrequests], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [nvsentinel.nvidia.com], resources: [validationrequests/status], verbs: [update]}
+# To mark a new node as requested, and for readiness criteria.
+- {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+- {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list]}
+{{- end }}
+{{- $hasRequests := include "haulout.hasRequests" . }}
+{{- if $hasRequests }}
+- {apiGroups: [nvsentinel.dgxc.nvidia.com], resources: [maintenancerequests], verbs: [get, list, watch, patch]}
+- apiGroups: [nvsentinel.dgxc.nvidia.com]
+  resources: [maintenancerequests/status, maintenancerequests/finalizers]
+  verbs: [update]
+{{- end }}
+{{- $drains := or (index .Values.controllers "node-maintenance") (index .Values.controllers "node-drain") .Values.controllers.quarantine $hasRequests }}
+{{- if or $drains $validates }}
+# What any hold writes.
 - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+{{- end }}
+{{- if $drains }}
+# What any drain writes.
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- if .Values.rbac.forceDelete }}
 - {apiGroups: [""], resources: [pods], verbs: [delete]}
@@ -68,16 +107,23 @@ subjects:
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
 - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch]}
 {{- end }}
+{{- if .Values.webhook.enabled }}
+# To tell whether these kinds are an NVSentinel installation's, and leave its requests alone.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [maintenancerequests.nvsentinel.dgxc.nvidia.com, validationrequests.nvsentinel.nvidia.com]
+  verbs: [get]
+{{- end }}
 {{- if include "haulout.makesCertificates" . }}
 # To publish the webhooks' CA.
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [validatingwebhookconfigurations]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
   resourceNames: [haulout]
   verbs: [get, list, watch, update]
 {{- else if and .Values.webhook.enabled .Values.webhook.url }}
 # To see that the webhooks are registered at its URL.
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [validatingwebhookconfigurations]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
   resourceNames: [haulout]
   verbs: [list, watch]
 {{- end }}
@@ -94,6 +140,11 @@ subjects:
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 {{- end }}
 
+{{/* What it takes to hold nodes' claims and janitor locks, which are named after the nodes. */}}
+{{- define "haulout.leaseRules" -}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, delete]}
+{{- end }}
+
 {{- define "haulout.homeRules" -}}
 # RBAC cannot limit `create` to a name.
 - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create]}
@@ -101,7 +152,16 @@ subjects:
 - {apiGroups: [""], resources: [configmaps], resourceNames: [haulout-state], verbs: [update]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [haulout], verbs: [get, update]}
-{{- if include "haulout.makesCertificates" . }}
+{{- if .Values.controllers.quarantine }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [haulout-quarantine], verbs: [get, update]}
+{{- end }}
+{{- if index .Values.controllers "validation-request" }}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
+{{- end }}
+{{- if include "haulout.makesEventCertificates" . }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [haulout-events-ca], verbs: [update]}
+{{- end }}
+{{- if include "haulout.hasKeyring" . }}
 - {apiGroups: [""], resources: [secrets], resourceNames: [haulout-webhook], verbs: [get, list, watch, update]}
 {{- end }}
 {{- $own := list }}
@@ -146,8 +206,8 @@ in the schema so that it can say why, and so that --skip-schema-validation does 
       {{- fail (printf "grantCeiling.secrets: %q is not a Secret's name; list each one in full, as NAME or NAMESPACE/NAME" $listed) }}
     {{- end }}
   {{- end }}
-  {{- if has (base .) (list "haulout-webhook" "haulout-webhook-tls" "haulout-webhook-ca") }}
-    {{- fail (printf "grantCeiling.secrets: %s holds the webhooks' private key; remove it from the list" .) }}
+  {{- if has (base .) (list "haulout-webhook" "haulout-webhook-tls" "haulout-webhook-ca" "haulout-events-tls") }}
+    {{- fail (printf "grantCeiling.secrets: %s holds the operator's private key; remove it from the list" .) }}
   {{- end }}
 {{- end }}
 {{- end }}

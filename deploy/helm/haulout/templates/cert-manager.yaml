@@ -1,9 +1,32 @@
-{{- if include "haulout.usesCertManager" . }}
 {{- $namespace := .Release.Namespace }}
-{{- $issuer := .Values.webhook.certManager.issuerRef }}
-{{- if not $issuer }}
-{{- $issuer = dict "kind" "Issuer" "name" "haulout-webhook-ca" }}
-# A long-lived CA, so that the API server trusts a renewed certificate before any pod has it.
+{{- $wanted := dict }}
+{{- if include "haulout.usesCertManager" . }}
+  {{- $host := (urlParse .Values.webhook.url).hostname | default (printf "haulout.%s.svc" $namespace) }}
+  {{- $_ := set $wanted "haulout-webhook-tls" (dict "hosts" (list $host) "issuer" .Values.webhook.certManager.issuerRef) }}
+{{- end }}
+{{- if and .Values.events.enabled .Values.events.certManager.enabled }}
+  {{- $host := printf "haulout-events.%s.svc" $namespace }}
+  {{- $hosts := list $host (print $host ".cluster.local") }}
+  {{- $_ := set $wanted "haulout-events-tls" (dict "hosts" $hosts "issuer" .Values.events.certManager.issuerRef) }}
+{{- end }}
+{{- $needsCa := false }}
+{{- range $name, $it := $wanted }}
+{{- $needsCa = or $needsCa (empty $it.issuer) }}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "haulout.metadata" (list $ $name $namespace dict) | nindent 2 }}
+spec:
+  secretName: {{ $name }}
+  {{ regexMatch "^[0-9.]+$|:" (first $it.hosts) | ternary "ipAddresses" "dnsNames" }}: {{ toJson $it.hosts }}
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
+  issuerRef:
+    {{- $it.issuer | default (dict "kind" "Issuer" "name" "haulout-webhook-ca") | toYaml | nindent 4 }}
+{{- end }}
+{{- if $needsCa }}
+---
+# A long-lived CA, so that callers trust a renewed certificate before any pod has it.
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
@@ -29,17 +52,4 @@ metadata:
   {{- include "haulout.metadata" (list . "haulout-webhook-ca" $namespace dict) | nindent 2 }}
 spec:
   ca: {secretName: haulout-webhook-ca}
-{{- end }}
----
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  {{- include "haulout.metadata" (list . "haulout-webhook-tls" $namespace dict) | nindent 2 }}
-spec:
-  secretName: haulout-webhook-tls
-  {{- $host := (urlParse .Values.webhook.url).hostname | default (printf "haulout.%s.svc" $namespace) }}
-  {{ regexMatch "^[0-9.]+$|:" $host | ternary "ipAddresses" "dnsNames" }}: [{{ quote $host }}]
-  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
-  issuerRef:
-    {{- toYaml $issuer | nindent 4 }}
 {{- end }}

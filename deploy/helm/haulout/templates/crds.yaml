@@ -5,6 +5,9 @@ deletes its requests.
 {{- $crd := list "apiextensions.k8s.io/v1" "CustomResourceDefinition" }}
 {{- $maintenances := "nodemaintenances.haulout.dev" }}
 {{- $names := list $maintenances "workerdrains.haulout.dev" }}
+{{- if .Values.controllers.quarantine }}
+  {{- $names = append $names "quarantinedrains.haulout.dev" }}
+{{- end }}
 {{- $drains := index .Values.controllers "node-drain" }}
 {{- if $drains }}
   {{- $names = append $names "storagemigrations.haulout.dev" }}
@@ -19,6 +22,8 @@ deletes its requests.
 {{- /* Vendors' kinds, and whether each is wanted. Its vendor may have defined it. */}}
 {{- $mirrors := include "haulout.mirrors" . }}
 {{- $shared := dict
+  "maintenancerequests.nvsentinel.dgxc.nvidia.com" true
+  "validationrequests.nvsentinel.nvidia.com" (index .Values.controllers "validation-request")
   "nodedrains.storagenode.io" $drains
   "storageclusters.storage.simplyblock.io" $mirrors
   "storagenodesets.storage.simplyblock.io" $mirrors
@@ -27,20 +32,18 @@ deletes its requests.
 }}
 {{- range $name, $isWanted := $shared }}
   {{- $isOn := and $.Values.crds.install $isWanted }}
-  {{- $theirs := dict }}
+  {{- $definer := "" }}
   {{- if or $isOn (has $name $installed) }}
-    {{- with lookup (first $crd) (last $crd) "" $name }}
-      {{- if not (first .spec.versions | dig "schema" "openAPIV3Schema" "description" "" | hasSuffix "Defined by Haulout.") }}
-        {{- $theirs = . }}
-      {{- end }}
+    {{- $definer = include "haulout.definer" (list $ $name) }}
+  {{- end }}
+  {{- if and (eq $definer "vendor") (has $name $installed) }}
+    {{- /* Helm deletes what a release no longer has, unless the object itself says to keep it. */}}
+    {{- $theirs := lookup (first $crd) (last $crd) "" $name }}
+    {{- if dig "metadata" "annotations" "helm.sh/resource-policy" "" $theirs | ne "keep" }}
+      {{- fail (printf "someone else has replaced the %s CRD that this release installed, and Helm could now delete it; run `kubectl annotate crd %s helm.sh/resource-policy=keep`, and upgrade again" $theirs.spec.names.kind $name) }}
     {{- end }}
   {{- end }}
-  {{- /* Helm deletes what a release no longer has, unless the object itself says to keep it. */}}
-  {{- if and $theirs (has $name $installed) (dig "metadata" "annotations" "helm.sh/resource-policy" "" $theirs | ne "keep") }}
-    {{- fail (printf "someone else has replaced the %s CRD that this release installed, and Helm could now delete it; run `kubectl annotate crd %s helm.sh/resource-policy=keep`, and upgrade again" $theirs.spec.names.kind $name) }}
-  {{- end }}
-  {{- /* `helm template` finds nothing, whatever is there. */}}
-  {{- if and $isOn (not $theirs) (or $.Values.crds.assumeNoVendor (lookup "v1" "Namespace" "" "default")) }}
+  {{- if and $isOn (eq $definer "haulout") }}
     {{- $names = append $names $name }}
   {{- end }}
 {{- end }}

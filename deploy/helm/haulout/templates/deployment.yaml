@@ -1,4 +1,6 @@
-{{- $usesCertManager := include "haulout.usesCertManager" . -}}
+{{- $usesCertManager := include "haulout.usesCertManager" . }}
+{{- $mountsEventCertificate := and .Values.events.enabled .Values.events.certManager.enabled }}
+{{- $publishing := include "haulout.publishing" . | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -15,7 +17,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "haulout.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "haulout.labels" . | fromYaml) (default dict $publishing.labels) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
         # Its emptyDir is only a cache, and must not hold up a drain of its own node.
         {{- $evictable := dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "true" }}
@@ -27,11 +29,7 @@ spec:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: haulout
-          {{- with .Values.image }}
-          {{- $version := empty .digest | ternary (print ":" (default $.Chart.AppVersion .tag)) (print "@" .digest) }}
-          image: {{ print .repository $version | quote }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "haulout.image" . | nindent 10 }}
           args:
             - run
             - --namespace={{ .Release.Namespace }}
@@ -62,10 +60,19 @@ spec:
             {{- if $usesCertManager }}
             - --webhook-cert-dir=/certificate
             {{- end }}
-            {{- range .Values.extraArgs }}
+            {{- if .Values.events.enabled }}
+            - --events-addr={{ .Values.listenAddress }}:50051
+            {{- end }}
+            {{- if $mountsEventCertificate }}
+            - --events-cert-dir=/events-certificate
+            {{- end }}
+            {{- with .Values.maintenanceRequest.leaseNamespace }}
+            - --lease-namespace={{ . }}
+            {{- end }}
+            {{- range concat (default list $publishing.args) (default list .Values.extraArgs) }}
             - {{ toJson . }}
             {{- end }}
-          {{- with .Values.env }}
+          {{- with concat (default list $publishing.env) (default list .Values.env) }}
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}
@@ -73,6 +80,9 @@ spec:
             - {name: metrics, containerPort: 8080, protocol: TCP}
             {{- if .Values.webhook.enabled }}
             - {name: webhook, containerPort: 9443, protocol: TCP}
+            {{- end }}
+            {{- if .Values.events.enabled }}
+            - {name: events, containerPort: 50051, protocol: TCP}
             {{- end }}
           # Compiling a large plugin can keep a small node busy for a while.
           livenessProbe:
@@ -98,6 +108,12 @@ spec:
             {{- if $usesCertManager }}
             - {name: certificate, mountPath: /certificate, readOnly: true}
             {{- end }}
+            {{- if $mountsEventCertificate }}
+            - {name: events-certificate, mountPath: /events-certificate, readOnly: true}
+            {{- end }}
+            {{- with $publishing.mounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - {name: cache, emptyDir: {}}
         {{- range $name, $source := .Values.volumes }}
@@ -108,6 +124,12 @@ spec:
         {{- end }}
         {{- if $usesCertManager }}
         - {name: certificate, secret: {secretName: haulout-webhook-tls}}
+        {{- end }}
+        {{- if $mountsEventCertificate }}
+        - {name: events-certificate, secret: {secretName: haulout-events-tls}}
+        {{- end }}
+        {{- with $publishing.volumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}

@@ -5,22 +5,22 @@ metadata:
   {{- include "haulout.homeMetadata" . | nindent 2 }}
 {{- include "haulout.role" (list . "haulout" "" (include "haulout.clusterRules" .)) }}
 {{- include "haulout.role" (list . "haulout" .Release.Namespace (include "haulout.homeRules" .)) }}
+{{- if include "haulout.hasRequests" . }}
+{{- $namespace := .Values.maintenanceRequest.leaseNamespace | default .Release.Namespace }}
+{{- include "haulout.role" (list . "haulout-leases" $namespace (include "haulout.leaseRules" .)) }}
+{{- end }}
+{{- include "haulout.roles" (list . "haulout-extra" .Values.rbac.extraRules) }}
 
 {{- /* The operator watches whatever a waiting check has read, so each read brings list and watch. */}}
-{{- $rulesIn := dict }}
+{{- $granted := list }}
 {{- range $rule := .Values.grantCeiling.kubernetes }}
   {{- $verbs := $rule.verbs }}
   {{- if without $verbs "create" "patch" "delete" }}
     {{- $verbs = concat $verbs (list "list" "watch") | uniq }}
   {{- end }}
-  {{- $right := dict "apiGroups" $rule.apiGroups "resources" $rule.resources "verbs" $verbs }}
-  {{- range default (list "") $rule.namespaces }}
-    {{- $_ := set $rulesIn . (append (get $rulesIn . | default list) $right) }}
-  {{- end }}
+  {{- $granted = append $granted (set (deepCopy $rule) "verbs" $verbs) }}
 {{- end }}
-{{- range $namespace, $rules := $rulesIn }}
-{{- include "haulout.role" (list $ "haulout-grants" $namespace (toYaml $rules)) }}
-{{- end }}
+{{- include "haulout.roles" (list . "haulout-grants" $granted) }}
 
 {{- /* A backend's credential may stay in its vendor's namespace. */}}
 {{- $secretsIn := dict }}

@@ -1,48 +1,18 @@
 {{- if .Values.webhook.enabled }}
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata:
-  {{- include "haulout.clusterMetadata" . | nindent 2 }}
-  {{- if include "haulout.usesCertManager" . }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/haulout-webhook-tls
-  {{- end }}
-webhooks:
-  - name: nodemaintenances.haulout.dev
-    # There is no caBundle here, so that an upgrade leaves the one in the cluster alone.
-    clientConfig:
-      {{- with include "haulout.webhookUrl" . }}
-      url: {{ print . "/validate/nodemaintenances" | quote }}
-      {{- else }}
-      service:
-        name: haulout
-        namespace: {{ quote .Release.Namespace }}
-        port: 443
-        path: /validate/nodemaintenances
-      {{- end }}
-    rules:
-      - apiGroups: [haulout.dev]
-        apiVersions: [v1alpha1]
-        resources: [nodemaintenances]
-        operations: [CREATE, UPDATE]
-        scope: Cluster
-    # Finalizers come and go without it, so a release never depends on the webhook.
-    matchConditions:
-      - name: spec-changes
-        expression: oldObject == null || object.spec != oldObject.spec
-    failurePolicy: {{ .Values.webhook.failurePolicy }}
-    timeoutSeconds: 5
-    sideEffects: None
-    admissionReviewVersions: [v1]
+{{- $validated := list "haulout.dev/v1alpha1/nodemaintenances" }}
+{{- $mutated := list }}
+{{- if index .Values.controllers "validation-request" }}
+  {{- $validated = append $validated "nvsentinel.nvidia.com/v1alpha1/validationrequests" }}
+{{- end }}
+{{- /* While our controller is off, the requests under NVSentinel's own CRD are NVSentinel's. */}}
+{{- $isOurs := include "haulout.definer" (list . "maintenancerequests.nvsentinel.dgxc.nvidia.com") | eq "haulout" }}
+{{- if or (index .Values.controllers "maintenance-request") (and $isOurs .Values.maintenanceRequest.refuseWhileOff) }}
+  {{- $mutated = list "nvsentinel.dgxc.nvidia.com/v1/maintenancerequests" }}
+{{- end }}
+{{- include "haulout.webhooks" (list . "Validating" "validate" (concat $validated $mutated)) }}
+{{- include "haulout.webhooks" (list . "Mutating" "mutate" $mutated) }}
 {{- end }}
 {{- if include "haulout.makesCertificates" . }}
----
-# The operator fills it. It has no data here, so that an upgrade leaves the keys alone.
-apiVersion: v1
-kind: Secret
-metadata:
-  {{- include "haulout.metadata" (list . "haulout-webhook" .Release.Namespace dict) | nindent 2 }}
-type: Opaque
 ---
 # RBAC cannot name a field, and whoever may edit a webhook can have every Secret sent to them.
 apiVersion: admissionregistration.k8s.io/v1
@@ -55,7 +25,7 @@ spec:
     resourceRules:
       - apiGroups: [admissionregistration.k8s.io]
         apiVersions: ["*"]
-        resources: [validatingwebhookconfigurations]
+        resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
         operations: [UPDATE]
   matchConditions:
     - name: by-the-operator
@@ -67,7 +37,7 @@ spec:
         object.webhooks.all(after, oldObject.webhooks.exists(before,
           after.clientConfig.?url == before.clientConfig.?url &&
           after.clientConfig.?service == before.clientConfig.?service &&
-          {{- range list "rules" "matchConditions" "matchPolicy" "namespaceSelector" "objectSelector" "failurePolicy" "timeoutSeconds" "sideEffects" "admissionReviewVersions" }}
+          {{- range list "rules" "matchConditions" "matchPolicy" "namespaceSelector" "objectSelector" "failurePolicy" "timeoutSeconds" "sideEffects" "reinvocationPolicy" "admissionReviewVersions" }}
           after.?{{ . }} == before.?{{ . }} &&
           {{- end }}
           after.name == before.name))
