@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use haulout_api::{config::suggest, units::Duration};
+use haulout_api::{config::suggest, labels::Labels, units::Duration};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 use similar::TextDiff;
@@ -26,6 +26,8 @@ const KEYS_OF_EVERY_KIND: [&str; 6] =
 pub struct Answer {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) check: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rule: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) verdict: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,6 +54,17 @@ pub struct Answer {
     pub(crate) waivers: Option<BTreeSet<Waiver>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) findings: Option<Vec<Answer>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) priority: Option<i32>,
+    /// Each as kubectl writes one: `key=value:Effect`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) taints: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) labels: Option<Labels>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tests: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rules: Option<Vec<Answer>>,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "pieces")]
     pub(crate) log_contains: Vec<String>,
 }
@@ -73,8 +86,10 @@ impl Answer {
         let tree = if tree.is_null() { json!({}) } else { tree };
         let verdicts = [words.verdicts, &[ERROR, REFUSED]].concat();
         check_words(&tree, &[&KEYS_OF_EVERY_KIND, words.keys].concat(), &verdicts)?;
-        let findings = tree["findings"].as_array().into_iter().flatten();
-        each("findings", findings, |one| check_words(one, words.finding_keys, words.verdicts))?;
+        for list in ["findings", "rules"] {
+            let items = tree[list].as_array().into_iter().flatten();
+            each(list, items, |one| check_words(one, words.item_keys, words.verdicts))?;
+        }
 
         let mut answer: Self = typed(tree)?;
         // Or a case about an outage would also pass on a forgotten grant, or on a crash.
@@ -83,9 +98,10 @@ impl Answer {
         }
         let is_listed = answer.findings.as_ref().map(|findings| !findings.is_empty());
         require(is_listed != Some(false), "findings", "a check has at least one; list them all")?;
-        let findings = answer.findings.iter().flatten();
-        each("findings", findings, |one| one.require_verdict(words.verdicts))?;
-        if answer.findings.is_none() {
+        for (list, items) in [("findings", &answer.findings), ("rules", &answer.rules)] {
+            each(list, items.iter().flatten(), |one| one.require_verdict(words.verdicts))?;
+        }
+        if answer.findings.is_none() && answer.rules.is_none() {
             answer.require_verdict(&verdicts)?;
         }
         Ok(answer)
@@ -104,14 +120,15 @@ impl Answer {
             pieces.iter().filter(|piece| !text.contains(*piece)).cloned().collect()
         };
         let (wanted, got) = (self.clone(), actual.clone());
-        let findings = wanted.findings.map(|findings| {
-            let mut got = got.findings.iter().flatten();
-            let imposed = findings.into_iter().map(|wanted| match got.next() {
+        let in_order = |wanted: Option<Vec<Self>>, got: Option<Vec<Self>>| {
+            let Some(wanted) = wanted else { return got };
+            let mut got = got.iter().flatten();
+            let imposed = wanted.into_iter().map(|wanted| match got.next() {
                 Some(got) => wanted.imposed_on(got, log),
                 None => wanted,
             });
-            imposed.collect()
-        });
+            Some(imposed.collect())
+        };
         Self {
             message_contains: absent_from(got.message.as_deref(), &wanted.message_contains),
             fix_contains: absent_from(got.fix.as_deref(), &wanted.fix_contains),
@@ -127,7 +144,13 @@ impl Answer {
             target: wanted.target.or(got.target),
             order: wanted.order.or(got.order),
             waivers: wanted.waivers.or(got.waivers),
-            findings: findings.or(got.findings),
+            findings: in_order(wanted.findings, got.findings),
+            rule: wanted.rule.or(got.rule),
+            priority: wanted.priority.or(got.priority),
+            taints: wanted.taints.or(got.taints),
+            labels: wanted.labels.or(got.labels),
+            tests: wanted.tests.or(got.tests),
+            rules: in_order(wanted.rules, got.rules),
         }
     }
 
@@ -202,7 +225,8 @@ mod tests {
     fn every_key_of_an_expectation_can_fail_it() {
         let actual = answer(
             "{check: a, verdict: b, fault: c, path: d, reason: e, message: fg, fix: hi, target: j,
-              retryAfter: 90s, order: 1, waivers: [emptyDir, unmanaged], findings: [{verdict: k}]}",
+              retryAfter: 90s, order: 1, waivers: [emptyDir, unmanaged], findings: [{verdict: k}],
+              rule: l, priority: 2, taints: [m], labels: {p: q}, tests: [r], rules: [{rule: s}]}",
         );
         for (key, met, unmet) in [
             ("check", "a", "z"),
@@ -220,6 +244,12 @@ mod tests {
             ("waivers", "[unmanaged, emptyDir]", "[]"),
             ("findings", "[{verdict: k}]", "[{verdict: z}]"),
             ("findings", "[{verdict: k}]", "[{verdict: k}, {verdict: k}]"),
+            ("rule", "l", "z"),
+            ("priority", "2", "0"),
+            ("taints", "[m]", "[z]"),
+            ("labels", "{p: q}", "{p: z}"),
+            ("tests", "[r]", "[]"),
+            ("rules", "[{rule: s}]", "[]"),
             ("logContains", "two", "f"),
         ] {
             let log = ["one".into(), "two".into()];

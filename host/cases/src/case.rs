@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::{
     answer::{Answer, REFUSED},
     cluster::Cluster,
+    event,
     kind::Vocabulary,
     object::{self, CLAIM, Partial, VOLUME_NAME, is_a},
     question::{Occasion, Question},
@@ -54,6 +55,7 @@ struct Written {
     node: Partial,
     objects: Vec<Partial>,
     subject: Option<Partial>,
+    event: Option<Value>,
     leaving: Option<Vec<String>>,
     http: Vec<Value>,
     files: BTreeMap<String, String>,
@@ -121,8 +123,14 @@ impl Written {
 
     fn expectation(&self, words: &Vocabulary) -> Result<Answer, Flaw> {
         let expect = Answer::expected(self.expect.clone(), words).map_err(|f| f.below("expect"))?;
+        let is_asked = expect.verdict.as_deref() != Some(REFUSED);
+        if words.has_event {
+            let advice = "give the health event that the rules are to judge";
+            require(self.event.is_some() || !is_asked, "event", advice)?;
+        } else {
+            require(self.event.is_none(), "event", "only quarantine rules are told of one")?;
+        }
         if words.has_subject {
-            let is_asked = expect.verdict.as_deref() != Some(REFUSED);
             let advice = "give the Pod or PersistentVolumeClaim that the policy is to rule on";
             require(self.subject.is_some() || !is_asked, "subject", advice)?;
         } else {
@@ -162,9 +170,18 @@ impl Written {
         let holders = |claim| storage::holders(&views, here, object::text(claim, VOLUME_NAME));
         let leaving = self.leaving.or_else(|| claim.map(holders)).unwrap_or_default();
         each("leaving", &leaving, |id| storage::require_member(&views, id))?;
+        let event = self.event.map(|tree| event::read(tree, here)).transpose();
+        let event = event.map_err(|flaw| flaw.below("event"))?;
+        let advice = "rules get the event's message as the reason; move it there";
+        require(event.is_none() || self.reason.is_empty(), "reason", advice)?;
+        let (usual_workflow, reason) = match &event {
+            Some(event) => (Workflow::Quarantine, event.message.clone()),
+            None => (Workflow::NodeMaintenance, self.reason),
+        };
         let occasion = Occasion {
-            workflow: self.workflow.unwrap_or(Workflow::NodeMaintenance),
-            reason: self.reason,
+            workflow: self.workflow.unwrap_or(usual_workflow),
+            reason,
+            event,
             now: time(self.now.as_deref().unwrap_or(DEFAULT_NOW))
                 .map_err(|flaw| flaw.below("now"))?,
             departing: self.departing_nodes,
@@ -216,6 +233,7 @@ mod tests {
             "objects: [{kind: Pod}] => objects[0]: an object needs `apiVersion`",
             "objects: [{apiVersion: v1, kind: Node, metadata: {name: worker-1}}] => already has",
             "subject: {} => only an annotation policy has one",
+            "event: {} => only quarantine rules",
             "leaving: [m] => leaving: only a claim's data",
             "files: {../a: b} => no leading / and no ..",
             r#"workflow: NodeDrian => did you mean "NodeDrain"?"#,
@@ -277,6 +295,24 @@ mod tests {
         ] {
             let error = read(Kind::Annotation, text).err().expect(text);
             assert!(error.contains(complaint), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn rules_need_an_event_that_the_operator_would_put_to_them() {
+        for (line, complaint) in [
+            ("", "event: give the health event"),
+            ("event: {isfatal: true}", r#"did you mean "isFatal"?"#),
+            ("event: {entitiesImpacted: [{entityTipe: a}]}", r#"did you mean "entityType"?"#),
+            ("event: {recommendedAction: REBOOT}", "event.recommendedAction: unknown value"),
+            ("event: {recommendedAction: CUSTOM}", "customRecommendedAction: it is empty"),
+            ("event: {isHealthy: true}", "event.isHealthy: no rule is asked"),
+            ("event: {nodeName: other}", "event.nodeName: the case's node is worker-1"),
+            ("event: {}\nreason: a", "reason: rules get the event's message"),
+        ] {
+            let text = format!("name: a\nexpect: {{rules: []}}\n{line}");
+            let error = read(Kind::Quarantine, &text).err().expect(line);
+            assert!(error.contains(complaint), "{line}: {error}");
         }
     }
 

@@ -12,6 +12,7 @@
 mod answer;
 mod case;
 mod cluster;
+mod event;
 mod kind;
 mod object;
 mod question;

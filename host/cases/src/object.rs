@@ -177,14 +177,14 @@ fn fill(object: &mut Value, defaults: &Value) {
     }
 }
 
-fn schema<T: JsonSchema>() -> Value {
+pub(crate) fn schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
 /// Refuses keys that Kubernetes' types would drop unseen. Kubernetes adds fields over time, so
 /// unless the map `is_closed`, only what looks like a slip of the keyboard is refused.
-fn check_keys(tree: &Value, schema: &Value, is_closed: bool) -> Result<(), Flaw> {
+pub(crate) fn check_keys(tree: &Value, schema: &Value, is_closed: bool) -> Result<(), Flaw> {
     for (index, item) in tree.as_array().into_iter().flatten().enumerate() {
         check_keys(item, &schema["items"], false).map_err(|flaw| flaw.below(&index))?;
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use haulout_api::{config::Workflow, drain::DrainSettings};
+use haulout_api::{config::Workflow, drain::DrainSettings, health::HealthEvent};
 use haulout_core::{
     Effect, Plan,
     cluster::{Node, Pod, Tenancy},
@@ -33,6 +33,8 @@ pub(crate) struct Occasion {
     /// The members that a claim's data is to leave.
     pub leaving: Vec<String>,
     pub storage: Result<Vec<wit::View>, String>,
+    /// The fault, if rules are asked.
+    pub event: Option<HealthEvent>,
 }
 
 /// What a plugin is asked.
@@ -40,11 +42,12 @@ pub(crate) struct Question {
     pub request: wit::Request,
     pub target: Arc<dyn Target>,
     pub subjects: Vec<wit::Subject>,
+    pub event: HealthEvent,
 }
 
 impl Question {
     pub fn new(
-        Occasion { workflow, reason, now, departing, leaving, storage }: Occasion,
+        Occasion { workflow, reason, now, departing, leaving, storage, event }: Occasion,
         node: &Value,
         subject: Option<&Value>,
         cluster: &Cluster,
@@ -53,14 +56,18 @@ impl Question {
         let residents = (cluster.objects())
             .filter(|object| is_a(object, "Pod") && text(object, "/spec/nodeName") == node.name);
         let pods = residents.map(|pod| slim(pod).map(Arc::new)).collect::<Result<_, _>>()?;
-        let pods = who_leaves(&node, pods, now);
+        let mut pods = who_leaves(&node, pods, now);
+        for (_, leaves) in &mut pods {
+            // Rules are asked before there is a drain.
+            *leaves &= event.is_none();
+        }
         let request =
             wit::Request { now: ask::millis(now), ..ask::request(workflow, &node, &reason) };
         let question =
             plugin::Question { node, pods, departing, reason, plugins: 0, evacuates: false };
         let subjects = Vec::from_iter(subject.map(|it| to_subject(it, leaving)).transpose()?);
         let target = Arc::new(Staged { asked: Asked(Arc::new(question)), storage });
-        Ok(Self { request, target, subjects })
+        Ok(Self { request, target, subjects, event: event.unwrap_or_default() })
     }
 }
 
@@ -102,6 +109,7 @@ fn who_leaves(node: &Arc<Node>, pods: Vec<Arc<Pod>>, now: Timestamp) -> Vec<(Arc
         plugins: 0,
         keeps_storage_pods: false,
         evacuates: false,
+        patience: None,
     };
     // With no rulings yet, a survey asks for them, unless no pod would leave.
     Survey::take(scene, &Rulings::default(), &mut plan, now);

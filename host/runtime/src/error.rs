@@ -40,8 +40,8 @@ pub enum LoadError {
     Invalid(String),
     /// It exports no interface that makes it a plugin.
     #[error(
-        "exports none of haulout:plugin/preflight, annotation and inventory; build it for the \
-         world preflight-plugin, annotation-plugin or driver-plugin"
+        "exports none of haulout:plugin/preflight, annotation, quarantine and inventory; build it \
+         for the world preflight-plugin, annotation-plugin, quarantine-plugin or driver-plugin"
     )]
     NoKind,
     /// It exports these interfaces, which belong to different kinds.

@@ -16,7 +16,7 @@ use crate::{
     text::excerpt,
     wit::{
         self,
-        exports::{annotation, lifecycle, preflight},
+        exports::{annotation, lifecycle, preflight, quarantine},
     },
 };
 
@@ -36,12 +36,14 @@ pub(crate) struct Blueprint {
 enum QuestionIndices {
     Preflight(preflight::GuestIndices),
     Annotation(annotation::GuestIndices),
+    Quarantine(quarantine::GuestIndices),
     Driver(Box<driver::Indices>),
 }
 
 enum Questions {
     Preflight(preflight::Guest),
     Annotation(annotation::Guest),
+    Quarantine(quarantine::Guest),
     Driver(Box<driver::Exports>),
 }
 
@@ -71,6 +73,7 @@ impl Blueprint {
         let questions = match kind {
             Kind::Preflight => QuestionIndices::Preflight(preflight::GuestIndices::new(&pre)?),
             Kind::Annotation => QuestionIndices::Annotation(annotation::GuestIndices::new(&pre)?),
+            Kind::Quarantine => QuestionIndices::Quarantine(quarantine::GuestIndices::new(&pre)?),
             Kind::Driver => QuestionIndices::Driver(driver::Indices::new(&pre, &abilities)?.into()),
         };
         Ok(Self {
@@ -86,6 +89,7 @@ impl Blueprint {
         match self.questions {
             QuestionIndices::Preflight(_) => Kind::Preflight,
             QuestionIndices::Annotation(_) => Kind::Annotation,
+            QuestionIndices::Quarantine(_) => Kind::Quarantine,
             QuestionIndices::Driver(_) => Kind::Driver,
         }
     }
@@ -148,6 +152,7 @@ impl Blueprint {
         let questions = match &self.questions {
             QuestionIndices::Preflight(at) => Questions::Preflight(at.load(store, instance)?),
             QuestionIndices::Annotation(at) => Questions::Annotation(at.load(store, instance)?),
+            QuestionIndices::Quarantine(at) => Questions::Quarantine(at.load(store, instance)?),
             QuestionIndices::Driver(at) => Questions::Driver(at.load(store, instance)?.into()),
         };
         Ok((lifecycle, questions))
@@ -191,6 +196,21 @@ impl Instance {
         let answer = entry.run(async |store| guest.call_review(store, request, subjects).await);
         let rulings = answer.await?.map_err(|error| Fault::Reported(excerpt(&error)))?;
         check_rulings(subjects, &rulings).map_err(Fault::Contract)?;
+        Ok(rulings)
+    }
+
+    pub async fn judge(
+        &mut self,
+        request: &wit::Request,
+        event: &quarantine::HealthEvent,
+    ) -> Result<Vec<quarantine::Ruling>, Fault> {
+        let Questions::Quarantine(guest) = &self.questions else {
+            return Err(Fault::WrongKind(Kind::Quarantine));
+        };
+        let entry = Entry { store: &mut self.store, clock: &self.clock };
+        let answer = entry.run(async |store| guest.call_judge(store, request, event).await).await?;
+        let mut rulings = answer.map_err(|error| Fault::Reported(excerpt(&error)))?;
+        crate::quarantine::hold(&mut rulings).map_err(Fault::Contract)?;
         Ok(rulings)
     }
 

@@ -31,17 +31,20 @@ pub enum Kind {
     Preflight,
     /// What may a drain do with this pod or claim?
     Annotation,
+    /// What does this fault mean for its node?
+    Quarantine,
     /// What is in this storage system? Bring about this state in it.
     Driver,
 }
 
 impl Kind {
-    const ALL: [Self; 3] = [Self::Preflight, Self::Annotation, Self::Driver];
+    const ALL: [Self; 4] = [Self::Preflight, Self::Annotation, Self::Quarantine, Self::Driver];
 
     fn interface(self) -> &'static str {
         match self {
             Self::Preflight => "preflight",
             Self::Annotation => "annotation",
+            Self::Quarantine => "quarantine",
             Self::Driver => "inventory",
         }
     }

@@ -22,6 +22,7 @@ mod instance;
 mod kind;
 mod limit;
 mod plugin;
+mod quarantine;
 mod sandbox;
 mod text;
 pub mod wit;

@@ -107,6 +107,18 @@ impl Plugin {
         self.call(scope, async |instance| instance.review(request, subjects).await).await
     }
 
+    /// Asks a quarantine plugin what a fault means. Kubernetes allows every label and taint in an
+    /// answer, and no match drains without cordoning.
+    pub async fn judge(
+        &self,
+        request: &wit::Request,
+        event: &wit::quarantine::HealthEvent,
+        target: Arc<dyn Target>,
+    ) -> Call<Vec<wit::quarantine::Ruling>> {
+        let scope = Scope::node(&request.node, target);
+        self.call(scope, async |instance| instance.judge(request, event).await).await
+    }
+
     /// Waits for a turn, and lends an instance to `ask`.
     pub(crate) async fn call<T>(
         &self,

@@ -10,6 +10,7 @@ pub use bindings::{
         evacuation::{Order, Wish},
         inventory::{PodSelector, Reading, Traits},
         lifecycle::{Descriptor, KubernetesNeed, Need, SettingsError},
+        quarantine,
     },
     haulout::plugin::{
         backend::{Cluster, Member, MemberState, Pool, Replica, Volume, VolumeKind, Voter},
@@ -38,6 +39,7 @@ mod bindings {
                 include haulout:plugin/full-driver@0.1.0;
                 export haulout:plugin/preflight@0.1.0;
                 export haulout:plugin/annotation@0.1.0;
+                export haulout:plugin/quarantine@0.1.0;
             }
         ",
         world: "haulout:runtime/any-plugin",

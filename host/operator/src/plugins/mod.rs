@@ -20,6 +20,7 @@ mod policy;
 mod publish;
 mod registries;
 mod removals;
+pub mod rules;
 mod sources;
 mod spec;
 mod storage;

@@ -68,6 +68,8 @@ fn an_expression_on_the_clock_is_asked_again() {
     let answer = check(&mut host(), "now.getHours() > 20").unwrap();
     assert_eq!(answer.verdict(), Verdict::Wait(Some(10_000)));
     assert_eq!(answer.message(), "`now.getHours() > 20` is false");
+    let by_function = check(&mut host(), "now() != now").unwrap();
+    assert_eq!(by_function.verdict(), Verdict::Wait(Some(10_000)));
 }
 
 #[test]
@@ -76,40 +78,11 @@ fn mistakes_are_refused_with_the_settings() {
     assert!(refusal("nodes.spec == 1").contains("did you mean `node`?"));
     assert!(refusal("pods.all(p, true) && p.ready").contains("unknown variable `p`"));
     assert!(refusal("{'a': cluster}.a").contains("the variables are `node`"));
-    assert!(refusal("Thing{a: 1}").contains("unknown type"));
+    assert!(refusal("nonesuch(node)").contains("unknown function `nonesuch`"));
 }
 
 #[test]
-fn oversized_expressions_are_refused() {
-    // Unoptimised, the parser needs more stack for the nesting that it allows than a test has.
-    let roomy = std::thread::Builder::new().stack_size(32 << 20);
-    let nested = roomy.spawn(|| refusal(&"(".repeat(2000))).unwrap().join().unwrap();
-    assert!(nested.starts_with("nested more than"), "{nested}");
-    assert!(refusal(&"true && ".repeat(2000)).contains("longer than"));
-    for chain in [" + 1", ".a", "[0]"] {
-        assert!(refusal(&format!("node{}", chain.repeat(200))).starts_with("nested more than"));
-    }
-}
-
-#[test]
-fn anything_but_a_boolean_is_an_error() {
-    for (expression, cause) in [
-        ("reason", "must be true or false, but its type is string"),
-        ("node.spec.absent", "test for it first"),
-        ("1 / 0 == 1", "Division by zero"),
-        ("9223372036854775807 + 1 > 0", "Overflow"),
-        ("reason.matches('(')", "matches"),
-        ("nonesuch(node)", "nonesuch"),
-    ] {
-        let error = check(&mut host(), expression).unwrap_err().to_string();
-        assert!(error.contains(cause), "{expression}: {error}");
-    }
-}
-
-#[test]
-fn no_truncation_of_an_expression_panics_or_passes() {
-    let expression = r#"pods.exists(p, {'é': [-1, 0x1u, 2.e3, b"\xff", '\u00e9']}[?"é"] == p.?x)"#;
-    for (end, _) in expression.char_indices() {
-        assert!(check(&mut host(), &expression[..end]).is_err(), "{}", &expression[..end]);
-    }
+fn an_expression_that_fails_is_an_error() {
+    let error = check(&mut host(), "node.spec.absent").unwrap_err().to_string();
+    assert!(error.contains("test for it first"), "{error}");
 }

@@ -1,88 +1,40 @@
 //! What an expression can see.
 
-use std::collections::HashMap;
-use std::str::FromStr;
+use haulout_cel::{Expression, NOW};
+use haulout_sdk::{Error, Request, Result, target};
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Value, json};
 
-use cel::Value;
-use chrono::DateTime;
-use haulout_sdk::{Context, Error, Request, Result, bail, target, text};
-use serde_json::{Value as Json, json};
+type Read = fn(&Request) -> Result<Value>;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Variable {
-    Node,
-    Pods,
-    Workflow,
-    Reason,
-    Now,
+const VARIABLES: [(&str, Read); 4] = [
+    ("node", |_| Ok(object(target::node_object()?))),
+    ("pods", |_| Ok(target::pod_objects()?.into_iter().map(object).collect())),
+    ("workflow", |request| Ok(request.workflow.name().into())),
+    ("reason", |request| Ok(request.reason.as_str().into())),
+];
+
+pub fn parse<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Expression, D::Error> {
+    let names: Vec<_> = VARIABLES.iter().map(|(name, _)| *name).chain([NOW]).collect();
+    Expression::parse(&String::deserialize(deserializer)?, &names).map_err(de::Error::custom)
 }
 
-impl Variable {
-    const ALL: [Self; 5] = [Self::Node, Self::Pods, Self::Workflow, Self::Reason, Self::Now];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Node => "node",
-            Self::Pods => "pods",
-            Self::Workflow => "workflow",
-            Self::Reason => "reason",
-            Self::Now => "now",
-        }
-    }
-
-    pub fn value(self, request: &Request) -> Result<Value> {
-        Ok(match self {
-            Self::Node => object(target::node_object()?),
-            Self::Pods => target::pod_objects()?.into_iter().map(object).collect::<Vec<_>>().into(),
-            Self::Workflow => request.workflow.name().into(),
-            Self::Reason => request.reason.as_str().into(),
-            Self::Now => {
-                let now = request.now.try_into().ok().and_then(DateTime::from_timestamp_millis);
-                Value::Timestamp(now.context("the host's clock is out of range")?.fixed_offset())
-            }
-        })
-    }
+/// Reads only the variables that the expression mentions.
+pub fn evaluate(expression: &Expression, request: &Request) -> Result<bool> {
+    let mentioned = VARIABLES.iter().filter(|(name, _)| expression.mentions(name));
+    let values = mentioned.map(|(name, read)| Ok((*name, read(request)?)));
+    let values = values.collect::<Result<Vec<_>>>()?;
+    let values: Vec<_> = values.iter().map(|(name, value)| (*name, value)).collect();
+    expression.test(&values, request.now).map_err(Error::msg)
 }
 
-impl FromStr for Variable {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        if let Some(variable) = Self::ALL.into_iter().find(|variable| variable.name() == name) {
-            return Ok(variable);
-        }
-        let names = Self::ALL.map(Self::name);
-        match text::closest(name, &names) {
-            Some(closest) => bail!("unknown variable `{name}`; did you mean `{closest}`?"),
-            None => bail!("unknown variable `{name}`; the variables are `{}`", names.join("`, `")),
-        }
-    }
-}
-
-fn object(mut object: Json) -> Value {
-    if let Some(metadata) = object.get_mut("metadata").and_then(Json::as_object_mut) {
+fn object(mut object: Value) -> Value {
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("managedFields");
         // The API server omits empty maps, which would make `"key" in labels` an error.
         for field in ["labels", "annotations"] {
             metadata.entry(field).or_insert(json!({}));
         }
     }
-    convert(object)
-}
-
-/// The crate's own conversion makes whole numbers unsigned, and `uint + int` is an error in CEL.
-fn convert(json: Json) -> Value {
-    match json {
-        Json::Null => Value::Null,
-        Json::Bool(flag) => Value::Bool(flag),
-        Json::Number(number) => {
-            number.as_i64().map(Value::Int).or(number.as_f64().map(Value::Float)).into()
-        }
-        Json::String(text) => text.into(),
-        Json::Array(items) => items.into_iter().map(convert).collect::<Vec<_>>().into(),
-        Json::Object(fields) => {
-            let fields = fields.into_iter().map(|(key, value)| (key, convert(value)));
-            fields.collect::<HashMap<_, _>>().into()
-        }
-    }
+    object
 }
