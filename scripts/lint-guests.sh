@@ -45,7 +45,7 @@ fi
 ruff check plugins/sdk-python "${folders[@]}"
 ruff format --check plugins/sdk-python "${folders[@]}"
 componentize-py --quiet --wit-path wit --world preflight-plugin --world annotation-plugin \
-    bindings "$scratch/bindings"
+    --world quarantine-plugin bindings "$scratch/bindings"
 export MYPYPATH=plugins/sdk-python:$scratch/bindings
 # One at a time, as every plugin's module has the same name. The generated bindings are not ours.
 for source in plugins/sdk-python $(find "${folders[@]}" -name '*.py'); do

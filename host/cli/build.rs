@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path};
 
-const BUNDLED: [&str; 12] = [
+const BUNDLED: [&str; 13] = [
     "capacity",
     "cel",
     "control-plane",
@@ -12,6 +12,7 @@ const BUNDLED: [&str; 12] = [
     "pod-annotations",
     "portworx",
     "prometheus",
+    "rule-sets",
     "simplyblock",
     "storage",
     "webhook",

@@ -3,6 +3,7 @@
 /** @import * as wit from "haulout:plugin/types@0.1.0" */
 /** @import { AnnotationPolicy, Ruling, Subject } from "./annotation.js" */
 /** @import { Finding, Preflight } from "./preflight.js" */
+/** @import { QuarantineRules, Rule, WitEvent } from "./quarantine.js" */
 /** @import { Fields, Values } from "./settings.js" */
 
 import exported from "haulout-project";
@@ -10,11 +11,12 @@ import manifest from "haulout-project/package.json";
 
 import { review } from "./annotation.js";
 import { check } from "./preflight.js";
+import { judge } from "./quarantine.js";
 import { SettingsError, setting } from "./settings.js";
 
-const plugin = /** @type {Preflight<Fields> & AnnotationPolicy<Fields> & { kind?: string }} */ (
-  exported
-);
+/** @typedef {Preflight<Fields> & AnnotationPolicy<Fields> & QuarantineRules<Fields>} AnyKind */
+
+const plugin = /** @type {AnyKind & { kind?: string }} */ (exported);
 // This runs at build time, so that the mistake fails the build.
 if (plugin?.kind !== manifest.haulout.kind) {
   const { kind } = manifest.haulout;
@@ -60,6 +62,11 @@ export const preflight = {
 export const annotation = {
   /** @type {(request: wit.Request, subjects: Subject[]) => Ruling[]} */
   review: (request, subjects) => ask((settings) => review(plugin, settings, request, subjects)),
+};
+
+export const quarantine = {
+  /** @type {(request: wit.Request, event: WitEvent) => Rule[]} */
+  judge: (request, event) => ask((settings) => judge(plugin, settings, request, event)),
 };
 
 /**

@@ -21,12 +21,14 @@ export * as kubernetes from "./kubernetes.js";
 export * as log from "./log.js";
 export { Need } from "./plugin.js";
 export { Answer, definePreflight } from "./preflight.js";
+export { RecommendedAction, Rule, defineQuarantineRules } from "./quarantine.js";
 export { SettingsError, setting } from "./settings.js";
 export * as storage from "./storage.js";
 export * as target from "./target.js";
 export * as text from "./text.js";
 
 /** @typedef {import("./types.js").Claim} Claim */
+/** @typedef {import("./quarantine.js").HealthEvent} HealthEvent */
 /** @typedef {import("./types.js").Node} Node */
 /** @typedef {import("./types.js").Pod} Pod */
 /** @typedef {import("./types.js").Request} Request */

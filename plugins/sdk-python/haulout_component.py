@@ -14,3 +14,5 @@ match _exports.kind():
         from haulout_sdk._exports.preflight import Preflight  # noqa: F401
     case "annotation":
         from haulout_sdk._exports.annotation import Annotation  # noqa: F401
+    case "quarantine":
+        from haulout_sdk._exports.quarantine import Quarantine  # noqa: F401

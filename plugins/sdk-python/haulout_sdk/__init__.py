@@ -1,7 +1,7 @@
 """Write Haulout plugins in Python.
 
-A plugin is a class whose fields are its settings. Derive it from `Preflight` or
-`AnnotationPolicy` in `plugin.py`, and mark it with `@export`:
+A plugin is a class whose fields are its settings. Derive it from `Preflight`,
+`AnnotationPolicy` or `QuarantineRules` in `plugin.py`, and mark it with `@export`:
 
     @export
     class MaxPods(Preflight):
@@ -19,6 +19,15 @@ from ._annotation import AnnotationPolicy, Ruling
 from ._errors import Error, SettingsError
 from ._plugin import Need, Plugin, export
 from ._preflight import Answer, Finding, Preflight
+from ._quarantine import (
+    Entity,
+    Failure,
+    HealthEvent,
+    Match,
+    Overrides,
+    QuarantineRules,
+    RecommendedAction,
+)
 from ._types import Claim, Controller, Json, Node, Pod, PodPhase, Request, Taint, Workflow
 
 __all__ = [
@@ -26,15 +35,22 @@ __all__ = [
     "Answer",
     "Claim",
     "Controller",
+    "Entity",
     "Error",
+    "Failure",
     "Finding",
+    "HealthEvent",
     "Json",
+    "Match",
     "Need",
     "Node",
+    "Overrides",
     "Plugin",
     "Pod",
     "PodPhase",
     "Preflight",
+    "QuarantineRules",
+    "RecommendedAction",
     "Request",
     "Ruling",
     "SettingsError",

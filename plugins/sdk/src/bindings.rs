@@ -15,6 +15,7 @@ pub(crate) use Membership::exports::haulout::plugin::membership;
 pub(crate) use Placement::exports::haulout::plugin::placement;
 pub(crate) use Power::exports::haulout::plugin::power;
 pub(crate) use Preflight::exports::haulout::plugin::preflight;
+pub(crate) use QuarantineRules::exports::haulout::plugin::quarantine;
 pub(crate) use Rebuild::exports::haulout::plugin::rebuild;
 pub(crate) use Replication::exports::haulout::plugin::replication;
 pub(crate) use base::exports::haulout::plugin::lifecycle;
@@ -66,6 +67,10 @@ world!(Preflight, "package sdk:check; world check { export haulout:plugin/prefli
 world!(
     AnnotationPolicy,
     "package sdk:policy; world policy { export haulout:plugin/annotation@0.1.0; }"
+);
+world!(
+    QuarantineRules,
+    "package sdk:rules; world rules { export haulout:plugin/quarantine@0.1.0; }"
 );
 world!(
     Inventory,

@@ -5,8 +5,11 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use crate::annotation::{Ruling, Subject};
-use crate::bindings::{annotation, lifecycle, preflight};
-use crate::{AnnotationPolicy, Context, Finding, Plugin, Preflight, Request, Result, settings};
+use crate::bindings::{annotation, lifecycle, preflight, quarantine};
+use crate::{
+    AnnotationPolicy, Context, Finding, Plugin, Preflight, QuarantineRules, Request, Result,
+    settings,
+};
 
 /// Makes a [`Preflight`](crate::Preflight) the component's export.
 ///
@@ -27,6 +30,17 @@ macro_rules! export_annotation_policy {
     ($plugin:ty) => {
         $crate::export_plugin!($plugin, driver: false);
         $crate::export_interface!($plugin: AnnotationPolicy);
+    };
+}
+
+/// Makes [`QuarantineRules`](crate::QuarantineRules) the component's export.
+///
+/// Its name, version and description are the package's, less any `haulout-plugin-` prefix.
+#[macro_export]
+macro_rules! export_quarantine_rules {
+    ($plugin:ty) => {
+        $crate::export_plugin!($plugin, driver: false);
+        $crate::export_interface!($plugin: QuarantineRules);
     };
 }
 
@@ -127,6 +141,15 @@ impl<P: Preflight> preflight::Guest for Component<P> {
 impl<P: AnnotationPolicy> annotation::Guest for Component<P> {
     fn review(request: Request, subjects: Vec<Subject>) -> Result<Vec<Ruling>, String> {
         ask(|plugin: &P| plugin.review(&request, &subjects))
+    }
+}
+
+impl<P: QuarantineRules> quarantine::Guest for Component<P> {
+    fn judge(
+        request: Request,
+        event: quarantine::HealthEvent,
+    ) -> Result<Vec<quarantine::Ruling>, String> {
+        ask(|plugin: &P| plugin.judge(&request, &event))
     }
 }
 

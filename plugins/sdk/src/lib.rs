@@ -1,7 +1,8 @@
 //! Write Haulout plugins in Rust.
 //!
 //! A plugin is a struct whose fields are its settings. Implement [`Plugin`] and either
-//! [`Preflight`], [`AnnotationPolicy`] or the traits of a [`driver`] for it, and export it.
+//! [`Preflight`], [`AnnotationPolicy`], [`QuarantineRules`] or the traits of a [`driver`] for it,
+//! and export it.
 //!
 //! ```
 //! use haulout_sdk::{Answer, Plugin, Preflight, Request, Result, target};
@@ -45,6 +46,7 @@ pub mod kubernetes;
 pub mod log;
 mod plugin;
 mod preflight;
+pub mod quarantine;
 pub mod selector;
 mod settings;
 pub mod storage;
@@ -61,6 +63,7 @@ pub use crate::annotation::AnnotationPolicy;
 use crate::bindings::wit as imports;
 pub use crate::plugin::{Need, Plugin};
 pub use crate::preflight::{Answer, Finding, Preflight, Verdict};
+pub use crate::quarantine::QuarantineRules;
 pub use crate::settings::SettingsError;
 #[cfg(not(target_arch = "wasm32"))]
 use crate::testing::imports;

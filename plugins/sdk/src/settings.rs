@@ -14,8 +14,10 @@ impl SettingsError {
         Self { path: path.iter().map(|&step| step.into()).collect(), message: message.into() }
     }
 
-    fn below(mut self, step: String) -> Self {
-        self.path.insert(0, step);
+    /// The same error, seen from one level further up.
+    #[must_use]
+    pub fn below(mut self, step: impl Into<String>) -> Self {
+        self.path.insert(0, step.into());
         self
     }
 }

@@ -41,6 +41,7 @@ async fn site_with(name: &str, values: Value) -> Site {
 #[tokio::test]
 async fn the_rust_examples_pass_their_cases() {
     tested("change-freeze").await;
+    tested("gpu-wear").await;
     tested("tickets").await;
 }
 

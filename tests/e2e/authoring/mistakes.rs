@@ -24,7 +24,7 @@ async fn a_bad_name_makes_nothing() {
     new(parent.path(), &["a", "--kind=check"])
         .await
         .exits(2)
-        .complains(&["preflight, annotation, driver"]);
+        .complains(&["preflight, annotation, quarantine, driver"]);
     let in_python = new(parent.path(), &["a", "--kind=driver", "--lang=python"]).await;
     in_python.exits(2).complains(&["only the Rust SDK"]);
     new(parent.path(), &["a", "--lang=go"]).await.exits(2).complains(&["rust, python, js"]);

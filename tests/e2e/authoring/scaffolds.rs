@@ -98,13 +98,17 @@ async fn a_new_driver_builds_conforms_and_is_not_run_on_cases() {
 }
 
 /// The probe hands the template's cases on to the template, so that one build serves both.
+fn wrap_in_probe(dir: &Path, probe: &str, extension: &str, cases: &str) {
+    let (probes, source) =
+        (in_repository("tests/e2e/authoring/probe"), dir.join("plugin").with_extension(extension));
+    fs::rename(&source, dir.join("sample").with_extension(extension)).unwrap();
+    fs::copy(probes.join(probe).with_extension(extension), source).unwrap();
+    fs::copy(probes.join(cases), dir.join("cases").join(cases)).unwrap();
+}
+
 async fn a_new_policy_and_its_sdk_pass_their_cases(lang: &str, extension: &str) {
     let (_parent, dir) = scaffold("probe", "annotation", lang).await;
-    let (probe, source) =
-        (in_repository("tests/e2e/authoring/probe"), format!("plugin.{extension}"));
-    fs::rename(dir.join(&source), dir.join(format!("sample.{extension}"))).unwrap();
-    fs::copy(probe.join(&source), dir.join(&source)).unwrap();
-    fs::copy(probe.join("sdk.yaml"), dir.join("cases/sdk.yaml")).unwrap();
+    wrap_in_probe(&dir, "plugin", extension, "sdk.yaml");
 
     plugin(&dir, "test").await.exits(0).prints(&["28 passed, 0 failed"]);
     let described = inspect(&dir, "probe").await;
@@ -123,6 +127,29 @@ async fn a_new_python_policy_and_its_sdk_pass_their_cases() {
 #[tokio::test]
 async fn a_new_javascript_policy_and_its_sdk_pass_their_cases() {
     a_new_policy_and_its_sdk_pass_their_cases("js", "js").await;
+}
+
+#[tokio::test]
+async fn new_rust_rules_pass_their_cases() {
+    let (_parent, dir) = scaffold("match", "quarantine", "rust").await;
+    plugin(&dir, "test").await.exits(0).prints(&["3 passed, 0 failed"]);
+    assert_eq!(inspect(&dir, "match").await["kind"], "quarantine");
+}
+
+async fn new_rules_and_their_sdk_pass_their_cases(lang: &str, extension: &str) {
+    let (_parent, dir) = scaffold("probe", "quarantine", lang).await;
+    wrap_in_probe(&dir, "rules", extension, "rules.yaml");
+    plugin(&dir, "test").await.exits(0).prints(&["6 passed, 0 failed"]);
+}
+
+#[tokio::test]
+async fn new_python_rules_and_their_sdk_pass_their_cases() {
+    new_rules_and_their_sdk_pass_their_cases("python", "py").await;
+}
+
+#[tokio::test]
+async fn new_javascript_rules_and_their_sdk_pass_their_cases() {
+    new_rules_and_their_sdk_pass_their_cases("js", "js").await;
 }
 
 #[test]

@@ -4,7 +4,10 @@ use haulout_test_guests::{POLICY_PROBE, PROBE};
 use serde_json::{Value, json};
 
 use super::{Desk, passes};
-use crate::support::{Site, shell::haulout};
+use crate::support::{
+    Site,
+    shell::{haulout, offline, run},
+};
 
 #[tokio::test]
 async fn limits_grants_and_settings_are_enforced() {
@@ -51,6 +54,13 @@ async fn the_pinned_volumes_policy_passes_its_cases() {
     );
     let run = desk.haulout("plugin test builtin:pinned-volumes").await;
     run.exits(0).prints(&[" passed, 0 failed"]);
+}
+
+#[tokio::test]
+async fn the_rule_sets_pass_their_cases() {
+    let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/../../plugins/quarantine/rule-sets/cases");
+    let mut test = offline(&["plugin", "test", "builtin:rule-sets", cases]);
+    run(&mut test).await.exits(0).prints(&[" passed, 0 failed"]);
 }
 
 #[tokio::test]

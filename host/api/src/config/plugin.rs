@@ -12,13 +12,14 @@ use crate::{
 };
 
 /// The bundled plugins that run without an entry, and the workflows that each runs for.
-pub const DEFAULT_PLUGINS: [(&str, &[Workflow]); 6] = [
+pub const DEFAULT_PLUGINS: [(&str, &[Workflow]); 7] = [
     ("control-plane", &Workflow::ALL),
     ("storage", &Workflow::ALL),
     ("disruption-budgets", &[Workflow::NodeMaintenance, Workflow::NodeDrain]),
     ("capacity", &[Workflow::NodeMaintenance, Workflow::NodeDrain]),
     ("pod-annotations", &Workflow::ALL),
     ("pinned-volumes", &Workflow::ALL),
+    ("rule-sets", &Workflow::ALL),
 ];
 
 /// A plugin to run, or changes to a default one.

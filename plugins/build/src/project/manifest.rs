@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 /// The kinds of plugin. Each has the WIT world `KIND-plugin`.
-pub const KINDS: [&str; 3] = ["preflight", "annotation", "driver"];
+pub const KINDS: [&str; 4] = ["preflight", "annotation", "quarantine", "driver"];
 
 /// A language that plugins can be built from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

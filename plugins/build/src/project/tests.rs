@@ -32,7 +32,7 @@ fn a_project_is_found_from_below_and_past_manifests_that_are_not_a_plugins() {
 #[test]
 fn a_wrong_manifest_is_named_with_its_fault() {
     for (from, to, fault) in [
-        ("preflight", "prefligth", "use one of preflight, annotation, driver"),
+        ("preflight", "prefligth", "use one of preflight, annotation, quarantine, driver"),
         ("preflight", "driver", "only the Rust SDK"),
         ("kind", "knid", "unknown field `knid`"),
         ("name", "title", "has no `name`"),

@@ -6,6 +6,7 @@
 mod driver;
 pub(crate) mod imports;
 mod object;
+mod quarantine;
 mod query;
 mod writes;
 
@@ -18,6 +19,7 @@ pub use serde_json::json;
 use self::driver::Server;
 pub use self::driver::{configure_driver, response, subject, task};
 pub use self::object::{Object, node, object, pod};
+pub use self::quarantine::fault;
 pub use self::writes::Write;
 use crate::annotation::{Claim, Ruling, Subject};
 use crate::log::Level;

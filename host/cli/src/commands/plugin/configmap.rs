@@ -12,7 +12,7 @@ use flate2::{Compression, bufread::GzEncoder};
 use haulout_api::{
     config::{Grants, Limits},
     labels::is_object_name,
-    names::{CONFIG_MAP, PLUGIN_LABEL, SLOTS_MAP, STATE_MAP},
+    names::{CONFIG_MAP, PLUGIN_LABEL, QUARANTINE_MAP, SLOTS_MAP, STATE_MAP},
 };
 use haulout_operator::plugins::signature_names;
 use haulout_runtime::{Artifact, Compiled, Kind, Setup, wit::Need};
@@ -102,7 +102,7 @@ fn check_name(name: &str) -> anyhow::Result<()> {
         "{name:?} cannot name a plugin; pass --name with up to 63 lowercase letters, digits and -"
     );
     ensure!(
-        ![CONFIG_MAP, STATE_MAP, SLOTS_MAP].contains(&name),
+        ![CONFIG_MAP, STATE_MAP, SLOTS_MAP, QUARANTINE_MAP].contains(&name),
         "the ConfigMap {name} is Haulout's own, and would be overwritten; pass another --name"
     );
     Ok(())

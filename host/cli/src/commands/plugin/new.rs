@@ -14,7 +14,7 @@ use crate::{Verdict, output};
 pub struct Args {
     /// The name of the plugin, and of its folder
     name: String,
-    /// A preflight check on the node, an annotation policy on each pod, or a storage driver (Rust only)
+    /// A preflight check on the node, an annotation policy on each pod, quarantine rules on a fault, or a storage driver (Rust only)
     #[arg(long, default_value = "preflight", value_parser = KINDS)]
     kind: String,
     /// The language to write it in
