@@ -1,7 +1,7 @@
 # Needs Rust, and for `test` and `lint` also Python with pip and Node.js with npm. All else is fetched on first use.
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
-GUESTS := -p haulout-sdk -p 'haulout-plugin-*' -p 'test-*probe' -p change-freeze -p paperstore -p tickets
+GUESTS := -p haulout-sdk -p 'haulout-plugin-*' -p 'test-*probe' -p change-freeze -p gpu-wear -p paperstore -p tickets
 
 .PHONY: build dist image demo lab test bench lint generate check-generated check-package
 

@@ -71,8 +71,9 @@ pub struct HealthEvent {
 }
 
 /// One part of a node.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Entity {
     /// How it is identified, such as by PCI address.

@@ -142,6 +142,14 @@ pub fn is_value(text: &str) -> bool {
     text.is_empty() || (text.len() <= 63 && is_word(text, |c| c.is_ascii_alphanumeric(), "-_."))
 }
 
+/// As much of any text as a label's value can hold, with `-` for each character that it cannot.
+pub fn to_value(text: &str) -> String {
+    let is_edge = |c: char| !c.is_ascii_alphanumeric();
+    let kept = text.trim_start_matches(is_edge).chars().take(63);
+    let kept = kept.map(|c| if is_edge(c) && !"_.".contains(c) { '-' } else { c });
+    kept.collect::<String>().trim_end_matches(is_edge).into()
+}
+
 /// Whether `text` may name a Node, a ConfigMap or another object named by DNS subdomain.
 pub fn is_object_name(text: &str) -> bool {
     let is_letter = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();

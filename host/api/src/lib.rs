@@ -6,12 +6,16 @@ pub mod drain;
 pub mod health;
 pub mod labels;
 pub mod maintenance;
+pub mod maintenance_request;
 pub mod migration;
 pub mod names;
 pub mod node_drain;
+pub mod quarantine_drain;
 pub mod status;
 pub mod storage_nodes;
+pub mod template;
 pub mod units;
+pub mod validation;
 pub mod worker_drain;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -22,6 +26,9 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     let mut crds = vec![
         maintenance::NodeMaintenance::crd(),
         worker_drain::WorkerDrain::crd(),
+        quarantine_drain::QuarantineDrain::crd(),
+        validation::ValidationRequest::crd(),
+        maintenance_request::MaintenanceRequest::crd(),
         node_drain::NodeDrain::crd(),
         migration::StorageMigration::crd(),
         storage_nodes::StorageCluster::crd(),

@@ -105,10 +105,25 @@ pub struct NodeMaintenanceStatus {
     /// When the request began to give the node back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub released_at: Option<MicroTime>,
+    /// The tests that the node must pass before it is given back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validation: Option<PendingValidation>,
     /// What the request waits for, those that need a person first. At most 100 are listed,
     /// and of pods that are merely terminating, 10.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Blocker>,
+}
+
+/// The ValidationRequest that a release waits for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PendingValidation {
+    /// Its name.
+    pub name: String,
+    /// Its tests.
+    pub tests: Vec<String>,
+    /// Whether it has been created. Deleting it after that waives the tests.
+    pub is_filed: bool,
 }
 
 /// The moving of a node's data.

@@ -50,3 +50,18 @@ pub const FINALIZER: &str = "haulout.dev/release";
 pub fn is_our_domain(domain: &str) -> bool {
     domain.strip_suffix("haulout.dev").is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
+
+/// The Node annotation that records its open faults.
+pub const FAULTS_ANNOTATION: &str = "haulout.dev/faults";
+/// The ConfigMap that holds the circuit breaker, and the receipts of faults that have cleared.
+pub const QUARANTINE_MAP: &str = "haulout-quarantine";
+/// The Node label that says how far a quarantine has come, as NVSentinel sets it.
+pub const STATE_LABEL: &str = "dgxc.nvidia.com/nvsentinel-state";
+/// The label of a drained node that names the repair that its fault calls for.
+pub const ACTION_LABEL: &str = "haulout.dev/recommended-action";
+/// The Node label that says how its validation stands, as NVSentinel sets it.
+pub const VALIDATION_STATE_LABEL: &str = "nvsentinel.nvidia.com/validation-state";
+/// On a test's object and its pods, the UID of its ValidationRequest. No drain evicts such a pod.
+pub const TEST_LABEL: &str = "haulout.dev/validation";
+/// On a ValidationRequest that the operator made, the kind of work that it was made for.
+pub const TRIGGER_LABEL: &str = "haulout.dev/trigger";

@@ -2,6 +2,7 @@
 
 mod commands;
 mod connect;
+mod intake;
 mod logging;
 mod output;
 mod policy;
@@ -11,7 +12,9 @@ mod webhooks;
 use std::{io, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use commands::{cleanup, config, crds, drain, manual, plan, plugin, release, run, status, steer};
+use commands::{
+    cleanup, config, crds, drain, event, manual, plan, plugin, relay, release, run, status, steer,
+};
 use connect::Connection;
 use haulout_core::steering::Steer;
 
@@ -51,6 +54,11 @@ enum Command {
     Restart(steer::RestartArgs),
     /// List what holds nodes and requests, and lift it when the operator is gone
     Cleanup(cleanup::Args),
+    /// Work with health events
+    #[command(subcommand)]
+    Event(event::Command),
+    /// Serve a node's socket for health events, and pass them on to the operator
+    Relay(relay::Args),
     /// Work with configurations
     #[command(subcommand)]
     Config(config::Command),
@@ -117,6 +125,8 @@ async fn dispatch(connection: &Connection, command: Command) -> anyhow::Result<V
             steer::execute(connection, Steer::Restart, args, &reason.unwrap_or_default()).await
         }
         Command::Cleanup(args) => cleanup::execute(connection, args).await,
+        Command::Event(command) => event::execute(command).await,
+        Command::Relay(args) => relay::execute(args).await,
         Command::Manual => manual::execute(),
         Command::Config(command) => config::execute(connection, command).await,
         Command::Plugin(command) => plugin::execute(connection, command).await,

@@ -115,7 +115,7 @@ pub fn obstacles(
     let has_slot = |node: &&Node| {
         fleet.held.contains(&node.uid) || ledger.slots.iter().any(|slot| slot.uid == node.uid)
     };
-    if nodes.iter().all(has_slot) {
+    if nodes.iter().all(|node| has_slot(node) && !ledger.is_resting(node)) {
         return Vec::new();
     }
     let budgets = in_force(configured);
@@ -181,12 +181,16 @@ impl<'a> Usage<'a> {
     /// Counts the nodes that a budget covers.
     pub fn of(budget: &'a Budget, fleet: &'a Fleet, ledger: &'a Ledger) -> Self {
         let slotted: BTreeSet<&Uid> = ledger.slots.iter().map(|slot| &slot.uid).collect();
-        let recorded = ledger.slots.iter().filter(|slot| slot.budgets.contains(&budget.name));
+        let (resting, active): (Vec<_>, Vec<_>) =
+            ledger.slots.iter().partition(|it| it.is_resting());
+        let resting: BTreeSet<&Uid> = resting.iter().map(|slot| &slot.uid).collect();
+        let recorded = active.into_iter().filter(|slot| slot.budgets.contains(&budget.name));
         let parallel: BTreeSet<&Uid> = recorded.map(|slot| &slot.uid).collect();
         let mut usage = Self { budget, covered: 0, unavailable: parallel.clone(), parallel };
         for node in fleet.nodes.values().filter(|node| budget.node_selector.matches(&node.labels)) {
             usage.covered += 1;
-            if slotted.contains(&node.uid) || fleet.held.contains(&node.uid) {
+            let has_slot = slotted.contains(&node.uid) || fleet.held.contains(&node.uid);
+            if has_slot && !resting.contains(&node.uid) {
                 usage.reserve(node);
             } else if node.is_unavailable() {
                 usage.unavailable.insert(&node.uid);

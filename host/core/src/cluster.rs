@@ -6,7 +6,7 @@ use std::{
 };
 
 use haulout_api::{
-    config::Taint,
+    config::{Taint, quarantine::ConditionStatus},
     labels::{Labels, Selector},
     worker_drain::WorkerDrain,
 };
@@ -32,10 +32,23 @@ pub struct Node {
     /// Whether the API server records another writer, and not us, as having set `unschedulable`.
     pub cordoned_by_other: bool,
     pub health: Health,
+    pub conditions: Vec<NodeCondition>,
     /// Attached volumes that have no VolumeAttachment, such as in-tree iSCSI ones.
     pub in_tree_volumes: Vec<String>,
     /// A hash of the other fields, which a plugin can read, so that a change in them shows.
     pub remainder: u64,
+}
+
+/// One of a node's conditions.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the undocumented fields are Kubernetes' own")]
+pub struct NodeCondition {
+    pub type_: String,
+    pub status: ConditionStatus,
+    pub reason: String,
+    pub message: String,
+    /// Its `lastTransitionTime`.
+    pub since: Timestamp,
 }
 
 /// A taint as a node carries it.
@@ -60,6 +73,11 @@ pub enum Health {
 }
 
 impl Node {
+    /// Its condition of this type.
+    pub fn condition(&self, type_: &str) -> Option<&NodeCondition> {
+        self.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
     /// Whether it takes no new pods, for whatever reason.
     pub fn is_unavailable(&self) -> bool {
         self.unschedulable || self.health != Health::Ready

@@ -2,11 +2,19 @@
 
 use std::{sync::Arc, time::Duration};
 
-use haulout_api::node_drain::NodeDrain;
+use haulout_api::{health::HealthEvent, node_drain::NodeDrain};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::{
-    drain, holds::NodeEdit, migration::Amendment, plugin::Question, slots::Ledger, storage,
+    cluster::{Node, Uid},
+    drain,
+    holds::NodeEdit,
+    migration::Amendment,
+    plugin::Question,
+    slots::Ledger,
+    storage,
+    work::Address,
 };
 
 /// An action to perform once the step's status has been stored.
@@ -42,6 +50,14 @@ pub enum Effect {
     File(Box<NodeDrain>),
     /// Update a NodeDrain, unless it has changed since it was observed.
     Amend(Amendment),
+    /// Create an object, unless it exists.
+    Create(Address, Value),
+    /// Delete an object, if it has this UID.
+    Delete(Address, Uid),
+    /// Ask the quarantine rules about an event.
+    Judge(Arc<Node>, Box<HealthEvent>),
+    /// Send an event to an NVSentinel installation, under this idempotency key.
+    Publish(Box<HealthEvent>, String),
 }
 
 /// How much of an observation came from the API server rather than from a cache.

@@ -88,6 +88,9 @@ pub fn apply(node: &mut Node, edit: NodeEdit) {
     };
     set(&mut node.annotations, HOLDS_ANNOTATION.into(), edit.record);
     node.annotations.extend(edit.leftovers.map(|note| (LEFTOVERS_ANNOTATION.into(), note)));
+    for (key, value) in edit.annotations {
+        set(&mut node.annotations, key, value);
+    }
     for (key, value) in edit.labels {
         set(&mut node.labels, key, value);
     }

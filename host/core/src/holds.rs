@@ -15,8 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     cluster::{Node, NodeTaint, Uid},
+    maintenance, maintenance_request, node_drain, quarantine,
     versioned::{self, Unreadable},
 };
+
+/// The kinds of work that wait, under their hold, for storage to start.
+const STARTS_STORAGE: [&str; 4] =
+    [maintenance::KIND, maintenance_request::KIND, node_drain::KIND, quarantine::drain::KIND];
 
 /// The object on whose behalf a node is held or has a slot.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,6 +111,16 @@ pub struct NodeEdit {
     pub labels: BTreeMap<String, Option<String>>,
     /// The new value of the leftovers annotation.
     pub leftovers: Option<String>,
+    /// Other annotations to set, or with `None` to remove.
+    pub annotations: BTreeMap<String, Option<String>>,
+}
+
+impl NodeEdit {
+    /// The edit that changes nothing.
+    pub fn keeping(node: &Node) -> Self {
+        let record = node.annotations.get(HOLDS_ANNOTATION).cloned();
+        Self { node: node.name.clone(), record, ..Self::default() }
+    }
 }
 
 /// The holds on one node.
@@ -154,27 +169,50 @@ impl<'a> Holds<'a> {
     /// Adds or replaces an owner's hold, with whatever it asks for that the node lacks. Nothing
     /// of anyone else's is overwritten.
     pub fn place(&self, hold: Hold) -> NodeEdit {
+        self.put(hold, &Marks::default())
+    }
+
+    /// The same, but a taint or a label that it asked for before, and that someone has removed,
+    /// stays removed.
+    pub fn revise(&self, hold: Hold) -> NodeEdit {
+        let before = self.get(&hold.owner).map(|it| it.marks.clone());
+        self.put(hold, &before.unwrap_or_default())
+    }
+
+    fn put(&self, hold: Hold, settled: &Marks) -> NodeEdit {
         let (node, mut record, mut edit) = (self.node, self.record.clone(), NodeEdit::default());
         if hold.cordon && !node.unschedulable {
             record.ours.cordon = true;
             edit.unschedulable = Some(true);
         }
-        for taint in &hold.marks.taints {
-            if !node.taints.iter().any(|on_node| on_node.taint.collides_with(taint)) {
+        for taint in hold.marks.taints.iter().filter(|taint| !settled.taints.contains(taint)) {
+            let present = edit.taints.as_ref().unwrap_or(&node.taints);
+            if !present.iter().any(|on_node| on_node.taint.collides_with(taint)) {
                 record.ours.marks.taints.push(taint.clone());
                 let taints = edit.taints.get_or_insert_with(|| node.taints.clone());
                 taints.push(NodeTaint { taint: taint.clone(), added_at: None });
             }
         }
         for (key, value) in &hold.marks.labels {
-            if !node.labels.contains_key(key) {
+            if !node.labels.contains_key(key) && settled.labels.get(key) != Some(value) {
                 record.ours.marks.labels.insert(key.clone(), value.clone());
                 edit.labels.insert(key.clone(), Some(value.clone()));
             }
         }
-        record.holds.retain(|other| other.owner != hold.owner);
-        record.holds.push(hold);
+        match record.holds.iter_mut().find(|other| other.owner == hold.owner) {
+            Some(earlier) => *earlier = hold,
+            None => record.holds.push(hold),
+        }
         self.without_unwanted(record, edit)
+    }
+
+    /// Whether another hold has swapped its cordon for the unfit taint, so that storage can start.
+    /// A hold that does not stop storage follows suit until that one is gone.
+    pub fn must_yield_cordon(&self, owner: &Owner) -> bool {
+        let others = self.all().iter().filter(|hold| hold.owner != *owner && !hold.overridden);
+        let mut swapped =
+            others.filter(|hold| !hold.cordon && STARTS_STORAGE.contains(&&*hold.owner.kind));
+        swapped.any(|hold| hold.marks.taints.iter().any(|taint| taint.key == UNFIT_TAINT))
     }
 
     /// Removes an owner's hold, and whatever of ours no other hold asks for.
@@ -197,16 +235,24 @@ impl<'a> Holds<'a> {
             ours.cordon = false;
             edit.unschedulable = Some(false);
         }
-        let wanted = || holds.iter().map(|hold| &hold.marks);
-        for taint in ours.marks.taints.extract_if(.., |taint| {
-            !wanted().flat_map(|marks| &marks.taints).any(|other| other.collides_with(taint))
-        }) {
-            let taints = edit.taints.get_or_insert_with(|| self.node.taints.clone());
-            taints.retain(|on_node| on_node.taint != taint);
-        }
-        let unwanted = (ours.marks.labels)
-            .extract_if(.., |key, _| !wanted().any(|marks| marks.labels.contains_key(key)));
-        edit.labels.extend(unwanted.map(|(key, _)| (key, None)));
+        // Where holds differ on a value, the latest has its way.
+        let wanted = || holds.iter().rev().map(|hold| &hold.marks);
+        ours.marks.taints.retain_mut(|taint| {
+            let next = wanted().flat_map(|marks| &marks.taints).find(|it| it.collides_with(taint));
+            if next != Some(taint) {
+                let taints = edit.taints.get_or_insert_with(|| self.node.taints.clone());
+                taints.retain(|on_node| on_node.taint != *taint);
+                taints.extend(next.cloned().map(|taint| NodeTaint { taint, added_at: None }));
+            }
+            next.map(|next| taint.clone_from(next)).is_some()
+        });
+        ours.marks.labels.retain(|key, value| {
+            let next = wanted().find_map(|marks| marks.labels.get(key));
+            if next != Some(value) {
+                edit.labels.insert(key.clone(), next.cloned());
+            }
+            next.map(|next| value.clone_from(next)).is_some()
+        });
         let record = (!record.holds.is_empty()).then(|| versioned::encode(&record));
         NodeEdit { node: self.node.name.clone(), record, ..edit }
     }

@@ -2,8 +2,9 @@
 //!
 //! A workflow is a function from its stored status, what was observed and the time, to the next
 //! status and a list of [`Effect`]s. [`maintenance::step`], [`worker_drain::step`],
-//! [`node_ops::step`], [`node_drain::step`] and [`migration::step`] are built, through [`work`], from
-//! mechanisms that every workflow shares:
+//! [`node_ops::step`], [`node_drain::step`], [`migration::step`], [`quarantine::drain::step`],
+//! [`maintenance_request::step`] and [`validation::step`] are built, through [`work`], from mechanisms
+//! that every workflow shares:
 //!
 //! | Module | Decides |
 //! |---|---|
@@ -22,6 +23,7 @@ pub mod holds;
 pub mod keyring;
 pub mod leftovers;
 pub mod maintenance;
+pub mod maintenance_request;
 pub mod migration;
 pub mod mirror;
 pub mod node_drain;
@@ -29,11 +31,13 @@ pub mod node_ops;
 pub mod outlook;
 pub mod plugin;
 pub mod preflight;
+pub mod quarantine;
 pub mod slots;
 pub mod steering;
 pub mod storage;
 pub mod text;
 pub mod traces;
+pub mod validation;
 mod versioned;
 pub mod work;
 pub mod worker_drain;

@@ -12,6 +12,7 @@ use crate::{
     holds::Owner,
     migration,
     versioned::{self, Unreadable},
+    worker_drain,
 };
 
 /// Every node that has a slot.
@@ -32,9 +33,18 @@ pub struct Slot {
     pub budgets: Vec<String>,
     /// The slot lasts until the last of these lets go.
     pub claims: Vec<Owner>,
+    /// The claims, past or present, of quarantines that have given up their part in `maxParallel`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resting: Vec<Uid>,
 }
 
 impl Slot {
+    /// Whether it counts in storage budgets alone, so that a broken node holds up no other work.
+    pub fn is_resting(&self) -> bool {
+        let rests = |it: &Owner| self.resting.contains(&it.uid) || it.kind == worker_drain::KIND;
+        !self.resting.is_empty() && self.claims.iter().all(rests)
+    }
+
     /// The migration that has it, if it is for a change to a whole backend and not for a node.
     pub fn rollout(&self) -> Option<&Owner> {
         self.claims.iter().find(|claim| claim.kind == migration::KIND)
@@ -85,6 +95,7 @@ impl Ledger {
                 uid: node.uid.clone(),
                 budgets,
                 claims: vec![owner.clone()],
+                resting: Vec::new(),
             }),
         }
         ledger
@@ -101,6 +112,21 @@ impl Ledger {
             !slot.claims.is_empty()
         });
         self
+    }
+
+    /// The ledger with `owner`'s claim at rest, unless it has none that is not.
+    pub fn with_rest(&self, owner: &Owner) -> Option<Self> {
+        let is_active = |it: &Slot| it.claims.contains(owner) && !it.resting.contains(&owner.uid);
+        let (index, mut ledger) = (self.slots.iter().position(is_active)?, self.clone());
+        let Slot { claims, resting, .. } = &mut ledger.slots[index];
+        resting.retain(|uid| claims.iter().any(|claim| claim.uid == *uid));
+        resting.push(owner.uid.clone());
+        Some(ledger)
+    }
+
+    /// Whether a node's slot [is resting](Slot::is_resting).
+    pub fn is_resting(&self, node: &Node) -> bool {
+        self.slots.iter().any(|slot| slot.uid == node.uid && slot.is_resting())
     }
 
     /// The ledger without `owner`'s claim.

@@ -60,6 +60,12 @@ pub fn name_with_hash(stem: &str, seed: &str, digits: usize) -> String {
     format!("{stem}-{}", hash.collect::<String>())
 }
 
+/// The 32-bit FNV-1a hash in hexadecimal, with which NVSentinel shortens names.
+pub(crate) fn fnv(text: &str) -> String {
+    let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    format!("{:08x}", text.bytes().fold(0x811c_9dc5, step))
+}
+
 /// A blocker that is not in a namespace.
 pub fn blocker(kind: &str, name: &str, reason: &str, message: &str) -> Blocker {
     Blocker {

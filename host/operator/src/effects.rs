@@ -3,16 +3,14 @@
 
 use std::sync::Arc;
 
-use haulout_api::{
-    names::{EXTENSION_ANNOTATION, FINALIZER, HOLDS_ANNOTATION, LEFTOVERS_ANNOTATION, SLOTS_MAP},
-    node_drain::NodeDrain,
-};
+use haulout_api::names::{EXTENSION_ANNOTATION, HOLDS_ANNOTATION, LEFTOVERS_ANNOTATION, SLOTS_MAP};
 use haulout_core::{
     cluster::Node,
     drain::{Method, Removal, Reply},
     holds::NodeEdit,
     migration::Amendment,
     slots::Ledger,
+    work::finalizer,
 };
 use k8s_openapi::{
     api::core::v1::{self as core, ConfigMap},
@@ -40,6 +38,11 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
+    /// A pen for the writes that any replica may make.
+    pub fn unfenced(&self) -> Self {
+        Self { fence: Fence::open(), ..self.clone() }
+    }
+
     /// Sends a write, if this replica still leads.
     pub async fn send<T>(
         &self,
@@ -79,8 +82,9 @@ impl Writer {
         request: &R,
         is_wanted: bool,
     ) -> Result<Versioned<Filed<R>>, ApiError> {
-        let others = request.finalizers().iter().map(String::as_str).filter(|f| *f != FINALIZER);
-        let finalizers: Vec<&str> = others.chain(is_wanted.then_some(FINALIZER)).collect();
+        let ours = finalizer(&R::kind(&()));
+        let others = request.finalizers().iter().map(String::as_str).filter(|f| *f != ours);
+        let finalizers: Vec<&str> = others.chain(is_wanted.then_some(ours)).collect();
         self.edit_metadata(request, "finalizers", json!(finalizers)).await.map(Filed::versioned)
     }
 
@@ -99,7 +103,8 @@ impl Writer {
         R::api(self.client.clone(), &request.namespace().unwrap_or_default())
     }
 
-    pub async fn file(&self, drain: &NodeDrain) -> Result<(), ApiError> {
+    /// Creates a request, unless it exists.
+    pub async fn file<R: Request>(&self, drain: &R) -> Result<(), ApiError> {
         match self.send(self.api_of(drain).create(&api::post_params(), drain)).await {
             Err(ApiError::Conflict(_)) => Ok(()),
             created => created.map(drop),
@@ -131,6 +136,9 @@ impl Writer {
         });
         if let Some(note) = edit.leftovers {
             patch["metadata"]["annotations"][LEFTOVERS_ANNOTATION] = json!(note);
+        }
+        for (key, value) in edit.annotations {
+            patch["metadata"]["annotations"][key] = json!(value);
         }
         if !edit.labels.is_empty() {
             patch["metadata"]["labels"] = json!(edit.labels);
@@ -201,6 +209,9 @@ impl Writer {
                 let params =
                     EvictParams { delete_options: Some(options(grace)), ..EvictParams::default() };
                 self.send(pods.evict(&pod.name, &params)).await.map(drop)
+            }
+            Method::Delete(grace) => {
+                self.send(pods.delete(&pod.name, &options(grace))).await.map(drop)
             }
             Method::ForceDelete => {
                 self.send(pods.delete(&pod.name, &options(Some(0)))).await.map(drop)

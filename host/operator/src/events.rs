@@ -33,6 +33,25 @@ impl Events {
     }
 
     pub fn record(&self, regarding: ObjectReference, notice: &Notice) {
+        self.send(self.writer.clone(), self.compose(regarding, notice), std::future::ready(()));
+    }
+
+    /// Records an Event about what this replica has done, leader or not, once it is `convenient`.
+    pub fn record_own(
+        &self,
+        regarding: ObjectReference,
+        notice: &Notice,
+        convenient: impl Future<Output = ()> + Send + 'static,
+    ) {
+        self.send(self.writer.unfenced(), self.compose(regarding, notice), convenient);
+    }
+
+    /// Returns once the API server has the Event, from any replica.
+    pub async fn store(&self, regarding: ObjectReference, notice: &Notice) -> Result<(), ApiError> {
+        create(&self.writer.unfenced(), &self.compose(regarding, notice)).await
+    }
+
+    fn compose(&self, regarding: ObjectReference, notice: &Notice) -> Event {
         let (reason, note) = (text::clip(&notice.reason, 100), text::clip(&notice.message, 1000));
         let name = regarding.name.as_deref().unwrap_or_default();
         let object = format!("{}/{name}", regarding.kind.as_deref().unwrap_or_default());
@@ -41,14 +60,14 @@ impl Events {
         } else {
             info!(object, reason, "{note}");
         }
-        let (writer, now) = (self.writer.clone(), Timestamp::now());
         // The API accepts an Event about a cluster-scoped object only here.
-        let namespace = regarding.namespace.as_deref().unwrap_or("default");
-        let events: Api<Event> = Api::namespaced(writer.client.clone(), namespace);
+        let namespace = regarding.namespace.clone().unwrap_or_else(|| "default".into());
+        let now = Timestamp::now();
         let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
-        let event = Event {
+        Event {
             metadata: ObjectMeta {
                 name: Some(format!("{stem}.{:x}", now.as_nanosecond())),
+                namespace: Some(namespace),
                 ..ObjectMeta::default()
             },
             event_time: Some(MicroTime(now)),
@@ -60,12 +79,18 @@ impl Events {
             reporting_instance: Some(text::clip(&self.identity, 120)),
             regarding: Some(regarding),
             ..Event::default()
-        };
+        }
+    }
+
+    fn send(&self, writer: Writer, event: Event, start: impl Future<Output = ()> + Send + 'static) {
         self.pending.spawn(async move {
+            start.await;
             for pause in [1, 4, 0].map(Duration::from_secs) {
-                match writer.send(events.create(&api::post_params(), &event)).await {
-                    Ok(_) | Err(ApiError::Conflict(_) | ApiError::NotLeader) => return,
-                    Err(error) => warn!(object, %error, "cannot record an Event"),
+                match create(&writer, &event).await {
+                    Ok(()) | Err(ApiError::NotLeader) => return,
+                    Err(error) => {
+                        warn!(event = event.metadata.name, %error, "cannot record an Event")
+                    }
                 }
                 tokio::time::sleep(pause).await;
             }
@@ -76,5 +101,31 @@ impl Events {
     pub async fn flush(&self) {
         self.pending.close();
         let _ = tokio::time::timeout(Duration::from_secs(1), self.pending.wait()).await;
+    }
+}
+
+async fn create(writer: &Writer, event: &Event) -> Result<(), ApiError> {
+    let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
+    let events: Api<Event> = Api::namespaced(writer.client.clone(), namespace);
+    match writer.send(events.create(&api::post_params(), event)).await {
+        Err(ApiError::Conflict(_)) => Ok(()),
+        created => created.map(drop),
+    }
+}
+
+/// What an Event about a Node or a ConfigMap refers to.
+pub(crate) fn reference(
+    kind: &str,
+    namespace: Option<&str>,
+    name: &str,
+    uid: &str,
+) -> ObjectReference {
+    ObjectReference {
+        api_version: Some("v1".into()),
+        kind: Some(kind.into()),
+        namespace: namespace.map(Into::into),
+        name: Some(name.into()),
+        uid: Some(uid.into()),
+        ..ObjectReference::default()
     }
 }

@@ -12,9 +12,11 @@ use std::{
 use anyhow::{Context as _, anyhow};
 use futures::future::{FutureExt, OptionFuture, join, join_all};
 use haulout_api::{
-    maintenance::NodeMaintenance, migration::StorageMigration, node_drain::NodeDrain,
-    storage_nodes::StorageNodeOps, worker_drain::WorkerDrain,
+    maintenance::NodeMaintenance, maintenance_request::MaintenanceRequest,
+    migration::StorageMigration, node_drain::NodeDrain, quarantine_drain::QuarantineDrain,
+    storage_nodes::StorageNodeOps, validation::ValidationRequest, worker_drain::WorkerDrain,
 };
+use haulout_health::{Destination, Publisher};
 use kube::Client;
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, time::sleep};
@@ -25,10 +27,12 @@ use crate::{
     admission::{WebhookOptions, Webhooks},
     effects::Writer,
     events::Events,
+    health::{self, Health},
+    intake::{Intake, IntakeOptions},
     leader::{Election, Fence},
     observe::Caches,
     plugins::{self, Loader},
-    server, startup, stewardship, work,
+    server, startup, stewardship, validation, work,
 };
 
 /// How long work waits at start for plugins to load, to spare every request a passing blocker.
@@ -46,12 +50,21 @@ pub enum Controller {
     WorkerDrain,
     /// Serves StorageNodeOps resources.
     StorageNodeOps,
+    /// Acts on faults, and serves QuarantineDrain resources.
+    Quarantine,
+    /// Serves ValidationRequest resources, and has new nodes tested.
+    ValidationRequest,
+    /// Serves MaintenanceRequest resources.
+    MaintenanceRequest,
 }
 
 impl Controller {
     /// Each controller, its name, and whether it is on by default.
-    pub const ALL: [(Self, &str, bool); 4] = [
+    pub const ALL: [(Self, &str, bool); 7] = [
         (Self::NodeMaintenance, "node-maintenance", true),
+        (Self::Quarantine, "quarantine", true),
+        (Self::ValidationRequest, "validation-request", true),
+        (Self::MaintenanceRequest, "maintenance-request", false),
         (Self::NodeDrain, "node-drain", false),
         (Self::WorkerDrain, "worker-drain", false),
         (Self::StorageNodeOps, "storage-node-ops", false),
@@ -76,6 +89,12 @@ pub struct Options {
     pub http_addr: SocketAddr,
     /// How to serve the admission webhooks, if at all.
     pub webhooks: Option<WebhookOptions>,
+    /// Where to take health events in, if at all.
+    pub intake: Option<IntakeOptions>,
+    /// The NVSentinel installation that MaintenanceRequests are published to, if any.
+    pub publish_to: Option<Destination>,
+    /// Where their claims and the janitor's locks are.
+    pub lease_namespace: String,
     /// How long a standby waits for a silent leader.
     pub lease_duration: Duration,
 }
@@ -87,6 +106,9 @@ pub(crate) struct Context {
     pub writer: Writer,
     pub events: Events,
     pub metrics: Metrics,
+    pub health: Health,
+    pub publisher: Option<Publisher>,
+    pub lease_namespace: String,
     /// Why the operator is not ready, while it is not.
     pub unready: Mutex<Option<String>>,
 }
@@ -106,6 +128,7 @@ pub async fn run(
     info!(address = %listener.local_addr()?, "serving /healthz, /readyz and /metrics");
     let webhooks = OptionFuture::from(options.webhooks.clone().map(Webhooks::bind));
     let webhooks = webhooks.await.transpose()?;
+    let intake = OptionFuture::from(options.intake.clone().map(Intake::bind)).await.transpose()?;
 
     let (identity, fence) = (identity(), Fence::default());
     let writer = Writer {
@@ -119,13 +142,16 @@ pub async fn run(
         events: Events::new(writer.clone(), identity.clone()),
         writer,
         metrics: Metrics::default(),
+        health: Health::default(),
+        publisher: options.publish_to.clone().map(Publisher::new),
+        lease_namespace: options.lease_namespace.clone(),
         unready: Mutex::new(Some("starting".into())),
     });
     let mut election = Election::new(client, namespace, identity, options.lease_duration, fence);
     let outcome = tokio::select! {
         () = stop => Ok(()),
         ended = server::serve(listener, context.clone()) => Err(anyhow!("the HTTP server ended: {ended:?}")),
-        error = operate(&context, &options, webhooks.as_ref(), loader, &mut election) => Err(error),
+        error = operate(&context, &options, webhooks.as_ref(), intake.as_ref(), loader, &mut election) => Err(error),
     };
     // The work has been dropped by now. Each step is safe to interrupt, so none is waited for.
     context.events.flush().await;
@@ -139,10 +165,17 @@ async fn operate(
     context: &Arc<Context>,
     options: &Options,
     webhooks: Option<&Webhooks>,
+    intake: Option<&Intake>,
     loader: Loader,
     election: &mut Election,
 ) -> anyhow::Error {
     await_prerequisites(context, options).await;
+    if startup::has_leftover_requests(&context.writer.client, options).await {
+        warn!(
+            "maintenance-request is off, so the requests that it took up are only released when deleted"
+        );
+        context.caches.has_leftover_requests.get_or_init(|| ());
+    }
     let mut tasks = context.caches.watch();
     *context.unready.lock() = Some("reading the cluster and compiling plugins".into());
     tasks.spawn(plugins::keep_loaded(context.clone(), loader, options.plugin_dir.clone()));
@@ -151,6 +184,9 @@ async fn operate(
         context.plugins.settled().await;
         if let Some(webhooks) = webhooks {
             webhooks.ready(|why| *context.unready.lock() = Some(why)).await;
+        }
+        if let Some(intake) = intake {
+            intake.ready(|why| *context.unready.lock() = Some(why)).await;
         }
         *context.unready.lock() = None;
         info!("ready");
@@ -161,6 +197,12 @@ async fn operate(
         context.caches.synced().await;
         let Err(error) = webhooks.serve(context).await;
         error.context("cannot serve the webhooks")
+    };
+    let take_events = async {
+        let Some(intake) = intake else { return std::future::pending().await };
+        context.caches.synced().await;
+        let Err(error) = intake.serve(context).await;
+        error.context("cannot take health events in")
     };
     let take_turns = async {
         context.caches.synced().await;
@@ -178,6 +220,7 @@ async fn operate(
         never = become_ready => never,
         never = take_turns => never,
         error = admit => error,
+        error = take_events => error,
         ended = tasks.join_next() => anyhow!("a background task ended: {ended:?}"),
     }
 }
@@ -203,15 +246,30 @@ async fn lead(context: &Arc<Context>, options: &Options, webhooks: Option<&Webho
             .map(drop)
             .boxed(),
             Controller::StorageNodeOps => work::supervise::<StorageNodeOps>(context).boxed(),
-            // It only changes which WorkerDrains are filed.
-            Controller::WorkerDrain => std::future::ready(()).boxed(),
+            Controller::Quarantine => {
+                join(work::supervise::<QuarantineDrain>(context), health::lead(context))
+                    .map(drop)
+                    .boxed()
+            }
+            Controller::ValidationRequest => {
+                join(work::supervise::<ValidationRequest>(context), validation::welcome(context))
+                    .map(drop)
+                    .boxed()
+            }
+            // These only change what is done by work that runs in any case.
+            Controller::WorkerDrain | Controller::MaintenanceRequest => {
+                std::future::ready(()).boxed()
+            }
         }
     }));
     // Our own holds stop storage whichever controllers are on.
     let storage = join(work::supervise::<WorkerDrain>(context), stewardship::serve(context));
     let registration = OptionFuture::from(webhooks.map(|webhooks| webhooks.register(context)));
     let publishing = plugins::publish(context, options.plugin_dir.as_deref());
-    tokio::join!(requests, storage, registration, publishing);
+    let planned = context.caches.follows_maintenance_requests();
+    let planned =
+        OptionFuture::from(planned.then(|| work::supervise::<MaintenanceRequest>(context)));
+    tokio::join!(requests, planned, storage, registration, publishing);
 }
 
 /// Unique to this process, so that neither a restart nor a second replica inherits a lease.

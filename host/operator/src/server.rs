@@ -29,7 +29,6 @@ async fn readiness(State(context): State<Arc<Context>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(context): State<Arc<Context>>) -> impl IntoResponse {
-    let is_leader = context.writer.fence.is_open();
-    let text = context.metrics.render(is_leader, &context.caches, &context.plugins.current());
+    let text = context.metrics.render(&context);
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }

@@ -5,10 +5,13 @@ use std::{collections::BTreeSet, fmt::Debug};
 use futures::future::try_join_all;
 use haulout_api::{
     maintenance::NodeMaintenance,
+    maintenance_request::MaintenanceRequest,
     migration::StorageMigration,
-    names::{LEASE, SLOTS_MAP, STATE_MAP},
+    names::{LEASE, QUARANTINE_MAP, SLOTS_MAP, STATE_MAP},
     node_drain::NodeDrain,
+    quarantine_drain::QuarantineDrain,
     storage_nodes::{GROUP, StorageCluster, StorageNode, StorageNodeOps, StorageNodeSet},
+    validation::ValidationRequest,
     worker_drain::WorkerDrain,
 };
 use haulout_core::slots::Ledger;
@@ -26,10 +29,14 @@ use crate::{
     Controller, Options,
     api::{self, ApiError},
     effects,
+    observe::{Direct, Filed},
 };
 
 /// An API group, a resource, and the verbs that the operator needs on it.
 type Right = (&'static str, &'static str, &'static [&'static str]);
+
+const VALIDATION_GROUP: &str = "nvsentinel.nvidia.com";
+const REQUEST_GROUP: &str = "nvsentinel.dgxc.nvidia.com";
 
 /// What every replica needs across the cluster.
 const CLUSTER_RIGHTS: [Right; 10] = [
@@ -71,6 +78,30 @@ fn rights_of(controller: Controller) -> &'static [Right] {
             ("", "nodes", &["patch"]),
             ("", "pods/eviction", &["create"]),
         ],
+        Controller::Quarantine => &[
+            (
+                "haulout.dev",
+                "quarantinedrains",
+                &["get", "list", "watch", "create", "patch", "delete"],
+            ),
+            ("haulout.dev", "quarantinedrains/status", &["update"]),
+            ("", "nodes", &["patch"]),
+            ("", "pods/eviction", &["create"]),
+        ],
+        Controller::ValidationRequest => &[
+            (VALIDATION_GROUP, "validationrequests", &["get", "list", "watch", "create", "patch"]),
+            (VALIDATION_GROUP, "validationrequests/status", &["update"]),
+            ("", "nodes", &["patch"]),
+            ("", "nodes/status", &["patch"]),
+            ("resource.k8s.io", "resourceslices", &["list"]),
+        ],
+        Controller::MaintenanceRequest => &[
+            (REQUEST_GROUP, "maintenancerequests", &["get", "list", "watch", "patch"]),
+            (REQUEST_GROUP, "maintenancerequests/status", &["update"]),
+            (REQUEST_GROUP, "maintenancerequests/finalizers", &["update"]),
+            ("", "nodes", &["patch"]),
+            ("", "pods/eviction", &["create"]),
+        ],
         // Its budgets are in the drivers' namespaces, which are known only once those have loaded.
         Controller::WorkerDrain => &[],
         Controller::StorageNodeOps => &[
@@ -78,6 +109,26 @@ fn rights_of(controller: Controller) -> &'static [Right] {
             (GROUP, "storagenodeops/status", &["update"]),
         ],
     }
+}
+
+/// What a controller needs in one namespace, on every object or on the one that is named.
+fn local_right_of(
+    controller: Controller,
+    options: &Options,
+) -> Option<(Right, &str, Option<&'static str>)> {
+    let (own, leases) = (&*options.namespace, &*options.lease_namespace);
+    Some(match controller {
+        Controller::Quarantine => {
+            (("", "configmaps", &["get", "update"]), own, Some(QUARANTINE_MAP))
+        }
+        Controller::ValidationRequest => {
+            (("batch", "jobs", &["get", "list", "watch", "create", "delete"]), own, None)
+        }
+        Controller::MaintenanceRequest => {
+            (("coordination.k8s.io", "leases", &["get", "create", "delete"]), leases, None)
+        }
+        _ => return None,
+    })
 }
 
 /// What it takes to show backends in their vendor's resources.
@@ -118,6 +169,11 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
     for (right, name) in NAMESPACE_RIGHTS {
         reviews.push(missing_verbs(client, right, Some(namespace), name));
     }
+    for (right, namespace, name) in
+        options.controllers.iter().filter_map(|&c| local_right_of(c, options))
+    {
+        reviews.push(missing_verbs(client, right, Some(namespace), name));
+    }
     let mut missing: Vec<String> = try_join_all(reviews).await?.into_iter().flatten().collect();
     let mut seen = BTreeSet::new();
     missing.retain(|right| seen.insert(right.clone()));
@@ -134,6 +190,15 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
     if options.controllers.contains(&Controller::StorageNodeOps) {
         find_crd::<StorageNodeOps>(client).await?;
     }
+    if options.controllers.contains(&Controller::Quarantine) {
+        find_crd::<QuarantineDrain>(client).await?;
+    }
+    if options.controllers.contains(&Controller::ValidationRequest) {
+        find_crd::<ValidationRequest>(client).await?;
+    }
+    if options.controllers.contains(&Controller::MaintenanceRequest) {
+        find_crd::<MaintenanceRequest>(client).await?;
+    }
     if options.controllers.contains(&Controller::NodeDrain) {
         find_crd::<NodeDrain>(client).await?;
         find_crd::<StorageMigration>(client).await?;
@@ -149,6 +214,16 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
         Err(ApiError::NotFound(_)) => Err(Unready::Namespace(namespace.into())),
         Err(error) => Err(error.into()),
     }
+}
+
+/// Whether the MaintenanceRequest controller is off, and we can see requests that it took up.
+pub(crate) async fn has_leftover_requests(client: &Client, options: &Options) -> bool {
+    if options.controllers.contains(&Controller::MaintenanceRequest) {
+        return false;
+    }
+    let direct = Direct { client: client.clone(), namespace: options.namespace.clone() };
+    let requests = direct.if_installed::<Filed<MaintenanceRequest>>().await.unwrap_or_default();
+    requests.iter().flat_map(|filed| &filed.0).any(|request| request.checkpoint().is_some())
 }
 
 async fn find_crd<R>(client: &Client) -> Result<(), Unready>

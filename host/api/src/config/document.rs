@@ -179,7 +179,7 @@ fn without_bom(text: &str) -> &str {
 /// Commenting out all of a section leaves its key with no value, which is fine. Any other key
 /// without a value is refused, by path: an empty `namespaces:` must not come to mean "all".
 fn drop_empty_sections(tree: &mut Value, path: &mut Vec<String>) -> Result<(), Vec<String>> {
-    const SECTIONS: [&str; 11] = [
+    const SECTIONS: [&str; 19] = [
         "plugins",
         "backends",
         "budgets",
@@ -191,6 +191,14 @@ fn drop_empty_sections(tree: &mut Value, path: &mut Vec<String>) -> Result<(), V
         "registry",
         "nodeDrain",
         "timeouts",
+        "quarantine",
+        "circuitBreaker",
+        "drainRules",
+        "nodeConditions",
+        "repairs",
+        "intake",
+        "validation",
+        "providers",
     ];
     let children: Vec<(String, &mut Value)> = match tree {
         Value::Null => return Err(path.clone()),
@@ -224,7 +232,8 @@ fn reword(message: &str) -> String {
         return format!("unknown {noun} {written:?}; {}", suggest(written, &valid));
     }
     let message = message.replace("missing field", "missing key").replace("sequence", "list");
-    let message = message.replace("expected u32", "expected a whole number, without quotes");
+    let whole = "expected a whole number, without quotes";
+    let message = message.replace("expected u32", whole).replace("expected usize", whole);
     match message.split_once("expected struct ") {
         Some((found, _)) => format!("{found}expected a map of keys and values"),
         None if message.ends_with("expected a string") && !message.contains("type: map") => {

@@ -5,10 +5,12 @@ mod ceiling;
 mod document;
 pub mod intake;
 mod plugin;
+pub mod quarantine;
 mod registry;
 mod sandbox;
 mod storage_work;
 mod validate;
+pub mod validation;
 
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +50,10 @@ pub struct Config {
     /// The limits on other work that changes storage.
     #[serde(rename = "storageWork")]
     pub storage_work: StorageWork,
+    /// What is done about faults.
+    pub quarantine: quarantine::Quarantine,
+    /// How nodes are tested.
+    pub validation: validation::Validation,
 }
 
 /// A limit on how many of a group of nodes may be out of service.

@@ -12,6 +12,7 @@ use crate::{
     drain::DrainSettings,
     labels::{Labels, Requirement, Selector, is_key, is_object_name, is_value},
     node_drain,
+    template::Template,
     units::{ByteSize, Duration},
 };
 
@@ -57,7 +58,12 @@ impl At {
         })
     }
 
-    pub fn within<T: PartialOrd + fmt::Display + Copy>(&self, value: T, least: T, most: T) -> Verdict {
+    pub fn within<T: PartialOrd + fmt::Display + Copy>(
+        &self,
+        value: T,
+        least: T,
+        most: T,
+    ) -> Verdict {
         let holds = (least..=most).contains(&value);
         self.require(holds, format!("{value} is out of range; use from {least} to {most}"))
     }
@@ -88,7 +94,28 @@ pub(super) fn config(config: &Config) -> Verdict {
     drain(&root.key("drain"), &config.drain)?;
     node_drain(&root.key("nodeDrain"), &config.node_drain)?;
     storage_work(&root.key("storageWork"), &config.storage_work)?;
+    config.quarantine.validate(&root.key("quarantine"))?;
+    config.validation.validate(&root.key("validation"))?;
     marks(&root.key("cordon"), &config.cordon)
+}
+
+/// Checks the keys `template` and `resource` of an entry.
+pub(super) fn template(at: &At, it: &Template, resource: Option<&str>, inputs: &[&str]) -> Verdict {
+    at.key("resource").require(
+        resource.is_none_or(is_object_name),
+        "give the kind's plural in lowercase, as `kubectl api-resources` lists it",
+    )?;
+    at.key("template").below(it.flaw(inputs).map_or(Ok(()), Err))
+}
+
+/// Checks a name that becomes part of an object's.
+pub(super) fn dns_label(at: &At, name: &str) -> Verdict {
+    at.require(
+        name.len() <= 63 && !name.contains('.') && is_object_name(name),
+        format!(
+            "{name:?} is not valid: use up to 63 lowercase letters and digits, with - between them"
+        ),
+    )
 }
 
 fn node_drain(at: &At, settings: &node_drain::Settings) -> Verdict {
@@ -111,11 +138,11 @@ fn retrying(at: &At, retries: u32, backoff: Duration) -> Verdict {
     at.key("backoff").within(backoff, Duration::from_millis(10), Duration::from_secs(600))
 }
 
-fn timeout(at: &At, time: Duration) -> Verdict {
+pub(super) fn timeout(at: &At, time: Duration) -> Verdict {
     at.within(time, Duration::from_secs(1), Duration::from_secs(30 * 24 * 3600))
 }
 
-fn drain(at: &At, settings: &DrainSettings) -> Verdict {
+pub(super) fn drain(at: &At, settings: &DrainSettings) -> Verdict {
     settings.pod_selector.as_ref().map_or(Ok(()), |pods| selector(&at.key("podSelector"), pods))
 }
 
@@ -286,7 +313,7 @@ fn files_grant(at: &At, grant: &FilesGrant) -> Verdict {
     )
 }
 
-fn selector(at: &At, selector: &Selector) -> Verdict {
+pub(super) fn selector(at: &At, selector: &Selector) -> Verdict {
     labels(&at.key("matchLabels"), &selector.match_labels)?;
     at.key("matchExpressions").each(&selector.match_expressions, |at, requirement| {
         label(at, &requirement.key, "")?;
@@ -296,7 +323,7 @@ fn selector(at: &At, selector: &Selector) -> Verdict {
     })
 }
 
-fn marks(at: &At, marks: &Marks) -> Verdict {
+pub(super) fn marks(at: &At, marks: &Marks) -> Verdict {
     labels(&at.key("labels"), &marks.labels)?;
     at.key("taints").each(&marks.taints, |at, taint| {
         label(at, &taint.key, &taint.value)?;

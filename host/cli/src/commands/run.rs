@@ -1,15 +1,19 @@
 //! `haulout run`
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+};
 
 use anyhow::ensure;
-use haulout_api::{config::suggest, units::Duration};
+use haulout_api::{config::suggest, labels::is_object_name, units::Duration};
+use haulout_health::Destination;
 use haulout_operator::{Controller, Options};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    Verdict, connect::Connection, logging::Logging, policy::PolicyArgs, sandbox::PluginPaths,
-    webhooks::WebhookArgs,
+    Verdict, connect::Connection, intake::IntakeArgs, logging::Logging, policy::PolicyArgs,
+    sandbox::PluginPaths, webhooks::WebhookArgs,
 };
 
 #[derive(clap::Args)]
@@ -34,6 +38,24 @@ pub struct Args {
     logging: Logging,
     #[command(flatten)]
     webhooks: WebhookArgs,
+    #[command(flatten)]
+    intake: IntakeArgs,
+    #[command(flatten)]
+    requests: RequestArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "MaintenanceRequests")]
+struct RequestArgs {
+    /// Publish them to the NVSentinel behind this socket, and not to our own rules. The variable `HEALTH_PUBLISH_TARGET` overrides it
+    #[arg(long, value_name = "PATH")]
+    platform_connector_socket: Option<PathBuf>,
+    /// The token to present there
+    #[arg(long, value_name = "PATH")]
+    platform_connector_token_path: Option<PathBuf>,
+    /// Where their claims and the janitor's locks are [default: the operator's namespace]
+    #[arg(long, value_name = "NAMESPACE")]
+    lease_namespace: Option<String>,
 }
 
 fn controller(name: &str) -> Result<Controller, String> {
@@ -54,6 +76,20 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         (Duration::from_secs(1)..=Duration::from_secs(3600)).contains(&args.lease_duration),
         "--lease-duration must be from 1s to 1h"
     );
+    let RequestArgs {
+        platform_connector_socket: socket,
+        platform_connector_token_path: token,
+        lease_namespace,
+    } = args.requests;
+    ensure!(
+        lease_namespace.as_deref().is_none_or(is_object_name),
+        "--lease-namespace is not a namespace's name"
+    );
+    let (publish_to, intake) = (Destination::from_env(socket, token)?, args.intake.options()?);
+    ensure!(
+        intake.is_none() || !args.disable.contains(&Controller::Quarantine),
+        "nothing would act on health events; drop --disable quarantine, or the --events flags"
+    );
     args.logging.start()?;
     let direct = connection.open().await?;
     let is_on = |(controller, _, by_default): (Controller, &str, bool)| {
@@ -64,6 +100,9 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let interface = if is_in_pod { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
     let loader = args.paths.loader(Some(&direct), args.policy.policy()?)?;
     let options = Options {
+        lease_namespace: lease_namespace.unwrap_or_else(|| direct.namespace.clone()),
+        intake,
+        publish_to,
         namespace: direct.namespace,
         controllers: Controller::ALL.into_iter().filter_map(is_on).collect(),
         plugin_dir: args.paths.plugin_dir,

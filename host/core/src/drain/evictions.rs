@@ -12,7 +12,9 @@ use std::{
 use haulout_api::{drain::UnreachablePods, status::Blocker};
 use jiff::Timestamp;
 
-use super::{Departure, Survey, Tier, pod_blocker};
+use super::{
+    AWAITING_COMPLETION, AWAITING_TIMEOUT, Departure, Reprieve, Survey, Tier, pod_blocker,
+};
 use crate::{
     Effect, Plan, Reading,
     cluster::{DisruptionBudget, Health, Pod, PodPhase, Tenancy, Uid},
@@ -60,6 +62,8 @@ impl Removal {
 pub enum Method {
     /// Through the Eviction API, with this grace period in seconds or else the pod's own.
     Evict(Option<u32>),
+    /// Delete it past any budget, likewise, as a drain rule says to.
+    Delete(Option<u32>),
     /// Delete the object of a pod that is already terminating, without waiting for its kubelet.
     ForceDelete,
 }
@@ -143,6 +147,8 @@ impl Evictions {
                 blockers.push(round.await_termination(pod, grace_ends_at));
             } else if let Some(obstacle) = &departure.obstacle {
                 blockers.push(pod_blocker(pod, &obstacle.reason, &obstacle.message));
+            } else if let Some(reprieve) = &departure.reprieve {
+                blockers.push(round.await_completion(pod, reprieve, departure.is_settled));
             } else if Some(departure.tier) == current {
                 blockers.push(round.evict(pod, departure));
             }
@@ -239,6 +245,33 @@ impl Round<'_> {
             }
             _ => pod_blocker(pod, TERMINATING, "it has yet to stop"),
         }
+    }
+
+    /// A timeout fires whichever tier's turn it is, so that no other pod can put it off.
+    fn await_completion(&mut self, pod: &Arc<Pod>, reprieve: &Reprieve, may_go: bool) -> Blocker {
+        let rule = &reprieve.rule;
+        let Some(until) = reprieve.until else {
+            let message = format!("drain rule {rule} leaves it to finish");
+            return pod_blocker(pod, AWAITING_COMPLETION, &message);
+        };
+        let (scene, attempt) = (self.survey.scene, self.evictions.attempts.get(&pod.uid));
+        if self.plan.is_due(until, self.now)
+            && may_go
+            && attempt.is_none_or(|it| !it.in_flight && self.plan.is_due(it.retry_at, self.now))
+        {
+            let (method, needs) =
+                (Method::Delete(scene.settings.grace_seconds()), Reading::Records);
+            let (node, pod) = (scene.node.name.clone(), pod.clone());
+            self.send(Removal { node, pod, method, needs, budgets: vec![], returns: 0 });
+        }
+        if let Some(Reply::Refused(why) | Reply::Lost(why)) =
+            attempt.and_then(|it| it.reply.as_ref())
+        {
+            return pod_blocker(pod, "DeletionRefused", &format!("deleting it failed: {why}"));
+        }
+        let message =
+            format!("drain rule {rule} leaves it to finish, and deletes it at {until:.0}");
+        pod_blocker(pod, AWAITING_TIMEOUT, &message)
     }
 
     fn await_termination(&mut self, pod: &Arc<Pod>, grace_ends_at: Timestamp) -> Blocker {

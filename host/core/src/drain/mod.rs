@@ -4,11 +4,14 @@
 //! rulings. [`Evictions`] then removes the first tier that is not yet empty.
 
 mod evictions;
+mod patience;
 mod rulings;
 mod survey;
 
 pub(crate) use evictions::TERMINATING;
 pub use evictions::{Evictions, Method, Removal, Reply, forecast};
+pub(crate) use patience::{AWAITING_COMPLETION, AWAITING_TIMEOUT};
+pub use patience::{Patience, Reprieve};
 pub use rulings::{Action, Review, Ruling, Rulings};
 pub(crate) use survey::awaiting_detachment;
 pub use survey::{Departure, Fate, Obstacle, Scene, Survey, Tier};

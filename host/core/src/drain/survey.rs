@@ -3,13 +3,15 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use haulout_api::{
+    config::quarantine::{DrainMode, DrainRule},
     drain::{DrainSettings, UnreachablePods},
+    names::TEST_LABEL,
     status::Blocker,
 };
 use jiff::Timestamp;
 
 use super::{
-    Action, Review, Ruling, Rulings, pod_blocker,
+    Action, Patience, Reprieve, Review, Ruling, Rulings, pod_blocker,
     rulings::{Ruled, UNRULED},
 };
 use crate::{
@@ -19,7 +21,7 @@ use crate::{
     holds::Holds,
     plugin::Question,
     slots::Ledger,
-    text,
+    text, validation,
     work::{Observed, Site},
 };
 
@@ -39,6 +41,8 @@ pub struct Departure {
     pub tier: Tier,
     /// Why it may not be evicted yet.
     pub obstacle: Option<Obstacle>,
+    /// Set if it is left to finish, and not evicted.
+    pub reprieve: Option<Reprieve>,
     /// Whether the policies have ruled on the pod as it is now.
     pub(super) is_settled: bool,
     pub(super) first_seen: Timestamp,
@@ -93,6 +97,8 @@ pub struct Scene<'a> {
     pub keeps_storage_pods: bool,
     /// Whether the node's data is to be moved too.
     pub evacuates: bool,
+    /// The drain rules, for work that a health event began.
+    pub patience: Option<&'a Patience>,
 }
 
 impl<'a> Scene<'a> {
@@ -104,8 +110,18 @@ impl<'a> Scene<'a> {
         reason: &'a str,
     ) -> Self {
         let (Site { node, tenancy }, ledger, plugins) = (site, seen.ledger.ok(), seen.plugins);
-        let (keeps_storage_pods, evacuates) = (false, false);
-        Self { node, tenancy, settings, ledger, reason, plugins, keeps_storage_pods, evacuates }
+        let (keeps_storage_pods, evacuates, patience) = (false, false, None);
+        Self {
+            node,
+            tenancy,
+            settings,
+            ledger,
+            reason,
+            plugins,
+            keeps_storage_pods,
+            evacuates,
+            patience,
+        }
     }
 
     /// The scene as plugins see it, given which of the tenancy's pods leave.
@@ -194,11 +210,36 @@ impl<'a> Survey<'a> {
         {
             return Some("it belongs to a DaemonSet");
         }
+        if self.is_test(pod) {
+            return Some("it is one of the node's validation tests");
+        }
+        if pod.is_finished() && self.scene.patience.is_some() {
+            return Some("it has finished");
+        }
         pod.is_mirror().then_some("it mirrors a static pod")
+    }
+
+    /// Anyone can label a pod, so the label must name a request that holds the node.
+    fn is_test(&self, pod: &Pod) -> bool {
+        pod.labels.get(TEST_LABEL).is_some_and(|uid| {
+            let holds = Holds::of(self.scene.node);
+            let mut owners = holds.iter().flat_map(Holds::all).map(|hold| &hold.owner);
+            owners.any(|owner| owner.kind == validation::KIND && owner.uid == *uid)
+        })
+    }
+
+    /// No rule reaches a driver's pods, which leave on the driver's terms.
+    fn rule_for(&self, pod: &Pod, ruling: &Ruling) -> Option<&'a DrainRule> {
+        self.scene.patience.filter(|_| !ruling.serves_storage)?.rule_for(pod)
     }
 
     fn fate(&self, pod: &Pod, ruled: &Ruled, is_settled: bool) -> Fate {
         let ruling = &ruled.ruling;
+        let rule = self.rule_for(pod, ruling);
+        if let Some(rule) = rule.filter(|rule| rule.mode == DrainMode::Skip) {
+            return Fate::Stays(format!("drain rule {} skips it", rule.name));
+        }
+        let reprieve = self.scene.patience.zip(rule).and_then(|(it, rule)| it.reprieve(rule));
         let obstacle = match &ruling.action {
             Action::Skip(why) => return Fate::Stays(why.clone()),
             _ if ruling.serves_storage && self.scene.keeps_storage_pods => {
@@ -218,7 +259,13 @@ impl<'a> Survey<'a> {
             order: ruling.order.unwrap_or(0),
             daemon: pod.daemon_set().is_some(),
         };
-        Fate::Leaves(Departure { tier, obstacle, is_settled, first_seen: ruled.first_seen })
+        Fate::Leaves(Departure {
+            tier,
+            obstacle,
+            reprieve,
+            is_settled,
+            first_seen: ruled.first_seen,
+        })
     }
 
     /// A vendor's operator may tend its pods as a DaemonSet does, and would answer each eviction with
@@ -231,13 +278,16 @@ impl<'a> Survey<'a> {
 
     /// What evicting a pod would destroy without anyone having agreed to it.
     fn loss(&self, pod: &Pod, ruling: &Ruling) -> Option<Obstacle> {
+        let before_cordon = self.scene.patience.is_none_or(|patience| !patience.is_urgent);
         let refuse = |reason: &str, message: String| {
-            Some(Obstacle { reason: reason.into(), message, before_cordon: true })
+            Some(Obstacle { reason: reason.into(), message, before_cordon })
         };
+        // Whoever wrote a rule for a pod has said how it is to go.
+        let (settings, has_rule) = (self.scene.settings, self.rule_for(pod, ruling).is_some());
         let may_abandon =
-            self.scene.settings.evict_unmanaged_pods.unwrap_or(ruling.waives_unmanaged);
+            has_rule || settings.evict_unmanaged_pods.unwrap_or(ruling.waives_unmanaged);
         let may_erase =
-            self.scene.settings.delete_empty_dir_data.unwrap_or(ruling.waives_empty_dir);
+            has_rule || settings.delete_empty_dir_data.unwrap_or(ruling.waives_empty_dir);
         let unmanaged_fix =
             "remove it yourself, or allow it with drain.evictUnmanagedPods (--force)";
         if pod.is_finished() || ruling.serves_storage {

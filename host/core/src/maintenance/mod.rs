@@ -13,6 +13,7 @@ mod tests;
 pub mod vetting;
 
 use haulout_api::{
+    config::Marks,
     drain::DrainSettings,
     maintenance::{Milestone, NodeMaintenance, NodeMaintenanceStatus, Phase},
 };
@@ -21,6 +22,7 @@ pub use step::step;
 
 use crate::{
     budgets::{Arrival, Waiter},
+    drain::Patience,
     holds::Owner,
     work::{Filing, Standing},
 };
@@ -51,6 +53,31 @@ pub struct Request {
     pub is_withdrawn: bool,
     /// Its stored status.
     pub status: Option<NodeMaintenanceStatus>,
+    /// How it differs from a NodeMaintenance, if it is other work that drains in the same way.
+    pub terms: Terms,
+}
+
+/// What the work that a health event begins adds to a NodeMaintenance.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Terms {
+    pub(crate) reach: Reach,
+    /// What its hold asks for besides. The hold follows changes in it.
+    pub(crate) marks: Option<Marks>,
+    pub(crate) patience: Option<Patience>,
+    /// The tests to pass on the way back. Without this, `validation.beforeRelease` decides.
+    pub(crate) tests: Option<Vec<String>>,
+    /// What to do about a failure.
+    pub(crate) advice: Option<String>,
+}
+
+/// How far a request goes once it has passed preflight and has its slot.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// It holds the node, with no cordon.
+    Hold,
+    Cordon,
+    #[default]
+    Drain,
 }
 
 impl Request {
@@ -71,6 +98,7 @@ impl Request {
             is_protected,
             is_withdrawn,
             status: resource.status.clone(),
+            terms: Terms::default(),
         }
     }
 

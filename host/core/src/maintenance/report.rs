@@ -6,7 +6,7 @@ use haulout_api::{
 };
 use jiff::Timestamp;
 
-use super::Request;
+use super::{Reach, Request};
 use crate::{
     holds::Holds,
     preflight::whole_seconds,
@@ -21,7 +21,8 @@ pub fn must_store(stored: Option<&NodeMaintenanceStatus>, next: &NodeMaintenance
         let verdict = |status: &NodeMaintenanceStatus| status.preflight.as_ref().map(|p| p.verdict);
         (stored.phase, &stored.reason, &stored.node_uid, &stored.deadline, verdict(stored))
             != (next.phase, &next.reason, &next.node_uid, &next.deadline, verdict(next))
-            || stored.observed_generation != next.observed_generation
+            || (stored.observed_generation, &stored.validation)
+                != (next.observed_generation, &next.validation)
             || (stored.had_storage_pod, &stored.backends, &stored.evacuation, &stored.released_at)
                 != (next.had_storage_pod, &next.backends, &next.evacuation, &next.released_at)
     })
@@ -57,6 +58,13 @@ pub(super) fn complete(
     let waiting = tidy_blockers(&mut status.blockers, seen.memory.setback.as_ref(), ["Node", node]);
     let waiting = waiting.map(|names| format!("waiting for {names}"));
     match status.phase {
+        Phase::Pending
+            if is_reached(Milestone::Cordoned, &status, request, seen)
+                && request.terms.reach != Reach::Drain =>
+        {
+            status.message =
+                waiting.unwrap_or_else(|| format!("node {node} is held, and its pods stay"));
+        }
         Phase::Pending => {
             status.message = waiting.unwrap_or_else(|| "running preflight checks".into());
         }

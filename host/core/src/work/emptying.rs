@@ -30,6 +30,7 @@ impl<'a> Turn<'a> {
         Scene {
             keeps_storage_pods: self.keeps_storage_pods,
             evacuates: self.evacuates,
+            patience: self.patience,
             ..Scene::of(site, self.seen, self.settings, self.reason)
         }
     }

@@ -5,6 +5,7 @@ mod backends;
 mod effort;
 mod emptying;
 mod itinerary;
+mod objects;
 mod observed;
 mod release;
 mod report;
@@ -13,6 +14,7 @@ mod stopping;
 
 use haulout_api::{drain::DrainSettings, names::FINALIZER, status::ObjectMeta};
 use jiff::Timestamp;
+pub use objects::{Address, Objects};
 pub use observed::{Memory, NodeMemory, Observed, Setback, Site};
 pub use release::{abandon, sweep};
 pub use report::Notice;
@@ -24,13 +26,17 @@ pub(crate) use self::{
     effort::{Fault, backoff, working},
     itinerary::CLAIM_KIND,
     release::unreadable_holds,
-    report::{DEADLINE_EXCEEDED, DRAINING, PAUSED, awaited, new_waits, tidy_blockers},
+    report::{
+        DEADLINE_EXCEEDED, DRAINING, PAUSED, TESTING, awaited, new_waits, set_condition,
+        tidy_blockers,
+    },
     restart::new_restart,
 };
 use crate::{
     Effect, Plan, Reading,
     budgets::{Arrival, Waiter},
     cluster::Uid,
+    drain::Patience,
     holds::Owner,
 };
 
@@ -79,9 +85,18 @@ impl Filing {
                 created_at: meta.creation_timestamp.as_ref().map_or(Timestamp::MAX, |t| t.0),
                 sequence: sequence.or_else(version).unwrap_or_default(),
             },
-            is_protected: meta.finalizers.iter().flatten().any(|name| name == FINALIZER),
+            is_protected: meta.finalizers.iter().flatten().any(|name| name == finalizer(kind)),
             is_withdrawn: meta.deletion_timestamp.is_some(),
         }
+    }
+}
+
+/// The finalizer that keeps a request of this kind in place. A vendor's kind has its vendor's.
+pub fn finalizer(kind: &str) -> &'static str {
+    match kind {
+        crate::maintenance_request::KIND => haulout_api::maintenance_request::FINALIZER,
+        crate::validation::KIND => haulout_api::validation::FINALIZER,
+        _ => FINALIZER,
     }
 }
 
@@ -107,14 +122,16 @@ pub(crate) struct Turn<'a> {
     pub keeps_storage_pods: bool,
     /// Whether the node's data is to be moved too.
     pub evacuates: bool,
+    /// The drain rules, for work that a health event began.
+    pub patience: Option<&'a Patience>,
     pub plan: Plan,
 }
 
 impl<'a> Turn<'a> {
     pub fn new(owner: &'a Owner, seen: Observed<'a>, now: Timestamp) -> Self {
         let (reason, settings, plan) = ("", &seen.config.drain, Plan::default());
-        let (keeps_storage_pods, evacuates) = (false, false);
-        Self { owner, seen, now, reason, settings, keeps_storage_pods, evacuates, plan }
+        let (keeps_storage_pods, evacuates, patience) = (false, false, None);
+        Self { owner, seen, now, reason, settings, keeps_storage_pods, evacuates, patience, plan }
     }
 
     pub fn confirm(&self, needed: Reading) -> Result<(), Unsure> {

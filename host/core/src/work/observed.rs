@@ -8,14 +8,17 @@ use std::{
 use haulout_api::config::Config;
 use jiff::Timestamp;
 
+use super::Objects;
 use crate::{
     Reading, Unreadable,
     budgets::Fleet,
     cluster::{Claims, Node, Tenancy},
     drain::{Evictions, Rulings},
+    maintenance_request::Outbox,
     preflight::{Checks, Run},
     slots::Ledger,
     storage::{Backend, Dealings, Routes},
+    validation::Readiness,
 };
 
 /// Everything that a step may look at.
@@ -70,6 +73,10 @@ pub struct Memory {
     pub storage: Dealings,
     /// Where the policies let the data on each backend go.
     pub routes: BTreeMap<String, Routes>,
+    /// The objects that the work names.
+    pub objects: Objects,
+    /// What has come of a request's health event.
+    pub outbox: Outbox,
     /// When the API server itself last showed us the nodes.
     pub confirmed_at: Option<Timestamp>,
     /// The call that has been failing, if one has.
@@ -85,6 +92,8 @@ pub struct NodeMemory {
     pub rulings: Rulings,
     /// The removals that have been tried.
     pub evictions: Evictions,
+    /// Whether it meets the criteria for being tested.
+    pub readiness: Option<Readiness>,
 }
 
 impl Memory {

@@ -1,9 +1,14 @@
 //! How work says what it waits for, in its status and in Events.
 
-use haulout_api::status::Blocker;
+use haulout_api::status::{Blocker, Condition};
+use jiff::Timestamp;
 
 use super::{CLAIM_KIND, RECOVERING, STOPPING, Setback};
-use crate::{drain::TERMINATING, text};
+use crate::{
+    drain::{AWAITING_COMPLETION, AWAITING_TIMEOUT, TERMINATING},
+    preflight::whole_seconds,
+    text,
+};
 
 const MAX_BLOCKERS: usize = 100;
 const MAX_TERMINATING: usize = 10;
@@ -13,10 +18,15 @@ const READ_FAILED: &str = "ReadFailed";
 pub(crate) const DRAINING: &str = "Draining";
 /// The reason given while work that a user has paused does not begin.
 pub(crate) const PAUSED: &str = "Paused";
+/// The reason given while a node's tests run, or wait for their turn.
+pub(crate) const TESTING: &str = "Testing";
 /// The reason of work that ran out of time.
 pub(crate) const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 /// The waits that are no cause for a warning.
-const ROUTINE: [&str; 12] = [
+const ROUTINE: [&str; 15] = [
+    TESTING,
+    AWAITING_COMPLETION,
+    AWAITING_TIMEOUT,
     STOPPING,
     "NodeNotReady",
     PAUSED,
@@ -43,6 +53,16 @@ pub struct Notice {
 }
 
 impl Notice {
+    /// News that needs no action.
+    pub fn normal(reason: &str, message: impl Into<String>) -> Self {
+        Self { is_warning: false, reason: reason.into(), message: message.into() }
+    }
+
+    /// News that may need some.
+    pub fn warning(reason: &str, message: impl Into<String>) -> Self {
+        Self { is_warning: true, ..Self::normal(reason, message) }
+    }
+
     /// The Event on an object whose status another controller writes.
     pub fn yielding_to(rival: &str) -> Self {
         let message = format!("{rival} writes its status, so Haulout leaves it alone");
@@ -70,6 +90,32 @@ pub(crate) fn new_waits(known: &[Blocker], blockers: &[Blocker]) -> Vec<Notice> 
         }
     });
     notices.collect()
+}
+
+/// Sets a condition, keeping its time unless its truth changes. `None` is `Unknown`.
+pub(crate) fn set_condition(
+    conditions: &mut Vec<Condition>,
+    (type_, truth): (&str, Option<bool>),
+    (reason, message): (&str, &str),
+    generation: Option<i64>,
+    now: Timestamp,
+) {
+    let status = truth.map_or("Unknown", |truth| if truth { "True" } else { "False" });
+    let mut condition = Condition {
+        type_: type_.into(),
+        status: status.into(),
+        reason: reason.into(),
+        message: text::line(message),
+        last_transition_time: whole_seconds(now),
+        observed_generation: generation,
+    };
+    let Some(old) = conditions.iter_mut().find(|old| old.type_ == type_) else {
+        return conditions.push(condition);
+    };
+    if old.status == status {
+        condition.last_transition_time = old.last_transition_time.clone();
+    }
+    *old = condition;
 }
 
 /// The things waited for, by name.

@@ -1,5 +1,6 @@
 //! Prometheus metrics.
 
+mod health;
 mod storage;
 
 use std::{fmt::Display, time::Duration};
@@ -22,8 +23,8 @@ use prometheus_client::{
     registry::{Registry, Unit},
 };
 
-use self::storage::StorageMetrics;
-use crate::{observe::Caches, plugins::PluginSet};
+use self::{health::HealthMetrics, storage::StorageMetrics};
+use crate::run::Context;
 
 type Label = (&'static str, String);
 
@@ -39,6 +40,8 @@ pub struct Metrics {
     /// Zero until a certificate is served.
     certificate_expiry: Gauge,
     storage: StorageMetrics,
+    pub(crate) health: HealthMetrics,
+    pub(crate) intake: haulout_health::Metrics,
 }
 
 impl Default for Metrics {
@@ -54,6 +57,8 @@ impl Default for Metrics {
             admissions: by_result(&["allowed", "denied"]),
             certificate_expiry: Gauge::default(),
             storage: StorageMetrics::default(),
+            health: HealthMetrics::default(),
+            intake: haulout_health::Metrics::default(),
         }
     }
 }
@@ -125,7 +130,27 @@ impl Metrics {
     }
 
     /// Everything, in the `OpenMetrics` text format.
-    pub(crate) fn render(&self, is_leader: bool, caches: &Caches, plugins: &PluginSet) -> String {
+    pub(crate) fn render(&self, context: &Context) -> String {
+        let (caches, plugins, mut all) =
+            (&context.caches, context.plugins.current(), Registry::default());
+        self.register_own(all.sub_registry_with_prefix("haulout"), context);
+        self.intake.register(&mut all);
+        let journal = context.health.breaker.journal(&caches.journal());
+        self.health.register_breaker(
+            &mut all,
+            caches,
+            &journal,
+            &plugins.config().quarantine.circuit_breaker,
+        );
+        let mut text = String::new();
+        // Writing to a `String` cannot fail.
+        let _ = encode(&mut text, &all);
+        text
+    }
+
+    fn register_own(&self, all: &mut Registry, context: &Context) {
+        let (caches, plugins) = (&context.caches, &*context.plugins.current());
+        let is_leader = context.writer.fence.is_open();
         let gauge = |value: usize| {
             let gauge: Gauge = Gauge::default();
             gauge.set(saturated(value));
@@ -152,14 +177,14 @@ impl Metrics {
         let ledger =
             caches.slots().and_then(|slots| slots.value.0.clone().ok()).unwrap_or_default();
 
-        let mut all = Registry::with_prefix("haulout");
         all.register("leader", "Whether this replica leads", gauge(is_leader.into()));
         let refused = gauge(plugins.refusal.is_some().into());
         all.register("config_refused", "Whether the latest configuration was refused", refused);
         all.register("node_maintenances", "NodeMaintenances by phase", by_phase);
         all.register("node_maintenance_state", "Where each NodeMaintenance stands", states);
         all.register("slots", "Nodes that have a slot", gauge(node_slots(&ledger).count()));
-        self.storage.register(&mut all, caches, plugins, &ledger);
+        self.storage.register(all, caches, plugins, &ledger);
+        health::register_work(all, caches);
         all.register("evictions", "Calls to remove a pod", self.evictions.clone());
         all.register(
             "api_errors",
@@ -192,10 +217,6 @@ impl Metrics {
                 self.certificate_expiry.clone(),
             );
         }
-        let mut text = String::new();
-        // Writing to a `String` cannot fail.
-        let _ = encode(&mut text, &all);
-        text
     }
 }
 

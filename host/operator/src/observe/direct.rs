@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use haulout_api::{
+    maintenance_request::MaintenanceRequest,
     migration::StorageMigration,
-    names::{SLOTS_MAP, WORKER_LABEL},
+    names::{QUARANTINE_MAP, SLOTS_MAP, WORKER_LABEL},
     node_drain::NodeDrain,
+    quarantine_drain::QuarantineDrain,
     storage_nodes::StorageNodeOps,
     worker_drain::WorkerDrain,
 };
@@ -20,7 +22,9 @@ use kube::{
     api::{GetParams, ListParams},
 };
 
-use super::{DaemonSet, Filed, Folder, Request, Slim, Slots, Versioned, worker_limits};
+use super::{
+    DaemonSet, Filed, Folder, Request, Slim, Slots, StoredJournal, Versioned, worker_limits,
+};
 use crate::api::{self, ApiError};
 
 /// Reads objects as they are now.
@@ -63,6 +67,12 @@ impl Direct {
             .map(Versioned::of))
     }
 
+    /// The circuit breaker.
+    pub async fn journal(&self) -> Result<Option<Versioned<StoredJournal>>, ApiError> {
+        let found = api::call(self.in_namespace(&self.namespace).get_opt(QUARANTINE_MAP)).await?;
+        Ok(found.map(Versioned::of))
+    }
+
     /// The ConfigMaps in the operator's namespace.
     pub async fn folders(&self) -> Result<Vec<Arc<Folder>>, ApiError> {
         list(self.in_namespace(&self.namespace), ListParams::default(), |_| true).await
@@ -98,7 +108,8 @@ impl Direct {
         Ok(api::call(Api::all(self.client.clone()).get_opt(node)).await?.map(Arc::new))
     }
 
-    async fn if_installed<T: Slim>(&self) -> Result<Vec<Arc<T>>, ApiError> {
+    /// Every object of a kind. There are none if its CRD is not installed.
+    pub async fn if_installed<T: Slim>(&self) -> Result<Vec<Arc<T>>, ApiError> {
         match list(Api::all(self.client.clone()), ListParams::default(), |_| true).await {
             Err(ApiError::NotFound(_)) => Ok(Vec::new()),
             listed => listed,
@@ -133,7 +144,13 @@ impl Direct {
         let (workers, operations, clusters) =
             tokio::join!(self.worker_drains(), self.operations(), self.if_installed());
         let (workers, operations) = (workers.unwrap_or_default(), operations.unwrap_or_default());
+        let (faulty, planned) = tokio::join!(
+            self.if_installed::<Filed<QuarantineDrain>>(),
+            self.if_installed::<Filed<MaintenanceRequest>>()
+        );
+        let (faulty, planned) = (faulty.unwrap_or_default(), planned.unwrap_or_default());
         let standings = (Filed::standings(&requests).chain(Filed::standings(drains)))
+            .chain(Filed::standings(&faulty).chain(Filed::standings(&planned)))
             .chain(Filed::standings(&workers))
             .chain(Filed::standings(&operations));
         let worker_limits =

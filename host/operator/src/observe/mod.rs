@@ -3,6 +3,7 @@
 mod cache;
 mod direct;
 mod filed;
+mod journal;
 mod mirrored;
 mod single;
 mod slim;
@@ -10,17 +11,20 @@ mod topics;
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Arc, Weak},
+    sync::{Arc, OnceLock, Weak},
 };
 
 pub use cache::{Address, Cache, Slim, Versioned};
 pub use direct::Direct;
 pub use filed::{Filed, Request};
 use haulout_api::{
+    maintenance_request::MaintenanceRequest,
     migration::StorageMigration,
-    names::SLOTS_MAP,
+    names::{QUARANTINE_MAP, SLOTS_MAP},
     node_drain::NodeDrain,
+    quarantine_drain::QuarantineDrain,
     storage_nodes::{StorageCluster, StorageNode, StorageNodeOps, StorageNodeSet},
+    validation::ValidationRequest,
     worker_drain::WorkerDrain,
 };
 use haulout_core::{
@@ -30,6 +34,7 @@ use haulout_core::{
     work::Standing,
 };
 use haulout_runtime::Collection;
+pub use journal::StoredJournal;
 use kube::{
     Api, Client,
     api::{ApiResource, DynamicObject},
@@ -60,6 +65,12 @@ pub(crate) struct Caches {
     pub drains: Cache<Filed<NodeDrain>>,
     pub migrations: Cache<Filed<StorageMigration>>,
     pub operations: Cache<Filed<StorageNodeOps>>,
+    pub quarantine_drains: Cache<Filed<QuarantineDrain>>,
+    pub validations: Cache<Filed<ValidationRequest>>,
+    pub maintenance_requests: Cache<Filed<MaintenanceRequest>>,
+    /// Set if their controller is off, but some that it took up are left to be released.
+    pub has_leftover_requests: OnceLock<()>,
+    journal: Cache<StoredJournal>,
     pub clusters: Cache<Mirrored<StorageCluster>>,
     sets: Cache<Mirrored<StorageNodeSet>>,
     storage_nodes: Cache<Mirrored<StorageNode>>,
@@ -92,6 +103,11 @@ impl Caches {
             worker_drains: Cache::default(),
             controllers,
             operations: Cache::default(),
+            quarantine_drains: Cache::default(),
+            validations: Cache::default(),
+            maintenance_requests: Cache::default(),
+            has_leftover_requests: OnceLock::new(),
+            journal: Cache::default(),
             clusters: Cache::default(),
             sets: Cache::default(),
             storage_nodes: Cache::default(),
@@ -109,6 +125,10 @@ impl Caches {
 
     pub fn serves(&self, controller: Controller) -> bool {
         self.controllers.contains(&controller)
+    }
+
+    pub fn follows_maintenance_requests(&self) -> bool {
+        self.serves(Controller::MaintenanceRequest) || self.has_leftover_requests.get().is_some()
     }
 
     /// Whether backends are shown in their vendor's resources.
@@ -134,6 +154,15 @@ impl Caches {
             tasks.spawn(self.watch_all(&self.drains, ""));
             tasks.spawn(self.watch_all(&self.migrations, ""));
         }
+        if self.serves(Controller::Quarantine) {
+            tasks.spawn(self.watch_all(&self.quarantine_drains, ""));
+        }
+        if self.serves(Controller::ValidationRequest) {
+            tasks.spawn(self.watch_all(&self.validations, ""));
+        }
+        if self.follows_maintenance_requests() {
+            tasks.spawn(self.watch_all(&self.maintenance_requests, ""));
+        }
         tasks.spawn(self.watch_all(&self.nodes, ""));
         tasks.spawn(self.watch_all(&self.pods, "spec.nodeName!="));
         tasks.spawn(self.watch_all(&self.attachments, ""));
@@ -141,10 +170,17 @@ impl Caches {
         tasks.spawn(self.watch_all(&self.daemon_sets, ""));
         tasks.spawn(self.watch_all(&self.claims, ""));
         let maps = || Api::namespaced(client.clone(), namespace);
-        let named =
-            |test: &str| Config::default().fields(&format!("metadata.name{test}{SLOTS_MAP}"));
-        tasks.spawn(self.slots.watch(maps(), named("="), self.topics.clone()));
-        tasks.spawn(self.folders.watch(maps(), named("!="), self.topics.clone()));
+        let named = |name: &str| Config::default().fields(&format!("metadata.name={name}"));
+        let others = format!("metadata.name!={SLOTS_MAP},metadata.name!={QUARANTINE_MAP}");
+        tasks.spawn(self.slots.watch(maps(), named(SLOTS_MAP), self.topics.clone()));
+        tasks.spawn(self.folders.watch(
+            maps(),
+            Config::default().fields(&others),
+            self.topics.clone(),
+        ));
+        if self.serves(Controller::Quarantine) {
+            tasks.spawn(self.journal.watch(maps(), named(QUARANTINE_MAP), self.topics.clone()));
+        }
         tasks
     }
 
@@ -164,6 +200,15 @@ impl Caches {
         }
         if self.serves(Controller::StorageNodeOps) {
             self.operations.synced().await;
+        }
+        if self.serves(Controller::Quarantine) {
+            tokio::join!(self.quarantine_drains.synced(), self.journal.synced());
+        }
+        if self.serves(Controller::ValidationRequest) {
+            self.validations.synced().await;
+        }
+        if self.follows_maintenance_requests() {
+            self.maintenance_requests.synced().await;
         }
         if self.mirrors() {
             tokio::join!(self.clusters.synced(), self.sets.synced(), self.storage_nodes.synced());
@@ -186,6 +231,13 @@ impl Caches {
         self.slots.get(&self.direct.namespace, SLOTS_MAP)
     }
 
+    pub fn journal(&self) -> Arc<StoredJournal> {
+        self.journal
+            .get(&self.direct.namespace, QUARANTINE_MAP)
+            .map(|it| it.value)
+            .unwrap_or_default()
+    }
+
     pub fn fleet(&self) -> Arc<Fleet> {
         let (changes, built) = &mut *self.fleet.lock();
         if !changes.take().is_empty() {
@@ -203,7 +255,9 @@ impl Caches {
         drains: &[Arc<Filed<NodeDrain>>],
     ) -> Fleet {
         let (workers, operations) = (self.worker_drains.all(), self.operations.all());
+        let (faulty, planned) = (self.quarantine_drains.all(), self.maintenance_requests.all());
         let standings = (Filed::standings(requests).chain(Filed::standings(drains)))
+            .chain(Filed::standings(&faulty).chain(Filed::standings(&planned)))
             .chain(Filed::standings(&workers))
             .chain(Filed::standings(&operations));
         let worker_limits = self.mirrors().then(|| worker_limits(&self.clusters.all()));

@@ -7,16 +7,18 @@ use std::{
 
 use bytes::Bytes;
 use haulout_api::{
-    config::Taint,
+    config::{Taint, quarantine::ConditionStatus},
     labels::{Labels, Selector},
     names::{HOLDS_ANNOTATION, MAY_BE_US, PLUGIN_LABEL, RELAXED_FOR_ANNOTATION, WORKER_LABEL},
 };
 use haulout_core::{
     Unreadable,
     cluster::{
-        Attachment, Claim, Controller, DisruptionBudget, Guard, Health, Node, NodeTaint, Pod,
-        PodPhase,
+        Attachment, Claim, Controller, DisruptionBudget, Guard, Health, Node, NodeCondition,
+        NodeTaint, Pod, PodPhase,
     },
+    holds::{Holds, Owner},
+    quarantine,
     slots::Ledger,
 };
 use haulout_runtime::Collection;
@@ -63,6 +65,7 @@ impl Slim for Node {
             Some("Unknown") => Health::Unreachable,
             _ => Health::NotReady,
         };
+        let conditions = status.conditions.iter().flatten().map(condition).collect();
         let cordoners: Vec<Option<&str>> = (meta.managed_fields.iter().flatten())
             .filter(|entry| {
                 entry
@@ -106,6 +109,7 @@ impl Slim for Node {
             unschedulable: spec.unschedulable == Some(true),
             cordoned_by_other,
             health,
+            conditions,
             remainder: BuildHasherDefault::<DefaultHasher>::new().hash_one(remainder),
         }
     }
@@ -115,13 +119,35 @@ impl Slim for Node {
             return Vec::new();
         }
         let mut topics = Vec::from(collections::<Self::Raw>(address));
-        topics.push(Topic::Node(address[2].clone()));
+        topics.extend([Topic::Node, Topic::Health].map(|topic| topic(address[2].clone())));
         let [before, after] =
             [old, new].map(|node| node.map(|n| (&n.uid, &n.labels, n.is_unavailable())));
         topics.extend((before != after).then_some(Topic::Fleet));
         let [before, after] = [old, new].map(|node| node?.annotations.get(HOLDS_ANNOTATION));
-        topics.extend((before != after).then_some(Topic::Owners));
+        let has_news = before != after && old.map(requesters) != new.map(requesters);
+        topics.extend(has_news.then_some(Topic::Owners));
         topics
+    }
+}
+
+/// The requests that hold a node. Its faults are none, so a burst of them wakes no supervisor.
+fn requesters(node: &Node) -> Vec<Owner> {
+    let holds = Holds::of(node);
+    let owners = holds.iter().flat_map(Holds::all).map(|hold| &hold.owner);
+    owners.filter(|owner| owner.kind != quarantine::KIND).cloned().collect()
+}
+
+fn condition(raw: &core::NodeCondition) -> NodeCondition {
+    NodeCondition {
+        type_: raw.type_.clone(),
+        status: match raw.status.as_str() {
+            "True" => ConditionStatus::True,
+            "False" => ConditionStatus::False,
+            _ => ConditionStatus::Unknown,
+        },
+        reason: raw.reason.clone().unwrap_or_default(),
+        message: raw.message.clone().unwrap_or_default(),
+        since: raw.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default(),
     }
 }
 

@@ -15,6 +15,11 @@ use tokio::sync::Notify;
 pub enum Topic {
     /// A node, its pods or its attachments.
     Node(String),
+    /// A Node itself, or the work that its faults or its tests have begun. Whoever subscribes to
+    /// [`Topic::ANY_HEALTH`] hears of each.
+    Health(String),
+    /// The ConfigMap of the circuit breaker.
+    Journal,
     /// The disruption budgets, DaemonSets or claims in a namespace.
     Namespace(String),
     /// Any claim.
@@ -37,6 +42,11 @@ pub enum Topic {
     Collection(Collection),
 }
 
+impl Topic {
+    /// Stands for [`Topic::Health`] of every node.
+    pub const ANY_HEALTH: Self = Self::Health(String::new());
+}
+
 /// Delivers topics to inboxes.
 #[derive(Debug, Clone, Default)]
 pub struct Topics(Arc<Mutex<Board>>);
@@ -53,7 +63,9 @@ impl Topics {
     pub fn publish(&self, topics: impl IntoIterator<Item = Topic>) {
         let Board { subscribers, unread, .. } = &mut *self.0.lock();
         for topic in topics {
-            for (id, bell) in subscribers.get(&topic).into_iter().flatten() {
+            let family =
+                if matches!(topic, Topic::Health(_)) { &Topic::ANY_HEALTH } else { &topic };
+            for (id, bell) in subscribers.get(family).into_iter().flatten() {
                 unread.entry(*id).or_default().insert(topic.clone());
                 bell.notify_one();
             }

@@ -4,13 +4,12 @@ use std::{path::Path, time::Duration};
 
 use haulout_api::names::{CONFIG_KEY, CONFIG_MAP, STATE_MAP};
 use haulout_core::work::Notice;
-use k8s_openapi::api::core::v1::ObjectReference;
 use tracing::warn;
 
 use super::{Inventory, Listing, inventory::INVENTORY_KEY};
 use crate::{
     api::ApiError,
-    effects,
+    effects, events,
     observe::{Folder, Slim, Topic},
     run::Context,
 };
@@ -49,14 +48,7 @@ async fn publish_once(context: &Context, plugin_dir: Option<&Path>) -> Result<()
     );
 
     let record = |about: &Folder, is_warning, reason: &str, message| {
-        let regarding = ObjectReference {
-            api_version: Some("v1".into()),
-            kind: Some("ConfigMap".into()),
-            namespace: Some(namespace.into()),
-            name: Some(about.name.clone()),
-            uid: Some(about.uid.clone()),
-            ..ObjectReference::default()
-        };
+        let regarding = events::reference("ConfigMap", Some(namespace), &about.name, &about.uid);
         context.events.record(regarding, &Notice { is_warning, reason: reason.into(), message });
     };
     let stored = Vec::from_iter(stored.map(|stored| stored.value));

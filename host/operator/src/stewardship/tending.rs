@@ -12,7 +12,6 @@ use haulout_core::{
     worker_drain::{self, Chore, Knowledge, Post},
 };
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep_until},
@@ -23,6 +22,7 @@ use super::{RETRY, chores};
 use crate::{
     Controller,
     api::ApiError,
+    events,
     observe::{Inbox, Topic},
     run::Context,
 };
@@ -193,13 +193,7 @@ impl Steward<'_> {
         }
         self.context.metrics.api_call_failed();
         if *times == report_at {
-            let regarding = ObjectReference {
-                api_version: Some("v1".into()),
-                kind: Some("Node".into()),
-                name: Some(node.name.clone()),
-                uid: Some(node.uid.clone()),
-                ..ObjectReference::default()
-            };
+            let regarding = events::reference("Node", None, &node.name, &node.uid);
             let message = format!(
                 "cannot keep its WorkerDrain or its storage pods' budget up to date: {why}"
             );

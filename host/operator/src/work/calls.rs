@@ -3,12 +3,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use haulout_api::config::Workflow;
+use haulout_api::{config::Workflow, health::HealthEvent};
 use haulout_core::{
     Effect,
+    cluster::Node,
     drain::{Removal, Reply, Review, Ruling},
     plugin::Answer,
     preflight::Run,
+    quarantine::Verdict,
     storage::{self, Failure, FailureKind, Inquiry, Progress, Route, Vetting},
     work::Memory,
 };
@@ -19,6 +21,7 @@ use tracing::{Instrument, debug, warn};
 
 use crate::{
     api::ApiError,
+    health,
     observe::{ReadWatch, Topic},
     run::Context,
 };
@@ -44,6 +47,8 @@ enum Finished {
     Vetting(Vetting),
     Routes(Arc<Inquiry>, Vec<Answer<Vec<Route>>>),
     Drive(storage::Call, Result<Progress, Failure>),
+    Verdict(Arc<Node>, u64, Verdict),
+    Delivery(String, Option<String>),
 }
 
 impl Calls {
@@ -137,8 +142,26 @@ impl Calls {
                     Finished::Drive(call, outcome)
                 });
             }
+            other => return self.start_for_event(other),
+        }
+        None
+    }
+
+    fn start_for_event(&mut self, effect: Effect) -> Option<Effect> {
+        let (context, workflow) = (self.context.clone(), self.workflow);
+        match effect {
+            Effect::Judge(node, event) => self.spawn(async move {
+                let plugins = context.plugins.current();
+                let verdict = health::judge(&context, &plugins, workflow, &node, &event).await;
+                Finished::Verdict(node, plugins.revision, verdict)
+            }),
+            Effect::Publish(event, key) => self.spawn(async move {
+                let failure = publish(&context, *event, &key).await.err();
+                Finished::Delivery(key, failure)
+            }),
             other => return Some(other),
         }
+        self.memory.outbox.began();
         None
     }
 
@@ -195,6 +218,10 @@ impl Calls {
                 debug!(call = call.key(), ?outcome, "called a driver");
                 self.memory.storage.finished(call, outcome, now);
             }
+            Ok(Finished::Verdict(node, plugins, verdict)) => {
+                self.memory.outbox.judged(node, plugins, verdict, now)
+            }
+            Ok(Finished::Delivery(key, failure)) => self.memory.outbox.published(key, failure, now),
             Err(error) => {
                 warn!(%error, "a call crashed; starting again from stored state");
                 (self.memory, self.running) = Default::default();
@@ -219,4 +246,16 @@ async fn drive(context: &Context, call: &storage::Call) -> Result<Progress, Fail
         return Err(Failure { kind: FailureKind::Unavailable, message });
     }
     context.plugins.current().act(call, &context.metrics).await
+}
+
+/// So is an event.
+async fn publish(context: &Context, event: HealthEvent, key: &str) -> Result<(), String> {
+    let publisher = context.publisher.as_ref().ok_or(
+        "it is for NVSentinel, and the operator is no longer told where that is; restore \
+         --platform-connector-socket or HEALTH_PUBLISH_TARGET",
+    )?;
+    if !context.writer.fence.is_open() {
+        return Err(ApiError::NotLeader.to_string());
+    }
+    publisher.publish(&[event], key).await.map_err(|error| error.to_string())
 }

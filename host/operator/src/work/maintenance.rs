@@ -5,8 +5,8 @@ use haulout_api::{
     maintenance::{NodeMaintenance, NodeMaintenanceStatus, Phase},
 };
 use haulout_core::{
-    maintenance,
-    work::{Notice, Observed, Standing, Step},
+    maintenance, validation,
+    work::{Address, Notice, Objects, Observed, Standing, Step},
 };
 use jiff::Timestamp;
 use kube::{Api, Client};
@@ -15,6 +15,7 @@ use super::{Peers, Work};
 use crate::{
     Metrics,
     observe::{Cache, Caches, Filed, Request},
+    run::Context,
 };
 
 impl Request for NodeMaintenance {
@@ -54,6 +55,10 @@ impl Work for NodeMaintenance {
 
     fn moves_data(&self) -> bool {
         self.spec.evacuate
+    }
+
+    fn wanted_objects(&self, _: &Context, _: &Objects) -> Vec<Address> {
+        Vec::from_iter(self.status.as_ref().and_then(validation::awaited))
     }
 
     fn step(&self, seen: Observed, _: Peers, now: Timestamp) -> Step<Self::Status> {

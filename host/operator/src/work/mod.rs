@@ -1,11 +1,15 @@
 //! The controllers. Each is the same machine, run for another kind: one task for each request.
 
 mod calls;
+mod lookups;
 mod maintenance;
+mod maintenance_request;
 mod migration;
 mod node_drain;
 mod node_ops;
+mod quarantine_drain;
 mod records;
+mod validation;
 mod worker;
 mod worker_drain;
 
@@ -19,7 +23,7 @@ use haulout_api::config::Workflow;
 use haulout_core::{
     cluster::Uid,
     holds::{Holds, Owner},
-    work::{Notice, Observed, Step},
+    work::{Address, Notice, Objects, Observed, Step},
 };
 use jiff::Timestamp;
 use tokio::task::{Id, JoinSet};
@@ -60,6 +64,15 @@ pub(crate) trait Work: Request {
         false
     }
 
+    /// The objects to read before a step, given those that have been read for it so far.
+    fn wanted_objects(&self, _context: &Context, _read: &Objects) -> Vec<Address> {
+        Vec::new()
+    }
+    /// Whether its nodes are being tested, so that its steps need their readiness, and are woken by
+    /// changes in those objects.
+    fn tests_nodes(&self) -> bool {
+        false
+    }
     fn step(&self, seen: Observed, peers: Peers, now: Timestamp) -> Step<Self::Status>;
 
     /// Whether `next` must be stored before the effects that come with it.

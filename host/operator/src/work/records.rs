@@ -19,6 +19,7 @@ use crate::{
     api::ApiError,
     observe::{Caches, Filed, Slots, Versioned},
     plugins::PluginSet,
+    run::Context,
 };
 
 /// The objects that a worker writes, as it last read or wrote them.
@@ -36,6 +37,7 @@ type Drains = Vec<Arc<Filed<NodeDrain>>>;
 #[derive(Clone, Copy)]
 pub(crate) struct Peers<'a> {
     pub caches: &'a Caches,
+    pub context: &'a Context,
     listed: Option<&'a Drains>,
 }
 
@@ -51,8 +53,8 @@ impl<W: Work> Records<W> {
         Self { request: None, nodes: Vec::new(), slots: None, drains: None }
     }
 
-    pub fn peers<'a>(&'a self, caches: &'a Caches) -> Peers<'a> {
-        Peers { caches, listed: self.drains.as_ref() }
+    pub fn peers<'a>(&'a self, context: &'a Context) -> Peers<'a> {
+        Peers { caches: &context.caches, context, listed: self.drains.as_ref() }
     }
 
     pub fn node(&self, name: &str) -> Option<&Versioned<Node>> {

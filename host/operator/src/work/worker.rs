@@ -6,12 +6,13 @@ use std::{
     time::Duration,
 };
 
+use haulout_api::names::FINALIZER;
 use haulout_core::{
     Effect, Plan, Reading,
     cluster::Claims,
     holds::Owner,
     text,
-    work::{self, Filing, Notice, Observed, Setback, Site, Step},
+    work::{self, Address, Filing, Notice, Observed, Setback, Site, Step},
 };
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -20,11 +21,12 @@ use tracing::{debug, warn};
 use super::{
     Work,
     calls::Calls,
+    lookups::Lookups,
     records::{Records, observed},
 };
 use crate::{
     api::ApiError,
-    observe::{self, Inbox, Topic},
+    observe::{self, Filed, Inbox, Topic},
     run::Context,
 };
 
@@ -43,6 +45,7 @@ pub(super) struct Worker<W: Work> {
     nodes: BTreeSet<String>,
     inbox: Inbox,
     calls: Calls,
+    lookups: Lookups,
     /// The records as last read or written. The caches may not have caught up with them.
     records: Records<W>,
     /// Kept between steps, so that they are gathered again only when one has changed.
@@ -72,6 +75,7 @@ impl<W: Work> Worker<W> {
             owner,
             nodes,
             records: Records::new(),
+            lookups: Lookups::default(),
             claims: None,
             is_gone: false,
             next_news_at: Instant::now(),
@@ -141,6 +145,10 @@ impl<W: Work> Worker<W> {
         if let Some(again) = self.take_in_request(reading) {
             return Ok(Next::Step(again));
         }
+        if let Some(Filed(Ok(request))) = self.records.request.as_ref().map(|filed| &*filed.value) {
+            self.lookups.refresh(&self.context, request, &sites, &mut self.calls.memory).await;
+        }
+
         let (plugins, slots) = (self.context.plugins.current(), self.records.slots.as_ref());
         let seen = observed(reading, &sites, slots, &fleet, &plugins, &self.calls.memory);
         let moves_data = self.resource().is_some_and(W::moves_data);
@@ -191,7 +199,7 @@ impl<W: Work> Worker<W> {
     fn decide(&self, seen: Observed, now: Timestamp) -> Step<W::Status> {
         let plan = match self.resource() {
             Some(resource) if resource.rival().is_none() => {
-                return resource.step(seen, self.records.peers(&self.context.caches), now);
+                return resource.step(seen, self.records.peers(&self.context), now);
             }
             Some(resource) if resource.meta().deletion_timestamp.is_none() => Plan::default(),
             _ => work::sweep(&self.owner, seen, now),
@@ -211,7 +219,7 @@ impl<W: Work> Worker<W> {
         topics.extend(self.nodes.iter().cloned().map(Topic::Node));
         let namespaces = sites.iter().flat_map(|site| observe::namespaces(&site.tenancy.pods));
         topics.extend(namespaces.map(Topic::Namespace));
-        topics.extend(self.claims.is_some().then_some(Topic::Claims));
+        topics.extend(self.lookups.topics().chain(self.claims.is_some().then_some(Topic::Claims)));
         if is_pending {
             topics.extend(W::AWAITS.iter().cloned());
             topics.extend(self.calls.topics().cloned().chain([Topic::Fleet]));
@@ -255,7 +263,12 @@ impl<W: Work> Worker<W> {
 
     /// Performs an effect that is no call. Returns what comes next, if that is not to wait.
     async fn perform(&mut self, effect: Effect) -> Result<Option<Next>, ApiError> {
-        let is_protected = |resource: &W| Filing::of("", resource.meta(), None).is_protected;
+        // A finalizer that we share with a vendor is that vendor's while its controller has the request.
+        let kind = &self.owner.kind;
+        let is_protected = |resource: &W| {
+            Filing::of(kind, resource.meta(), None).is_protected
+                && (resource.rival().is_none() || work::finalizer(kind) == FINALIZER)
+        };
         match effect {
             Effect::Read(reading) => Ok(Some(Next::Step(reading))),
             // While another finalizer keeps it, there may be a last status to store.
@@ -286,8 +299,16 @@ impl<W: Work> Worker<W> {
                 self.calls.memory.confirmed_at = Some(Timestamp::now());
             }
             // The watch on NodeDrains tells of these, and until then a step would only repeat them.
-            (Effect::File(drain), _) => return writer.file(&drain).await.map(|()| None),
+            (Effect::File(drain), _) => return writer.file(&*drain).await.map(|()| None),
             (Effect::Amend(amendment), _) => return writer.amend(amendment).await.map(|()| None),
+            (Effect::Create(address, object), _) => {
+                let outcome = writer.create(&address, object).await;
+                return Ok(Some(self.note_object(address, true, outcome)));
+            }
+            (Effect::Delete(address, uid), _) => {
+                let outcome = writer.delete(&address, uid).await;
+                return Ok(Some(self.note_object(address, false, outcome)));
+            }
             (Effect::Protect, Some(resource)) => {
                 self.records.request = Some(writer.set_finalizer(resource, true).await?);
             }
@@ -311,6 +332,21 @@ impl<W: Work> Worker<W> {
             }
         }
         Ok(Some(Next::Step(Reading::Cached)))
+    }
+
+    /// The workflow reports such a failure itself, and says when to try again.
+    fn note_object(
+        &mut self,
+        address: Address,
+        is_creation: bool,
+        outcome: Result<(), ApiError>,
+    ) -> Next {
+        let failure = outcome.err().map(|error| error.to_string());
+        if failure.is_some() {
+            self.context.metrics.api_call_failed();
+        }
+        self.calls.memory.objects.wrote(address, is_creation, failure, Timestamp::now());
+        Next::Step(Reading::Cached)
     }
 
     async fn wait(&mut self, until: Option<Instant>) {

@@ -2,7 +2,7 @@
 
 use haulout_api::status::PreflightVerdict;
 
-use super::{Outcome, Work};
+use super::{Outcome, Reach, Work};
 use crate::{
     Effect,
     cluster::Node,
@@ -22,9 +22,17 @@ impl<'a> Work<'a> {
                 return Ok(());
             }
         };
-        let Some(admission) = self.turn.preflight(&[site], self.status.preflight.as_ref()) else {
-            return Ok(());
+        let previous = self.status.preflight.as_ref();
+        let admission = if self.request.terms.reach == Reach::Drain {
+            self.turn.preflight(&[site], previous)
+        } else {
+            self.turn.preflight_storage(
+                site,
+                |pod| pod.daemon_set().is_none() && !pod.is_mirror(),
+                previous,
+            )
         };
+        let Some(admission) = admission else { return Ok(()) };
         let mut blockers = admission.blockers.clone();
         if self.request.evacuate && blockers.is_empty() {
             let Some(obstacles) = self.vet_evacuation(site) else { return Ok(()) };
@@ -51,7 +59,7 @@ impl<'a> Work<'a> {
             if !self.claim_slot(&site.node)
                 && let Some(holds) = vacancy
             {
-                self.turn.plan.effects.push(Effect::WriteNode(holds.place(self.turn.hold())));
+                self.turn.plan.effects.push(Effect::WriteNode(holds.place(self.hold())));
             }
         }
         self.status.preflight = Some(report);

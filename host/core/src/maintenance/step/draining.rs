@@ -2,13 +2,14 @@
 
 use haulout_api::{
     maintenance::{Milestone, Phase},
-    status::{MicroTime, Progress},
+    status::{Blocker, MicroTime, Progress},
 };
 use jiff::Timestamp;
 
 use super::{Outcome, Work};
 use crate::{
     Plan, Reading,
+    drain::{AWAITING_COMPLETION, AWAITING_TIMEOUT},
     effect::after,
     preflight::whole_micros,
     text,
@@ -94,6 +95,7 @@ impl<'a> Work<'a> {
 
     /// Fails a drain that is out of time. It keeps its hold and its slot, and forces nothing.
     pub(super) fn enforce_deadline(&mut self) {
+        self.extend_deadline();
         let deadline =
             self.status.deadline.as_ref().filter(|_| self.status.phase == Phase::Draining);
         if deadline.is_some_and(|deadline| self.turn.is_due(deadline.0)) {
@@ -105,13 +107,25 @@ impl<'a> Work<'a> {
         }
     }
 
+    /// While a drain rule says to wait for a pod, half of the time allowed always remains.
+    fn extend_deadline(&mut self) {
+        let is_ruled =
+            |it: &Blocker| [AWAITING_COMPLETION, AWAITING_TIMEOUT].contains(&&*it.reason);
+        if let Some((deadline, allowed)) =
+            self.status.deadline.as_ref().zip(self.turn.settings.time_allowed())
+            && self.status.blockers.iter().any(is_ruled)
+            && self.turn.is_due(deadline.0.checked_sub(allowed.get() / 2).unwrap_or(deadline.0))
+        {
+            self.status.deadline = self.deadline_from(whole_micros(self.turn.now).0);
+        }
+    }
+
     pub(super) fn fail(&mut self, reason: &str, cause: &str) {
         self.turn.plan = Plan::default();
         (self.status.phase, self.status.reason) = (Phase::Failed, Some(reason.into()));
-        self.status.message = format!(
-            "{cause}; the node stays cordoned: clear that and run `haulout drain {} --retry`, or \
-             release it",
-            self.request.node_name
-        );
+        let retry =
+            format!("run `haulout drain {} --retry`, or release it", self.request.node_name);
+        let advice = self.request.terms.advice.as_ref().unwrap_or(&retry);
+        self.status.message = format!("{cause}; the node stays cordoned: clear that and {advice}");
     }
 }

@@ -105,6 +105,9 @@ impl Work<'_> {
         if let Some(blocker) = self.await_start(site) {
             return Ok(Some(vec![blocker]));
         }
+        if let Err(wait) = self.await_validation(&site.node) {
+            return Ok(Some(wait.map_or(known, |blocker| vec![blocker])));
+        }
         match self.turn.lift(&site.node) {
             Ok(false) => return Ok(Some(Vec::new())),
             Err(fault) if self.status.has_reached(Milestone::Cordoned) => {

@@ -5,6 +5,7 @@ mod draining;
 mod ending;
 mod evacuating;
 mod stopping;
+mod validating;
 
 use evacuating::EVACUATION_FAILED;
 use haulout_api::{
@@ -13,10 +14,10 @@ use haulout_api::{
 };
 use jiff::Timestamp;
 
-use super::{Request, report};
+use super::{Reach, Request, report};
 use crate::{
     Effect, Reading,
-    holds::Holds,
+    holds::{Hold, Holds},
     work::{DEADLINE_EXCEEDED, Observed, Site, Step, Turn, Unsure, unreadable_holds},
 };
 
@@ -31,7 +32,13 @@ pub fn step(request: &Request, seen: Observed, now: Timestamp) -> Step<NodeMaint
         request,
         site: seen.site(&request.node_name),
         status: request.status.clone().unwrap_or_default(),
-        turn: Turn { reason, settings, evacuates, ..turn },
+        turn: Turn {
+            reason,
+            settings,
+            evacuates,
+            patience: request.terms.patience.as_ref(),
+            ..turn
+        },
     };
     let outcome = if request.is_withdrawn { work.restore() } else { work.advance() };
     if let Err(unsure) = outcome {
@@ -88,8 +95,15 @@ impl<'a> Work<'a> {
             (Ok(holds), None, false) => return self.qualify(site, Some(holds)),
             // Someone deleted the annotation. The node is out regardless, so it is recorded again.
             (Ok(holds), None, true) => {
-                self.turn.plan.effects.push(Effect::WriteNode(holds.place(self.turn.hold())));
+                self.turn.plan.effects.push(Effect::WriteNode(holds.place(self.hold())));
                 return self.turn.confirm(Reading::Records);
+            }
+            (Ok(holds), Some(hold), _)
+                if self.request.terms.marks.is_some() && hold.marks != self.hold().marks =>
+            {
+                let revised = Hold { marks: self.hold().marks, ..hold.clone() };
+                self.turn.plan.effects.push(Effect::WriteNode(holds.revise(revised)));
+                return Ok(());
             }
             (Ok(_), Some(_), _) | (Err(_), _, true) => {}
         }
@@ -102,6 +116,7 @@ impl<'a> Work<'a> {
         }
         match self.status.phase {
             Phase::Pending if !self.status.has_passed_preflight() => self.qualify(site, None),
+            Phase::Pending if self.request.terms.reach != Reach::Drain => Ok(()),
             Phase::Pending => {
                 self.start_draining();
                 self.drain(site)
@@ -109,6 +124,18 @@ impl<'a> Work<'a> {
             Phase::Draining | Phase::Drained => self.drain(site),
             Phase::Failed | Phase::Restoring | Phase::Overridden => Ok(()),
         }
+    }
+
+    fn hold(&self) -> Hold {
+        let (terms, mut hold) = (&self.request.terms, self.turn.hold());
+        if terms.reach == Reach::Hold {
+            (hold.cordon, hold.marks) = Default::default();
+        }
+        if let Some(more) = terms.marks.clone() {
+            hold.marks.taints.extend(more.taints);
+            hold.marks.labels.extend(more.labels);
+        }
+        hold
     }
 
     fn take_up_edit(&mut self) {

@@ -109,7 +109,7 @@ impl<'a> Work<'a> {
         }))
     }
 
-    fn own_hold(&self, node: &Node) -> Option<Hold> {
+    pub(super) fn own_hold(&self, node: &Node) -> Option<Hold> {
         Holds::of(node).ok()?.get(self.turn.owner).filter(|hold| !hold.overridden).cloned()
     }
 

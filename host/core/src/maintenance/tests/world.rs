@@ -129,7 +129,12 @@ impl World {
             | Effect::Route(_) => {
                 panic!("there is no backend")
             }
-            Effect::File(_) | Effect::Amend(_) => panic!("only a migration has NodeDrains"),
+            Effect::File(_)
+            | Effect::Amend(_)
+            | Effect::Create(..)
+            | Effect::Delete(..)
+            | Effect::Judge(..)
+            | Effect::Publish(..) => panic!("that is for other work"),
             Effect::WriteSlots(ledger) => {
                 self.ledger = ledger;
                 if self.ledger.slot_of(&owner("a")).is_some() { "claim" } else { "unclaim" }.into()

@@ -1,0 +1,138 @@
+//! What outlasts a node's faults: the circuit breaker, and the receipts of batches.
+//!
+//! While a node has faults, its own record says when the breaker counted it, so a cordon takes no
+//! second write. That moves here before the record is removed.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use haulout_api::config::quarantine::CircuitBreaker;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Faults;
+use crate::{
+    cluster::Node,
+    effect::after,
+    versioned::{self, Unreadable},
+};
+
+/// Several times as long as a publisher retries by default.
+const RECEIPT_LIFE: Duration = Duration::from_mins(30);
+const MAX_RECEIPTS: usize = 4096;
+const GPU_LABEL: &str = "nvidia.com/gpu.present";
+
+/// The record in the quarantine ConfigMap.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Journal {
+    /// When the breaker tripped, unless it is closed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tripped_at: Option<Timestamp>,
+    /// When it was last reset. No earlier cordon counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reset_at: Option<Timestamp>,
+    /// When each node was last cordoned for a fault.
+    cordons: BTreeMap<String, Timestamp>,
+    receipts: BTreeMap<String, Timestamp>,
+}
+
+impl Journal {
+    /// The key of the record.
+    pub const KEY: &str = "journal.json";
+    /// The key that people read and write, which is [`Self::TRIPPED`] or [`Self::CLOSED`].
+    pub const STATUS_KEY: &str = "status";
+    /// Faults are stored, and not acted on.
+    pub const TRIPPED: &str = "TRIPPED";
+    /// Faults are acted on.
+    pub const CLOSED: &str = "CLOSED";
+
+    /// Reads a stored journal.
+    pub fn decode(json: &str) -> Result<Self, Unreadable> {
+        versioned::decode(json)
+    }
+
+    /// The keys and values in which it is stored.
+    pub fn encode(&self) -> [(&'static str, String); 2] {
+        let status = if self.tripped_at.is_some() { Self::TRIPPED } else { Self::CLOSED };
+        [(Self::STATUS_KEY, status.into()), (Self::KEY, versioned::encode(self))]
+    }
+
+    /// Follows a person who has changed the status that goes with the `stored` journal.
+    pub fn obey(&mut self, stored: &Self, says_tripped: bool, now: Timestamp) {
+        match (stored.tripped_at, says_tripped) {
+            (None, true) => drop(self.tripped_at.get_or_insert(now)),
+            (Some(at), false) if self.tripped_at == Some(at) => {
+                (self.tripped_at, self.reset_at) = (None, Some(now));
+                self.cordons.clear();
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes in what a node's own record says.
+    pub fn absorb(&mut self, node: &str, faults: &Faults) {
+        if let Some(at) = faults.counted_at.filter(|at| Some(*at) > self.reset_at) {
+            let known = self.cordons.entry(node.into()).or_insert(at);
+            *known = at.max(*known);
+        }
+        if faults.is_spent() {
+            self.receipts.extend(faults.receipts.clone());
+        }
+    }
+
+    /// Counts a cordon. The one that reaches the threshold goes ahead, and trips the breaker.
+    pub fn count(
+        &mut self,
+        node: &str,
+        settings: &CircuitBreaker,
+        threshold: usize,
+        now: Timestamp,
+    ) {
+        self.cordons.insert(node.into(), now);
+        self.assess(settings, threshold, now);
+    }
+
+    /// Forgets what is too old to matter, and trips the breaker if the rest reaches the threshold.
+    pub fn assess(&mut self, settings: &CircuitBreaker, threshold: usize, now: Timestamp) {
+        self.prune(settings, now);
+        if settings.enabled && self.cordons.len() >= threshold {
+            self.tripped_at.get_or_insert(now);
+        }
+    }
+
+    /// Forgets what is too old to matter.
+    pub fn prune(&mut self, settings: &CircuitBreaker, now: Timestamp) {
+        self.cordons.retain(|_, at| now < after(*at, settings.duration.get()));
+        self.receipts.retain(|_, at| now < after(*at, RECEIPT_LIFE));
+        keep_latest(&mut self.receipts, MAX_RECEIPTS);
+    }
+
+    /// How many nodes count now.
+    pub fn in_window(&self, settings: &CircuitBreaker, now: Timestamp) -> usize {
+        self.cordons.values().filter(|at| now < after(**at, settings.duration.get())).count()
+    }
+
+    /// Whether a batch with this receipt has been taken in.
+    pub fn has_receipt(&self, receipt: &str) -> bool {
+        self.receipts.contains_key(receipt)
+    }
+}
+
+/// How many nodes trip the breaker.
+pub fn threshold(settings: &CircuitBreaker, nodes: &[Arc<Node>]) -> usize {
+    let is_counted = |node: &&Arc<Node>| match &settings.node_selector {
+        Some(selector) => selector.matches(&node.labels),
+        None => node.labels.get(GPU_LABEL).is_some_and(|value| value == "true"),
+    };
+    let population = Some(nodes.iter().filter(is_counted).count()).filter(|count| *count > 0);
+    let share = (population.unwrap_or(nodes.len()) * settings.percentage).div_ceil(100).max(1);
+    if settings.max_nodes == 0 { share } else { share.min(settings.max_nodes) }
+}
+
+pub(super) fn keep_latest(receipts: &mut BTreeMap<String, Timestamp>, most: usize) {
+    if receipts.len() > most {
+        let mut all = Vec::from_iter(std::mem::take(receipts));
+        all.sort_by_key(|(_, at)| std::cmp::Reverse(*at));
+        receipts.extend(all.into_iter().take(most));
+    }
+}

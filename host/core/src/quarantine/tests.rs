@@ -1,0 +1,1 @@
+//! Faults from their event to their recovery, on one node.

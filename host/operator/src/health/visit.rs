@@ -1,0 +1,289 @@
+//! One update of one node's faults, repeated until it lands on the node as it is.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use haulout_api::{config::Workflow, health::HealthEvent, names::FAULTS_ANNOTATION};
+use haulout_core::{
+    cluster::Node,
+    holds::NodeEdit,
+    quarantine::{Actions, Faults, Verdict, describe},
+    work::Notice,
+};
+use jiff::Timestamp;
+use tokio::time::{sleep, timeout};
+
+use super::{Refusal, digest};
+use crate::{api::ApiError, events, observe::Versioned, plugins::PluginSet, run::Context};
+
+const TRIES: u32 = 8;
+/// A slow rule must not keep an event from being stored. It is asked again afterwards.
+const RULES_PATIENCE: Duration = Duration::from_secs(3);
+
+/// What a visit is to do, besides bringing the node's hold in line with its faults.
+#[derive(Default)]
+pub(super) struct Errand {
+    /// New events, in order.
+    pub events: Vec<HealthEvent>,
+    pub receipt: Option<String>,
+    /// Whether a publisher will take success to mean stored, so that no cache may say it already is.
+    pub is_owed_an_answer: bool,
+    /// What the rules now say of faults that they could not judge before.
+    pub retrials: Vec<(HealthEvent, Verdict)>,
+    /// A record to remove if the node still has it, as the journal has taken it over.
+    pub archived: Option<Faults>,
+}
+
+struct Visit<'a> {
+    context: &'a Context,
+    plugins: Arc<PluginSet>,
+    errand: Errand,
+    /// By the index of the event.
+    verdicts: BTreeMap<usize, Verdict>,
+    /// Whether the breaker has let the node through. It is not asked again after a conflict.
+    has_passed: bool,
+    may_enforce: bool,
+}
+
+/// The outcome of an errand on one reading of the node.
+struct Draft {
+    faults: Faults,
+    edit: NodeEdit,
+    is_enforced: bool,
+    notices: Vec<Notice>,
+    /// The Events that stand for the events on which nothing is done, by the index of each.
+    dismissals: Vec<(usize, Notice)>,
+}
+
+pub(super) async fn read(context: &Context, name: &str) -> Result<Versioned<Node>, Refusal> {
+    let _turn = context.health.traffic.turn().await;
+    let found = context.caches.direct.get(name).await.map_err(|error| unavailable(name, &error))?;
+    found.ok_or_else(|| {
+        Refusal::UnknownNode(format!(
+            "there is no node {name}; check the name with `kubectl get nodes`"
+        ))
+    })
+}
+
+fn unavailable(node: &str, error: &ApiError) -> Refusal {
+    Refusal::Unavailable(format!(
+        "the faults of node {node} cannot be stored now; try again: {error}"
+    ))
+}
+
+/// Returns the node and its faults as they are afterwards.
+pub(super) async fn visit(
+    context: &Context,
+    name: &str,
+    errand: Errand,
+) -> Result<(Arc<Node>, Faults), Refusal> {
+    let _desk = context.health.traffic.desk(name).await;
+    let (plugins, verdicts) = (context.plugins.current(), BTreeMap::new());
+    let mut visit =
+        Visit { context, plugins, errand, verdicts, has_passed: false, may_enforce: true };
+    let (mut cached, mut failures) = (context.caches.nodes.get("", name), 0);
+    loop {
+        let is_cached = cached.is_some();
+        let node = match cached.take() {
+            Some(node) => node,
+            None => read(context, name).await?,
+        };
+        let draft = match visit.draft(&node.value).await {
+            Err(_) if is_cached => continue,
+            draft => draft?,
+        };
+        if draft.edit == NodeEdit::keeping(&node.value) {
+            if is_cached && visit.errand.is_owed_an_answer {
+                continue;
+            }
+            return visit.conclude(node.value, draft).await;
+        }
+        let writer =
+            if draft.is_enforced { context.writer.clone() } else { context.writer.unfenced() };
+        let turn = context.health.traffic.turn().await;
+        let error = match writer.edit_node(&node, draft.edit.clone()).await {
+            Ok(written) => return visit.conclude(written.value, draft).await,
+            Err(error) => error,
+        };
+        drop(turn);
+        failures += 1;
+        match &error {
+            // Whatever keeps the cordon from being written, the fault may still be stored.
+            ApiError::NotLeader | ApiError::Refused(_)
+                if draft.is_enforced && !visit.errand.events.is_empty() =>
+            {
+                visit.may_enforce = false;
+            }
+            error if error.is_stale() && failures < TRIES => {
+                sleep(Duration::from_millis((1 << failures) - 2)).await
+            }
+            ApiError::Unanswered(_) if failures < 2 => {}
+            error => return Err(unavailable(name, error)),
+        }
+    }
+}
+
+impl Visit<'_> {
+    async fn draft(&mut self, node: &Arc<Node>) -> Result<Draft, Refusal> {
+        let stored = Faults::of(node).map_err(|fault| {
+            let name = &node.name;
+            Refusal::Unavailable(format!(
+                "the annotation {FAULTS_ANNOTATION} of node {name} {fault}; restore or remove it"
+            ))
+        })?;
+        let is_archived = self.errand.archived.as_ref() == Some(&stored);
+        let faults = if is_archived { Faults::default() } else { stored.clone() };
+        let (edit, notices, dismissals) = Default::default();
+        let mut draft = Draft { faults, edit, is_enforced: false, notices, dismissals };
+        self.retry(&mut draft);
+        let receipt = self.errand.receipt.clone();
+        if !receipt.as_ref().is_some_and(|it| self.is_replay(it, &stored)) {
+            self.take_in(node, &mut draft).await?;
+            if let Some(receipt) = receipt.filter(|_| draft.faults != stored) {
+                draft.faults.note_receipt(&receipt, Timestamp::now());
+            }
+        }
+        self.enforce(node, &mut draft);
+        Ok(draft)
+    }
+
+    fn is_replay(&self, receipt: &str, stored: &Faults) -> bool {
+        stored.has_receipt(receipt)
+            || self.context.health.recalls(receipt)
+            || self.context.caches.journal().journal.has_receipt(receipt)
+    }
+
+    fn retry(&self, draft: &mut Draft) {
+        for (event, verdict) in &self.errand.retrials {
+            let mut open = draft.faults.open.iter();
+            let Some(index) = open.position(|it| it.failure.is_some() && it.event == *event) else {
+                continue;
+            };
+            let fault = &draft.faults.open[index];
+            if fault.failure != verdict.failure {
+                let is_dismissed = fault.pending.is_empty() && fault.enforced.is_empty();
+                let dismissal = verdict.dismissal(event, false).filter(|_| is_dismissed);
+                draft.notices.extend(failure_notice(event, verdict).or(dismissal));
+            }
+            draft.faults.judge(index, verdict.clone());
+        }
+    }
+
+    async fn take_in(&mut self, node: &Arc<Node>, draft: &mut Draft) -> Result<(), Refusal> {
+        let settings = &self.plugins.config().quarantine;
+        for (index, event) in self.errand.events.iter().enumerate() {
+            if event.is_healthy && event.is_executable() {
+                draft.faults.clear(event);
+                continue;
+            }
+            if draft.faults.is_repeat(event) {
+                continue;
+            }
+            let verdict = match self.verdicts.get(&index) {
+                Some(verdict) => verdict.clone(),
+                None => judge(self.context, &self.plugins, node, event).await,
+            };
+            self.verdicts.insert(index, verdict.clone());
+            if let Some(dismissal) = verdict.dismissal(event, settings.dry_run) {
+                draft.dismissals.push((index, dismissal));
+                continue;
+            }
+            draft.notices.extend(failure_notice(event, &verdict));
+            let added =
+                draft.faults.add(event, verdict, settings.max_open_faults, Timestamp::now());
+            added.map_err(|full| Refusal::Full(format!("node {} {full}", node.name)))?;
+        }
+        Ok(())
+    }
+
+    fn enforce(&mut self, node: &Node, draft: &mut Draft) {
+        let (context, settings) = (self.context, &self.plugins.config().quarantine);
+        let breaker = &context.health.breaker;
+        // Without a configuration, the defaults could drain what the real one would not.
+        if self.may_enforce && self.plugins.document.is_some() && breaker.is_ours() {
+            let has_passed = &mut self.has_passed;
+            let pass = |passage| {
+                *has_passed = *has_passed
+                    || breaker.admit(context, &node.name, passage, &settings.circuit_breaker);
+                *has_passed
+            };
+            match draft.faults.enforce(node, settings, pass, Timestamp::now()) {
+                Ok((edit, notices)) => {
+                    (draft.edit, draft.is_enforced) = (edit, true);
+                    return draft.notices.extend(notices);
+                }
+                Err(blocker) => {
+                    super::tending::complain(context, node, &blocker.reason, &blocker.message)
+                }
+            }
+        }
+        draft.edit = draft.faults.store(node, NodeEdit::keeping(node));
+    }
+
+    async fn conclude(self, node: Arc<Node>, draft: Draft) -> Result<(Arc<Node>, Faults), Refusal> {
+        let Context { health, events, metrics, .. } = self.context;
+        let regarding = || events::reference("Node", None, &node.name, &node.uid);
+        for notice in &draft.notices {
+            events.record_own(regarding(), notice, health.traffic.clone().lull());
+        }
+        for (index, dismissal) in &draft.dismissals {
+            let HealthEvent {
+                agent,
+                check_name,
+                entities_impacted,
+                error_code,
+                is_fatal,
+                is_healthy,
+                ..
+            } = &self.errand.events[*index];
+            let facts = (
+                &node.uid,
+                &dismissal.reason,
+                agent,
+                check_name,
+                entities_impacted,
+                error_code,
+                is_fatal,
+                is_healthy,
+            );
+            let digest = digest(&format!("{facts:?}"));
+            if !health.recalls(&digest) {
+                events
+                    .store(regarding(), dismissal)
+                    .await
+                    .map_err(|error| unavailable(&node.name, &error))?;
+                health.remember(digest);
+                let matches = self.verdicts.get(index).into_iter().flat_map(|it| &it.matches);
+                metrics.health.rehearsed(&Actions::of(matches).verbs());
+            }
+        }
+        if let Some(receipt) = self.errand.receipt {
+            health.remember(receipt);
+        }
+        Ok((node, draft.faults))
+    }
+}
+
+async fn judge(
+    context: &Context,
+    plugins: &PluginSet,
+    node: &Arc<Node>,
+    event: &HealthEvent,
+) -> Verdict {
+    if !Verdict::is_needed(event) {
+        return Verdict::default();
+    }
+    let verdict = super::judge(context, plugins, Workflow::Quarantine, node, event);
+    timeout(RULES_PATIENCE, verdict).await.unwrap_or_else(|_| Verdict {
+        failure: Some("the rules have yet to answer".into()),
+        ..Verdict::of(event, &[])
+    })
+}
+
+fn failure_notice(event: &HealthEvent, verdict: &Verdict) -> Option<Notice> {
+    let message = format!(
+        "{}. The event is kept, and tried again: {}",
+        verdict.failure.as_ref()?,
+        describe(event)
+    );
+    Some(Notice::warning("RuleFailed", message))
+}

@@ -1,0 +1,64 @@
+//! Reads and writes objects of kinds that only the configuration knows.
+
+use haulout_api::labels::is_object_name;
+use haulout_core::{cluster::Uid, work::Address};
+use kube::{
+    Api, Client,
+    api::{ApiResource, DeleteParams, DynamicObject, Preconditions},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{self, ApiError},
+    effects::Writer,
+};
+
+/// The objects that have the same kind and namespace as this one.
+pub(crate) fn siblings(client: &Client, address: &Address) -> Api<DynamicObject> {
+    let Address { api_version, resource, namespace, .. } = address.clone();
+    let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
+    let (group, version) = (group.into(), version.into());
+    let kind = ApiResource { group, version, api_version, kind: String::new(), plural: resource };
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), &namespace, &kind),
+        None => Api::all_with(client.clone(), &kind),
+    }
+}
+
+pub(crate) async fn read(client: &Client, address: &Address) -> Result<Option<Value>, ApiError> {
+    // A name may come from anyone's owner reference, and becomes part of a URL.
+    if !is_object_name(&address.name) {
+        return Ok(None);
+    }
+    match api::call(siblings(client, address).get(&address.name)).await {
+        Err(ApiError::NotFound(_)) => Ok(None),
+        found => Ok(Some(json!(found?))),
+    }
+}
+
+impl Writer {
+    /// Creates an object, unless it exists.
+    pub async fn create(&self, address: &Address, object: Value) -> Result<(), ApiError> {
+        let object =
+            serde_json::from_value(object).map_err(|it| ApiError::Refused(it.to_string()))?;
+        match self.send(siblings(&self.client, address).create(&api::post_params(), &object)).await
+        {
+            Ok(_) | Err(ApiError::Conflict(_)) => Ok(()),
+            Err(ApiError::NotFound(why)) => Err(ApiError::NotFound(format!(
+                "{why}; see that its namespace exists, and that {} has the resource {}",
+                address.api_version, address.resource
+            ))),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Deletes an object and what it owns, unless it is gone or another has taken its name.
+    pub async fn delete(&self, address: &Address, uid: Uid) -> Result<(), ApiError> {
+        let only_this = Preconditions { uid: Some(uid), resource_version: None };
+        let params = DeleteParams::background().preconditions(only_this);
+        match self.send(siblings(&self.client, address).delete(&address.name, &params)).await {
+            Err(error) if !error.is_stale() => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
