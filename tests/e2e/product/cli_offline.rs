@@ -48,10 +48,10 @@ async fn config_check_accepts_what_the_operator_would() {
     let map = manifest("haulout", RULE);
     let list = format!("apiVersion: v1\nkind: List\nitems:\n- {}", map.replace('\n', "\n  "));
     for text in [RULE, &windows(RULE), &map, &windows(&map), &list] {
-        check(text).await.exits(0).prints(&["The configuration is valid: 7 plugins"]);
+        check(text).await.exits(0).prints(&["The configuration is valid: 8 plugins"]);
     }
     for text in ["", "# nothing yet\n"] {
-        check(text).await.exits(0).prints(&["The configuration is valid: 6 plugins"]);
+        check(text).await.exits(0).prints(&["The configuration is valid: 7 plugins"]);
     }
 }
 
@@ -129,7 +129,11 @@ async fn plugin_inspect_describes_a_component_or_says_what_is_wrong_with_it() {
     builtin("builtin:cel").await.exits(0).prints(&["expression (required)"]);
     builtin("builtin:capacty").await.exits(2).complains(&[r#"did you mean "capacity"?"#]);
     let all = run(&mut offline(&["plugin", "list", "--bundled"])).await;
-    all.exits(0).prints(&["\ncapacity preflight", "\npod-annotations annotation"]);
+    all.exits(0).prints(&[
+        "\ncapacity preflight",
+        "\npod-annotations annotation",
+        "\nrule-sets quarantine",
+    ]);
 }
 
 #[tokio::test]

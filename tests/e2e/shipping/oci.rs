@@ -127,7 +127,7 @@ async fn a_tag_is_followed_a_digest_is_not_and_both_outlive_the_registry() {
     let file = registry.path("config.yaml").display().to_string();
     fs::write(&file, &both).unwrap();
     let check = async |flags: &str| haulout(&site, &format!("config check {file}{flags}")).await;
-    check(" --cluster").await.exits(0).prints(&["valid: 8 plugins,"]);
+    check(" --cluster").await.exits(0).prints(&["valid: 9 plugins,"]);
     check("").await.exits(0).complains(&["plugin fixed and its settings were not checked; pass"]);
 
     registry.stop().await;

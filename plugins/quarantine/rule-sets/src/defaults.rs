@@ -9,6 +9,17 @@ const NOT_OPTED_OUT: &str = "
     node.metadata.labels[?'nvsentinel.dgxc.nvidia.com/managed'].orValue('') != 'false'";
 
 pub fn rule_sets() -> Vec<RuleSet> {
+    // Parsing is most of an instance's start, so the sets share this rule.
+    let not_opted_out = Rule::new(Kind::Node, NOT_OPTED_OUT);
+    let cordoning = |name: &str, condition: String| {
+        let all = vec![Rule::new(Kind::HealthEvent, condition), not_opted_out.clone()];
+        RuleSet {
+            name: name.into(),
+            conditions: Some(Conditions { all: Some(all), any: None }),
+            cordon: Some(Cordon { should_cordon: Some(true) }),
+            ..RuleSet::default()
+        }
+    };
     let fatal = |name, condition| cordoning(name, format!("event.isFatal && {condition}"));
     vec![
         fatal(
@@ -52,14 +63,4 @@ pub fn rule_sets() -> Vec<RuleSet> {
             "event.agent == 'node-problem-detector'",
         ),
     ]
-}
-
-fn cordoning(name: &str, condition: String) -> RuleSet {
-    let all = vec![Rule::new(Kind::HealthEvent, condition), Rule::new(Kind::Node, NOT_OPTED_OUT)];
-    RuleSet {
-        name: name.into(),
-        conditions: Some(Conditions { all: Some(all), any: None }),
-        cordon: Some(Cordon { should_cordon: Some(true) }),
-        ..RuleSet::default()
-    }
 }

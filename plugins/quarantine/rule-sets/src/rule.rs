@@ -1,6 +1,7 @@
 //! One condition of a rule set.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use haulout_cel::Expression;
 use schemars::JsonSchema;
@@ -8,15 +9,15 @@ use serde::Deserialize;
 
 use crate::view::{EVENT, EVENT_FIELDS, NODE, NODE_FIELDS, View, record_suffices};
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct Rule {
     /// Whether the expression is about `event` or about `node`.
     kind: Kind,
     /// A condition in CEL.
     expression: String,
-    /// Not parsed with the rest, so that a set that is turned off may hold anything.
+    /// Not parsed with the rest, so that a set that is turned off may hold anything. Clones share it.
     #[serde(skip)]
-    parsed: OnceCell<Result<Expression, String>>,
+    parsed: Rc<OnceCell<Result<Expression, String>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -27,7 +28,7 @@ pub enum Kind {
 
 impl Rule {
     pub fn new(kind: Kind, expression: impl Into<String>) -> Self {
-        Self { kind, expression: expression.into(), parsed: OnceCell::new() }
+        Self { kind, expression: expression.into(), parsed: Rc::default() }
     }
 
     pub fn expression(&self) -> Result<&Expression, &String> {
