@@ -66,11 +66,11 @@ fn quantity(text: &CelString<'_>) -> Result<CelDouble, ExecutionError> {
 
 /// A Kubernetes quantity, as the nearest double.
 fn amount(text: &str) -> Option<f64> {
-    let end = text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len());
+    let end = text.find(char::is_alphabetic).unwrap_or(text.len());
     let (number, suffix) = text.split_at(end);
     let binary = (1..).zip(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).find(|(_, it)| *it == suffix);
-    let decimal = (-3..).zip(["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]);
-    let amount: f64 = match (binary, decimal.into_iter().find(|(_, it)| *it == suffix)) {
+    let mut decimal = (-3..).zip(["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]);
+    let amount: f64 = match (binary, decimal.find(|(_, it)| *it == suffix)) {
         (Some((power, _)), _) => number.parse::<f64>().ok()? * 1024_f64.powi(power),
         // Left to the parser, which rounds once, so that `quantity('300m') == 0.3`.
         (_, Some((power, _))) => format!("{number}e{}", power * 3).parse().ok()?,

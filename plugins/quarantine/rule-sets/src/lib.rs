@@ -21,7 +21,7 @@ const MOST_SETS: usize = 256;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct RuleSets {
+struct Rulebook {
     /// The rule sets, as in NVSentinel's Helm values. They replace all the default ones.
     rule_sets: Option<Vec<RuleSet>>,
     /// Rule sets to come after those. One that has the name of one of them replaces it.
@@ -30,9 +30,9 @@ struct RuleSets {
     defaults: Vec<RuleSet>,
 }
 
-haulout_sdk::export_quarantine_rules!(RuleSets);
+haulout_sdk::export_quarantine_rules!(Rulebook);
 
-impl RuleSets {
+impl Rulebook {
     fn base(&self) -> &[RuleSet] {
         self.rule_sets.as_ref().unwrap_or(&self.defaults)
     }
@@ -65,7 +65,7 @@ impl RuleSets {
     }
 }
 
-impl Plugin for RuleSets {
+impl Plugin for Rulebook {
     fn validate(&self) -> Result<(), SettingsError> {
         if self.base().len() + self.extras().len() > MOST_SETS {
             let advice = "merge some, or move some to a second entry of builtin:rule-sets";
@@ -81,7 +81,7 @@ impl Plugin for RuleSets {
     }
 }
 
-impl QuarantineRules for RuleSets {
+impl QuarantineRules for Rulebook {
     fn judge(&self, request: &Request, event: &HealthEvent) -> Result<Vec<Ruling>> {
         let view = View::new(request, event);
         Ok(self.in_force().filter_map(|(.., set)| set.judge(&view)).collect())

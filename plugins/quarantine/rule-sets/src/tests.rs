@@ -20,13 +20,13 @@ fn set(name: &str, rules: &[(&str, &str)]) -> Value {
 }
 
 fn judge(host: &mut Host, sets: &[Value]) -> Vec<Ruling> {
-    host.judge::<RuleSets>(json!({"ruleSets": sets}), &fault("agent", "check")).unwrap()
+    host.judge::<Rulebook>(json!({"ruleSets": sets}), &fault("agent", "check")).unwrap()
 }
 
 #[test]
 fn the_defaults_ask_the_api_server_nothing() {
     let mut host = host();
-    let rulings = host.judge::<RuleSets>(json!({}), &fault("nic-health-monitor", "link")).unwrap();
+    let rulings = host.judge::<Rulebook>(json!({}), &fault("nic-health-monitor", "link")).unwrap();
     assert_eq!(rulings, [Match::new("NIC health monitor fatal error ruleset").drain().into()]);
     assert_eq!(host.reads(), [""; 0]);
 }
@@ -85,12 +85,12 @@ fn what_the_host_would_refuse_at_a_fault_is_refused_at_load() {
         (with("validation", json!({"tests": vec!["a"; 17]})), "ruleSets.0.validation.tests"),
         (with("label", json!({"key": "a", "value": "b".repeat(64)})), "ruleSets.0.label.value"),
     ] {
-        let error = configure::<RuleSets>(json!({"ruleSets": sets})).err().expect(path);
+        let error = configure::<Rulebook>(json!({"ruleSets": sets})).err().expect(path);
         assert_eq!(error.path.join("."), path);
     }
     for key in ["-a", "a.", "a b", "é", "/a", "a/", "a/b/c", "Example.com/a", "a..b/c", "a_b/c"] {
         let settings = json!({"ruleSets": with("label", json!({"key": key}))});
-        let error = configure::<RuleSets>(settings).err().expect(key);
+        let error = configure::<Rulebook>(settings).err().expect(key);
         assert_eq!(error.path.join("."), "ruleSets.0.label.key");
     }
 }
