@@ -22,7 +22,8 @@ check-package:
 	scripts/check-package.sh
 
 # A drain from start to finish, on a throwaway cluster. SCENARIO=migration shows two conversions,
-# rolling-upgrade six storage workers drained at once, and removal a storage node with a pinned volume.
+# rolling-upgrade six storage workers drained at once, removal a storage node with a pinned volume,
+# and fault a quarantine from the health event to the release.
 demo: build
 	scripts/demo.sh $(TARGET_DIR) $(SCENARIO)
 

@@ -33,6 +33,11 @@ expect() {
     fi
 }
 
+# Repeats a command until it succeeds, or the operator has died.
+eventually() {
+    await "${pids[0]}" "$target/demo/operator.log" "$@"
+}
+
 case $scenario in
 drain)
     # shellcheck source=scripts/demos/drain.sh
@@ -50,8 +55,12 @@ removal)
     # shellcheck source=scripts/demos/removal.sh
     source scripts/demos/removal.sh
     ;;
+fault)
+    # shellcheck source=scripts/demos/fault.sh
+    source scripts/demos/fault.sh
+    ;;
 *)
-    echo "demo: there is no scenario '$scenario'; choose drain, migration, rolling-upgrade or removal" >&2
+    echo "demo: there is no scenario '$scenario'; choose drain, migration, rolling-upgrade, removal or fault" >&2
     exit 2
     ;;
 esac

@@ -3,11 +3,6 @@
 
 work=$target/demo
 
-# Repeats a command until it succeeds, or the operator has died.
-eventually() {
-    await "${pids[0]}" "$work/operator.log" "$@"
-}
-
 node_set() {
     kubectl get storagenodeset simplyblock-node -n simplyblock -o "jsonpath=$1"
 }

@@ -1,13 +1,14 @@
 //! Measures Haulout beside its yardsticks, prints the table, and fails if a target is missed.
 //!
 //! Name some of `pods`, `budget`, `check`, `start`, `idle`, `failover`, `rebuild`, `inventory`,
-//! `cordon`, `notice` and `rest` to run only those.
+//! `cordon`, `notice`, `rest`, `event`, `burst` and `repeats` to run only those.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is a test rig")]
 
 mod check;
 mod drain;
 mod failover;
+mod faults;
 mod process;
 mod storage;
 #[path = "../e2e/support/mod.rs"]
@@ -91,6 +92,15 @@ async fn main() -> ExitCode {
     }
     if runs("rest") {
         rows.push(workers::idle_reads().await);
+    }
+    if runs("event") {
+        rows.extend(faults::event_to_cordon().await);
+    }
+    if runs("burst") {
+        rows.push(faults::burst().await);
+    }
+    if runs("repeats") {
+        rows.push(faults::repeats().await);
     }
     println!("| Work | Measured | Target | Met |\n|---|---|---|---|");
     for Row { work, measured, target, is_met } in &rows {

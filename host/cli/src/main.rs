@@ -13,7 +13,8 @@ use std::{io, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    cleanup, config, crds, drain, event, manual, plan, plugin, relay, release, run, status, steer,
+    breaker, cleanup, config, crds, drain, event, manual, plan, plugin, relay, release, run,
+    status, steer,
 };
 use connect::Connection;
 use haulout_core::steering::Steer;
@@ -42,7 +43,7 @@ enum Command {
     Drain(drain::Args),
     /// Bring a node back
     Release(release::Args),
-    /// Show the maintenance and storage work in progress and what it waits for
+    /// Show the open faults, the work in progress and what it waits for
     Status(status::Args),
     /// Have a NodeDrain start no further move of data, or a StorageMigration no further node
     Pause(steer::Args),
@@ -54,6 +55,9 @@ enum Command {
     Restart(steer::RestartArgs),
     /// List what holds nodes and requests, and lift it when the operator is gone
     Cleanup(cleanup::Args),
+    /// Work with the circuit breaker that stops faults from cordoning too many nodes
+    #[command(subcommand)]
+    Breaker(breaker::Command),
     /// Work with health events
     #[command(subcommand)]
     Event(event::Command),
@@ -125,6 +129,7 @@ async fn dispatch(connection: &Connection, command: Command) -> anyhow::Result<V
             steer::execute(connection, Steer::Restart, args, &reason.unwrap_or_default()).await
         }
         Command::Cleanup(args) => cleanup::execute(connection, args).await,
+        Command::Breaker(command) => breaker::execute(connection, command).await,
         Command::Event(command) => event::execute(command).await,
         Command::Relay(args) => relay::execute(args).await,
         Command::Manual => manual::execute(),

@@ -1,10 +1,11 @@
-//! What storage work would leave behind if it were dropped now, neither undone nor finished.
+//! What work would leave behind if it were dropped now, neither undone nor finished.
 //!
 //! Intent is stored before any call, so a stage that has not begun has had no effect. One that has
 //! begun may have had all of it.
 
 use haulout_api::{
     maintenance::NodeMaintenanceStatus,
+    maintenance_request,
     migration::StorageMigrationStatus,
     names::LEFTOVERS_ANNOTATION,
     node_drain::{NodeDrainStatus, Reason, Stage, UndoStep},
@@ -49,6 +50,16 @@ pub fn of_maintenance(status: &NodeMaintenanceStatus) -> Vec<String> {
         format!("backend {} may go on emptying {}, and give it no new data", it.backend, it.id)
     });
     left.collect()
+}
+
+/// The event that a MaintenanceRequest has given NVSentinel, and has not cleared.
+pub fn of_maintenance_request(checkpoint: &maintenance_request::Checkpoint) -> Option<String> {
+    let event = checkpoint.event.as_ref().filter(|_| checkpoint.owes_clear)?;
+    Some(text::line(&format!(
+        "NVSentinel may keep the node quarantined until it is sent a healthy event for check {} \
+         from agent {}",
+        event.check_name, event.agent
+    )))
 }
 
 /// The storage that a WorkerDrain has stopped, and has not seen again.

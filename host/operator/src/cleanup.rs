@@ -7,18 +7,24 @@ use std::sync::Arc;
 
 use haulout_api::{
     maintenance::NodeMaintenance,
+    maintenance_request::MaintenanceRequest,
     migration::StorageMigration,
-    names::{LEFTOVERS_ANNOTATION, WORKER_LABEL},
+    names::{FAULTS_ANNOTATION, FINALIZER, LEFTOVERS_ANNOTATION, WORKER_LABEL},
     node_drain::{ABANDON_ANNOTATION, NodeDrain},
+    quarantine_drain::QuarantineDrain,
     storage_nodes::StorageNodeOps,
+    validation::ValidationRequest,
     worker_drain::WorkerDrain,
 };
 use haulout_core::{
     cluster::Node,
     guards_left::{self, GuardLeft, Named},
-    holds::{Holds, Owner},
-    leftovers, maintenance, migration, node_drain, node_ops,
+    holds::{Holds, NodeEdit, Owner},
+    leftovers, maintenance, maintenance_request, migration, node_drain, node_ops,
+    quarantine::{self, Fault, Faults},
     traces::{Claimant, Trace, Traces},
+    validation,
+    work::finalizer,
     worker_drain,
 };
 use k8s_openapi::api::{core::v1 as core, policy::v1::PodDisruptionBudget};
@@ -58,6 +64,11 @@ pub async fn survey(direct: &Direct) -> Result<Traces, ApiError> {
     claimants
         .extend(visible(direct.worker_drains().await)?.iter().filter_map(Claimant::worker_drain));
     claimants.extend(visible(direct.operations().await)?.iter().filter_map(Claimant::operation));
+    for drain in ours::<QuarantineDrain>(direct).await? {
+        claimants.extend(Claimant::maintenance(quarantine::drain::request(&drain)));
+    }
+    claimants.extend(ours(direct).await?.iter().filter_map(Claimant::maintenance_request));
+    claimants.extend(ours(direct).await?.iter().filter_map(Claimant::validation));
     let (nodes, slots, (budgets, pods)) =
         tokio::try_join!(direct.nodes(), direct.slots(), direct.guarded())?;
     // An unreadable ledger holds no node, and goes with the namespace.
@@ -76,14 +87,37 @@ pub fn visible<R: Request>(
     }
 }
 
-/// The other controller that runs a NodeDrain, if one does.
-pub fn rival(drain: &NodeDrain) -> Option<&str> {
-    drain.rival()
+/// The visible requests of a kind, less those that another controller runs.
+async fn ours<W: Work>(direct: &Direct) -> Result<Vec<W>, ApiError> {
+    let mut all = visible::<W>(direct.if_installed().await)?;
+    all.retain(|request| request.rival().is_none());
+    Ok(all)
 }
 
-/// The other controller that runs a StorageNodeOps, if one does.
-pub fn rival_for(ops: &StorageNodeOps) -> Option<&str> {
-    ops.rival()
+/// The other controller that runs a request, if one does.
+#[expect(private_bounds, reason = "the kinds of work are this crate's to define")]
+pub fn rival<W: Work>(request: &W) -> Option<&str> {
+    request.rival()
+}
+
+/// Closes a node's open faults, and returns them. The leader then undoes what was done for them.
+pub async fn dismiss(direct: &Direct, name: &str) -> Result<Vec<Fault>, ApiError> {
+    persist(async || {
+        let Some(node) = direct.get::<Node>(name).await? else { return Ok(Vec::new()) };
+        let mut faults = Faults::of(&node.value).map_err(|fault| {
+            ApiError::Refused(format!(
+                "the annotation {FAULTS_ANNOTATION} of node {name} {fault}; restore or remove it"
+            ))
+        })?;
+        let open = faults.open.clone();
+        if !open.is_empty() {
+            faults.dismiss();
+            let edit = faults.store(&node.value, NodeEdit::keeping(&node.value));
+            writer(direct).edit_node(&node, edit).await?;
+        }
+        Ok(open)
+    })
+    .await
 }
 
 /// Deletes a request, if it is still there. Another that has taken its name is a conflict.
@@ -178,7 +212,7 @@ async fn note_leftovers(
 }
 
 /// Deletes the request that some traces share, lifts its holds, frees its slots and removes its
-/// finalizer. Any leftovers are abandoned.
+/// finalizer. Any leftovers are abandoned, and a quarantine's faults are forgotten.
 pub async fn lift(direct: &Direct, traces: &[&Trace]) -> Result<(), ApiError> {
     let Some(Trace { owner, .. }) = traces.first() else { return Ok(()) };
     for trace in traces.iter().filter(|trace| !trace.node.is_empty()) {
@@ -189,7 +223,11 @@ pub async fn lift(direct: &Direct, traces: &[&Trace]) -> Result<(), ApiError> {
         migration::KIND => lift_as::<StorageMigration>(direct, owner, traces).await,
         worker_drain::KIND => lift_as::<WorkerDrain>(direct, owner, traces).await,
         node_ops::KIND => lift_as::<StorageNodeOps>(direct, owner, traces).await,
-        _ => lift_as::<NodeMaintenance>(direct, owner, traces).await,
+        quarantine::drain::KIND => lift_as::<QuarantineDrain>(direct, owner, traces).await,
+        maintenance_request::KIND => lift_as::<MaintenanceRequest>(direct, owner, traces).await,
+        validation::KIND => lift_as::<ValidationRequest>(direct, owner, traces).await,
+        maintenance::KIND => lift_as::<NodeMaintenance>(direct, owner, traces).await,
+        _ => persist(async || let_go(direct, owner, traces).await).await,
     }
 }
 
@@ -198,11 +236,6 @@ async fn lift_as<W: Work>(
     owner: &Owner,
     traces: &[&Trace],
 ) -> Result<(), ApiError> {
-    let writer = Writer {
-        client: direct.client.clone(),
-        namespace: direct.namespace.as_str().into(),
-        fence: Fence::open(),
-    };
     let request = async || {
         let exists = traces.iter().any(|trace| trace.request);
         if exists { current::<W>(direct, owner).await } else { Ok(None) }
@@ -215,26 +248,45 @@ async fn lift_as<W: Work>(
         }
     }
     persist(async || {
-        for trace in traces.iter().filter(|trace| !trace.node.is_empty()) {
-            let Some(node) = direct.get::<Node>(&trace.node).await? else { continue };
-            let holds = Holds::of(&node.value)
-                .map_err(|fault| ApiError::Refused(format!("the record of its holds {fault}")))?;
-            if holds.get(owner).is_some() {
-                writer.edit_node(&node, holds.lift(owner)).await?;
-            }
-        }
-        if let Some(slots) = direct.slots().await?
-            && let Ok(ledger) = &slots.value.0
-            && ledger.slot_of(owner).is_some()
-        {
-            writer.replace_ledger(Some(&slots), &ledger.without_claim(owner)).await?;
-        }
-        if let Some(request) = request().await? {
-            writer.set_finalizer(&request, false).await?;
+        let_go(direct, owner, traces).await?;
+        // A finalizer that has its vendor's name goes with the request to its vendor's controller.
+        let is_ours =
+            |request: &W| request.rival().is_none() || finalizer(&owner.kind) == FINALIZER;
+        if let Some(request) = request().await?.filter(is_ours) {
+            writer(direct).set_finalizer(&request, false).await?;
         }
         Ok(())
     })
     .await
+}
+
+/// Lifts an owner's holds, and then frees its slots.
+async fn let_go(direct: &Direct, owner: &Owner, traces: &[&Trace]) -> Result<(), ApiError> {
+    for trace in traces.iter().filter(|trace| !trace.node.is_empty()) {
+        let Some(node) = direct.get::<Node>(&trace.node).await? else { continue };
+        let holds = Holds::of(&node.value)
+            .map_err(|fault| ApiError::Refused(format!("the record of its holds {fault}")))?;
+        let unchanged = NodeEdit::keeping(&node.value);
+        let mut edit = holds.get(owner).map_or_else(|| unchanged.clone(), |_| holds.lift(owner));
+        if owner.kind == quarantine::KIND {
+            edit.annotations.insert(FAULTS_ANNOTATION.into(), None);
+        }
+        if edit != unchanged {
+            writer(direct).edit_node(&node, edit).await?;
+        }
+    }
+    if let Some(slots) = direct.slots().await?
+        && let Ok(ledger) = &slots.value.0
+        && ledger.slot_of(owner).is_some()
+    {
+        writer(direct).replace_ledger(Some(&slots), &ledger.without_claim(owner)).await?;
+    }
+    Ok(())
+}
+
+fn writer(direct: &Direct) -> Writer {
+    let namespace = direct.namespace.as_str().into();
+    Writer { client: direct.client.clone(), namespace, fence: Fence::open() }
 }
 
 /// Repeats an edit that someone else's write overtakes.

@@ -7,6 +7,7 @@ mod bundled;
 mod calls;
 mod cli_cleanup;
 mod cli_drain;
+mod cli_faults;
 mod cli_offline;
 mod cli_plan;
 mod drivers;

@@ -25,10 +25,10 @@ pub struct Args {
     /// Only these nodes [default: all]
     #[arg(value_parser = node_name, value_name = "NODE")]
     nodes: Vec<String>,
-    /// Delete the requests, and lift their holds, slots, finalizers and disruption budgets. The nodes take pods again
+    /// Delete the requests, forget the faults, and lift their holds, slots, finalizers and disruption budgets. The nodes take pods again
     #[arg(long, conflicts_with = "output")]
     lift: bool,
-    /// Also lift storage work that is half done, leaving its storage as it is: perhaps stopped or wiped
+    /// Also lift work that is half done, leaving storage as it is, perhaps stopped or wiped, and NVSentinel without its clearing events
     #[arg(long, requires = "lift")]
     force: bool,
     #[command(flatten)]
@@ -183,6 +183,7 @@ fn show(listing: &Listing) -> io::Result<()> {
             let parts = [
                 (trace.request, "request"),
                 (trace.finalizer, "finalizer"),
+                (trace.faults, "faults"),
                 (trace.hold, "hold"),
                 (trace.slot, "slot"),
             ];

@@ -12,13 +12,17 @@ use std::{
 use futures::StreamExt;
 use haulout_api::{
     maintenance::{NodeMaintenance, NodeMaintenanceStatus},
+    maintenance_request::MaintenanceRequest,
     migration::StorageMigration,
     node_drain::NodeDrain,
+    quarantine_drain::QuarantineDrain,
     status::Progress,
     units,
+    validation::ValidationRequest,
 };
 use haulout_core::{text, work::Notice, worker_drain};
 use haulout_operator::{
+    api::ApiError,
     leader,
     observe::{Direct, Filed, Request},
 };
@@ -27,10 +31,13 @@ use kube::{
     ResourceExt,
     runtime::{WatchStreamExt, watcher::watch_object},
 };
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::request::duration;
 use crate::{Verdict, connect::explain_for_requests, output};
+
+/// How long the operator is given for what takes it a write or two.
+const MOMENT: Duration = Duration::from_secs(15);
 
 /// A kind of request that can be followed.
 pub trait Followed: Request {
@@ -58,6 +65,30 @@ impl Followed for NodeDrain {
 
 impl Followed for StorageMigration {
     const NEEDS: &str = NodeDrain::NEEDS;
+
+    fn has_status(&self) -> bool {
+        self.status.is_some()
+    }
+}
+
+impl Followed for QuarantineDrain {
+    const NEEDS: &str = "does not run with --disable quarantine";
+
+    fn has_status(&self) -> bool {
+        self.status.is_some()
+    }
+}
+
+impl Followed for MaintenanceRequest {
+    const NEEDS: &str = "runs with --enable maintenance-request";
+
+    fn has_status(&self) -> bool {
+        self.status.is_some()
+    }
+}
+
+impl Followed for ValidationRequest {
+    const NEEDS: &str = "does not run with --disable validation-request";
 
     fn has_status(&self) -> bool {
         self.status.is_some()
@@ -139,6 +170,18 @@ async fn warn_while_unattended<R: Followed>(
         absence.iter().filter(|_| !has_warned).for_each(|absence| warn(absence));
         has_warned = absence.is_some();
     }
+}
+
+/// Whether something comes true in the moment that a running operator needs for it.
+pub async fn soon(is_done: impl AsyncFn() -> Result<bool, ApiError>) -> Result<bool, ApiError> {
+    let deadline = Instant::now() + MOMENT;
+    while !is_done().await? {
+        if Instant::now() >= deadline {
+            return Ok(false);
+        }
+        sleep(Duration::from_millis(200)).await;
+    }
+    Ok(true)
 }
 
 /// What to check about a request that has no status.

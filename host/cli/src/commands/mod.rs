@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod breaker;
 pub mod cleanup;
 pub mod config;
 pub mod crds;

@@ -1,5 +1,6 @@
 //! `haulout status`
 
+mod health;
 mod storage;
 mod workers;
 
@@ -7,7 +8,7 @@ use std::io;
 
 use haulout_api::{
     config::Budget,
-    maintenance::NodeMaintenance,
+    maintenance::{NodeMaintenance, NodeMaintenanceStatus},
     status::{Blocker, ObjectMeta},
 };
 use haulout_core::{
@@ -23,7 +24,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use self::{storage::Overview, workers::Workers};
+use self::{health::Health, storage::Overview, workers::Workers};
 use super::{follow, release::to_mend};
 use crate::{
     Verdict,
@@ -33,7 +34,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Show only the requests for this node
+    /// Show only the faults and the requests of this node
     #[arg(value_parser = node_name)]
     node: Option<String>,
     #[command(flatten)]
@@ -52,6 +53,8 @@ struct Report {
     storage: Overview,
     #[serde(flatten)]
     workers: Workers,
+    #[serde(flatten)]
+    health: Health,
 }
 
 #[derive(Serialize)]
@@ -62,7 +65,7 @@ struct BudgetReport {
     max_parallel: usize,
     max_unavailable: Option<usize>,
     unavailable: usize,
-    /// The nodes that have a slot.
+    /// The nodes that have a slot. A quarantined one that is done draining is only unavailable.
     out: Vec<String>,
 }
 
@@ -93,8 +96,11 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let budgets = budgets.iter().map(|budget| BudgetReport::of(budget, &fleet, &ledger)).collect();
     let storage = Overview::new(requested, args.node.as_ref(), &document.config, &fleet, &ledger);
     let workers = Workers::read(&direct, args.node.as_deref()).await?;
-    args.output
-        .print(&Report { leader, problems, budgets, requests, storage, workers }, Report::print)?;
+    let nodes = Vec::from_iter(fleet.nodes.values().cloned());
+    problems.extend(health::unreadable(&nodes));
+    let health = Health::read(&direct, args.node.as_deref(), &document.config, &nodes).await?;
+    let report = Report { leader, problems, budgets, requests, storage, workers, health };
+    args.output.print(&report, Report::print)?;
     Ok(Verdict::Yes)
 }
 
@@ -128,16 +134,14 @@ impl Report {
                 self.requests.iter().map(row),
             )?;
             output::line("")?;
-        } else if self.storage.is_idle() && self.workers.is_idle() {
+        } else if self.storage.is_idle() && self.workers.is_idle() && self.health.is_idle() {
             output::line("No maintenance is in progress.\n")?;
         }
         for request in &self.requests {
             let Some(status) = &request.status else { continue };
-            if status.reason.is_some() || !status.blockers.is_empty() {
-                let summary = if status.reason.is_some() { &status.message } else { "waiting for" };
-                explain(&request.name_any(), summary, &status.blockers)?;
-            }
+            explain_progress(&request.name_any(), status)?;
         }
+        self.health.print()?;
         self.storage.print()?;
         self.workers.print()?;
         output::table(
@@ -159,10 +163,25 @@ fn explain(name: &str, summary: &str, blockers: &[Blocker]) -> io::Result<()> {
     output::line("")
 }
 
+/// Explains a drain that has ended badly or has to wait.
+fn explain_progress(name: &str, status: &NodeMaintenanceStatus) -> io::Result<()> {
+    match status.reason {
+        Some(_) => explain(name, &status.message, &status.blockers),
+        None if status.blockers.is_empty() => Ok(()),
+        None => explain(name, "waiting for", &status.blockers),
+    }
+}
+
+fn explain_rival(name: &str, rival: &str) -> io::Result<()> {
+    explain(name, &format!("{rival} runs it, and Haulout does not"), &[])
+}
+
 fn age(metadata: &ObjectMeta) -> String {
-    let created_at =
-        metadata.creation_timestamp.as_ref().map_or_else(Timestamp::now, |time| time.0);
-    match Timestamp::now().duration_since(created_at).as_secs().max(0) {
+    time_since(metadata.creation_timestamp.as_ref().map_or_else(Timestamp::now, |time| time.0))
+}
+
+fn time_since(then: Timestamp) -> String {
+    match Timestamp::now().duration_since(then).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),

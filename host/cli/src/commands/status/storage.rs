@@ -16,7 +16,7 @@ use haulout_core::{
 use haulout_operator::{cleanup, observe::Request};
 use serde::Serialize;
 
-use super::{age, explain};
+use super::{age, explain, explain_rival};
 use crate::{commands::follow, output};
 
 #[derive(Serialize)]
@@ -152,7 +152,7 @@ fn drain_row(drain: &NodeDrain) -> [String; 7] {
 fn explain_drain(drain: &NodeDrain) -> io::Result<()> {
     let name = drain.owner().name;
     match (&drain.status, cleanup::rival(drain)) {
-        (_, Some(rival)) => explain(&name, &format!("{rival} runs it, and Haulout does not"), &[]),
+        (_, Some(rival)) => explain_rival(&name, rival),
         (None, _) => explain(&name, &follow::ignored::<NodeDrain>(), &[]),
         (Some(status), _) if status.phase == Phase::Completed => Ok(()),
         (Some(status), _) => {

@@ -14,7 +14,7 @@ use haulout_operator::{
 };
 use serde::Serialize;
 
-use super::{age, explain};
+use super::{age, explain, explain_rival};
 use crate::output;
 
 #[derive(Serialize)]
@@ -95,9 +95,9 @@ fn explain_ops(ops: &StorageNodeOps) -> io::Result<()> {
     const IGNORED: &str = "the operator has not taken it up; check that it runs with --enable \
                            storage-node-ops, and that the backend does not have `manage: false`";
     let name = ops.owner().name;
-    match (&ops.status, cleanup::rival_for(ops)) {
+    match (&ops.status, cleanup::rival(ops)) {
         (Some(status), _) if status.phase == ops::Phase::Succeeded => Ok(()),
-        (_, Some(rival)) => explain(&name, &format!("{rival} runs it, and Haulout does not"), &[]),
+        (_, Some(rival)) => explain_rival(&name, rival),
         (None, _) => explain(&name, IGNORED, &[]),
         (Some(status), _) => {
             let mut unsaid = status.extension.blockers.clone();

@@ -1,8 +1,11 @@
 //! `haulout release`
 
-use anyhow::ensure;
+mod holders;
+mod returning;
+
+use anyhow::{bail, ensure};
 use haulout_api::{
-    maintenance::{NodeMaintenance, Phase},
+    maintenance::NodeMaintenance,
     names::{LEFTOVERS_ANNOTATION, UNFIT_TAINT},
     node_drain::{NodeDrain, Stage},
     worker_drain::{Phase as WorkerPhase, WorkerDrain},
@@ -10,7 +13,7 @@ use haulout_api::{
 use haulout_core::{
     cluster::Node,
     holds::{Holds, Owner},
-    leftovers, node_drain, text, worker_drain,
+    leftovers, maintenance_request, node_drain, text, worker_drain,
 };
 use haulout_operator::{
     api::ApiError,
@@ -19,6 +22,7 @@ use haulout_operator::{
 };
 use kube::ResourceExt;
 
+use self::holders::Dismissal;
 use super::follow::{self, Wait};
 use crate::{
     Verdict,
@@ -39,7 +43,7 @@ pub struct Args {
     /// Delete every NodeMaintenance for the node
     #[arg(long, conflicts_with = "name")]
     all: bool,
-    /// Abandon the node's NodeDrain too, and lift its cordon and taint, or a WorkerDrain that cannot restart. Its storage stays as it is: perhaps stopped or wiped
+    /// Dismiss the node's open faults too. Abandon its NodeDrain, and lift its cordon and taint, or a WorkerDrain that cannot restart. Its storage stays as it is: perhaps stopped or wiped
     #[arg(long, conflicts_with = "name")]
     force: bool,
     #[command(flatten)]
@@ -58,14 +62,10 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let mut drains = drains_of(&direct, node, args.force).await?;
     let mut verdict = Verdict::Yes;
     if requests.is_empty() && drains.is_empty() {
-        let exists = direct.get::<Node>(node).await?.is_some();
-        ensure!(
-            exists,
-            "there is no node {node}, and no request for one; check the name with `haulout status`"
-        );
-        let named = args.name.map(|name| format!(" named {name}")).unwrap_or_default();
-        output::line(format_args!("node {node} has no request{named}"))?;
+        report_no_request(&direct, node, args.name.as_deref()).await?;
     }
+    let quarantine =
+        if args.force { Dismissal::of(&direct, node).await? } else { Dismissal::default() };
     if !args.force {
         for drain in drains.drain(..) {
             output::warning(text::line(&advice(&drain)));
@@ -89,14 +89,17 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     }
     if (!drains.is_empty()
         || lost.is_some()
+        || quarantine.is_under_way()
         || requests.iter().any(|request| !request.finalizers().is_empty()))
         && let Some(absence) = follow::missing_operator(&direct).await
     {
         output::warning(format_args!("{absence}; the node is not released until then"));
         return Ok(args.wait.no_wait.into());
     }
+    let is_idle = requests.is_empty() && drains.is_empty() && !quarantine.is_under_way();
     if args.wait.no_wait {
-        return Ok(verdict);
+        let is_held = is_idle && holders::warn(&direct, node).await?;
+        return Ok(if is_held { Verdict::No } else { verdict });
     }
     for drain in &drains {
         let is_gone = |current: Option<&NodeDrain>| Ok(current.is_none().then_some(Verdict::Yes));
@@ -104,25 +107,28 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
             return Ok(Verdict::No);
         }
     }
-    for request in &requests {
-        let mut shown = Vec::new();
-        let on_change = |current: Option<&NodeMaintenance>| {
-            let Some(current) = current else { return Ok(Some(Verdict::Yes)) };
-            let status = current.status.as_ref().filter(|status| status.phase == Phase::Restoring);
-            for blocker in
-                status.iter().flat_map(|status| &status.blockers).filter(|b| !shown.contains(*b))
-            {
-                output::untrusted(0, format_args!("waiting for {blocker}"))?;
-            }
-            shown = status.map(|status| status.blockers.clone()).unwrap_or_default();
-            Ok(None)
-        };
-        if args.wait.until(&direct, request, GOES_ON, None, on_change).await? == Verdict::No {
-            return Ok(Verdict::No);
-        }
+    if returning::follow(&direct, &args.wait, node, &requests, &quarantine).await? == Verdict::No {
+        return Ok(Verdict::No);
     }
-    let is_held = report(&direct, node).await?;
-    Ok(if is_held && requests.is_empty() && drains.is_empty() { Verdict::No } else { verdict })
+    let is_held = report(&direct, node).await? | holders::warn(&direct, node).await?;
+    Ok(if is_held && is_idle { Verdict::No } else { verdict })
+}
+
+async fn report_no_request(
+    direct: &Direct,
+    name: &str,
+    request: Option<&str>,
+) -> anyhow::Result<()> {
+    let Some(node) = direct.get::<Node>(name).await? else {
+        bail!(
+            "there is no node {name}, and no request for one; check the name with `haulout status`"
+        );
+    };
+    if request.is_some() || holders::describe(&node.value).is_empty() {
+        let named = request.map(|request| format!(" named {request}")).unwrap_or_default();
+        output::line(format_args!("node {name} has no request{named}"))?;
+    }
+    Ok(())
 }
 
 /// Says how a node stands now. Returns whether a WorkerDrain still has it.
@@ -222,7 +228,7 @@ pub fn to_mend(node: &str, left: &str) -> String {
 pub fn condition(node: &Node) -> String {
     let holds = Holds::of(node);
     let holds = holds.as_ref().map_or(&[][..], Holds::all);
-    let tainting = holds.iter().find(|hold| hold.marks.taints.iter().any(|t| t.key == UNFIT_TAINT));
+    let tainting = holds.iter().find(|hold| !hold.marks.taints.is_empty());
     match holds {
         [] if node.unschedulable => {
             "stays cordoned: the cordon is not ours, so lift it with `kubectl uncordon`".into()
@@ -235,8 +241,11 @@ pub fn condition(node: &Node) -> String {
             "stays tainted: once its storage is mended, run `kubectl taint node {} {UNFIT_TAINT}-`",
             node.name
         ),
-        _ if node.annotations.contains_key(LEFTOVERS_ANNOTATION) => {
-            format!("takes pods, but its storage needs mending: see its {LEFTOVERS_ANNOTATION}")
+        _ if let Some(notes) = node.annotations.get(LEFTOVERS_ANNOTATION) => {
+            let is_owed = notes.lines().all(|note| note.starts_with(maintenance_request::KIND));
+            let left =
+                if is_owed { "NVSentinel is owed an event" } else { "its storage needs mending" };
+            format!("takes pods, but {left}: see its {LEFTOVERS_ANNOTATION}")
         }
         _ => "is back in service".into(),
     }

@@ -1,11 +1,13 @@
 //! Everything that our work has left in a cluster, gathered by whom it belongs to.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Not, sync::Arc};
 
 use haulout_api::{
-    names::{FINALIZER, LEFTOVERS_ANNOTATION},
+    maintenance_request::MaintenanceRequest,
+    names::{FAULTS_ANNOTATION, FINALIZER, LEFTOVERS_ANNOTATION},
     status::ObjectMeta,
     storage_nodes::{StorageNodeOps, ops::Stage},
+    validation::ValidationRequest,
     worker_drain::WorkerDrain,
 };
 use serde::Serialize;
@@ -15,13 +17,24 @@ use crate::{
     cluster::{Node, Uid},
     guards_left::GuardLeft,
     holds::{Holds, Owner},
-    leftovers, maintenance, migration, node_drain, node_ops,
+    leftovers, maintenance, maintenance_request, migration, node_drain, node_ops,
+    quarantine::{self, Faults},
     slots::Ledger,
+    text, validation,
+    work::Filing,
     worker_drain,
 };
 
 const STORAGE_KINDS: [&str; 4] =
     [node_drain::KIND, migration::KIND, worker_drain::KIND, node_ops::KIND];
+const OTHER_KINDS: [&str; 6] = [
+    maintenance::KIND,
+    maintenance_request::KIND,
+    quarantine::KIND,
+    quarantine::drain::KIND,
+    validation::KIND,
+    validation::newcomers::KIND,
+];
 
 /// A request of any kind.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,6 +58,28 @@ impl Claimant {
             reason,
             is_protected,
             leftovers,
+        })
+    }
+
+    /// One that has no checkpoint may be its vendor's, whose finalizer has the same name.
+    pub fn maintenance_request(resource: &MaintenanceRequest) -> Option<Self> {
+        let owed = leftovers::of_maintenance_request(resource.checkpoint()?);
+        let mut claimant = Self::maintenance(maintenance_request::request(resource))?;
+        claimant.leftovers.extend(owed);
+        Some(claimant)
+    }
+
+    /// Likewise. One that has ended, and let go of its finalizer, is only a record.
+    pub fn validation(resource: &ValidationRequest) -> Option<Self> {
+        let checkpoint = resource.checkpoint()?;
+        let Filing { owner, is_protected, is_withdrawn, .. } =
+            Filing::of(validation::KIND, &resource.metadata, None);
+        (is_protected || !(is_withdrawn || resource.phase().is_final())).then(|| Self {
+            owner,
+            nodes: checkpoint.nodes.keys().cloned().collect(),
+            reason: format!("it has yet to pass {}", text::list(&checkpoint.tests)),
+            is_protected,
+            leftovers: Vec::new(),
         })
     }
 
@@ -117,7 +152,10 @@ pub struct Trace {
     pub hold: bool,
     /// Whether it claims a slot.
     pub slot: bool,
-    /// What it has done to the storage, and only a running operator can undo or finish.
+    /// Whether the node carries a record of faults, which is a quarantine's request.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub faults: bool,
+    /// What it has done outside Kubernetes, and only a running operator can undo or finish.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub leftovers: Vec<String>,
 }
@@ -136,7 +174,7 @@ pub struct Traces {
 }
 
 impl Traces {
-    /// Gathers them from the three places where they are kept.
+    /// Gathers them from the places where they are kept.
     pub fn find(nodes: &[Arc<Node>], requests: &[Claimant], ledger: &Ledger) -> Self {
         let (mut found, mut unreadable) = (BTreeMap::new(), BTreeMap::new());
         for request in requests {
@@ -153,6 +191,13 @@ impl Traces {
                     trace.reason.clone_from(&hold.reason);
                 }),
                 Err(fault) => drop(unreadable.insert(node.name.clone(), fault)),
+            }
+            if node.annotations.contains_key(FAULTS_ANNOTATION) {
+                let trace = entry(&mut found, &node.name, &quarantine_of(node));
+                trace.faults = true;
+                if let Some(fault) = Faults::of(node).unwrap_or_default().open.first() {
+                    trace.reason = quarantine::describe(&fault.event);
+                }
             }
         }
         for slot in &ledger.slots {
@@ -200,7 +245,7 @@ impl Traces {
 
     /// Whether this release knows the kind of a trace's work.
     pub fn knows(trace: &Trace) -> bool {
-        trace.owner.kind == maintenance::KIND || STORAGE_KINDS.contains(&&*trace.owner.kind)
+        OTHER_KINDS.iter().chain(&STORAGE_KINDS).any(|kind| *kind == trace.owner.kind)
     }
 
     /// Whether a trace can be removed with no operator, and with no knowledge but this release's.
@@ -214,7 +259,8 @@ impl Traces {
     /// Whether the guards can go without force: no storage is left half changed, which the next
     /// drain of any other worker would add to.
     pub fn can_unguard(&self) -> bool {
-        self.found.iter().all(|trace| trace.leftovers.is_empty())
+        let is_storage = |trace: &&Trace| trace.owner.kind != maintenance_request::KIND;
+        self.found.iter().filter(is_storage).all(|trace| trace.leftovers.is_empty())
     }
 }
 
@@ -224,6 +270,15 @@ pub fn abandoned<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> BTreeMap<Stri
         Some((node.name.clone(), node.annotations.get(LEFTOVERS_ANNOTATION)?.clone()))
     };
     nodes.into_iter().filter_map(note).collect()
+}
+
+/// The owner under which a node's faults hold it, or would.
+fn quarantine_of(node: &Node) -> Owner {
+    let holds = Holds::of(node);
+    let held = holds.iter().flat_map(Holds::all).find(|hold| hold.owner.kind == quarantine::KIND);
+    let own =
+        Owner { kind: quarantine::KIND.into(), name: node.name.clone(), uid: node.uid.clone() };
+    held.map_or(own, |hold| hold.owner.clone())
 }
 
 fn entry<'a>(
@@ -239,113 +294,10 @@ fn entry<'a>(
         finalizer: false,
         hold: false,
         slot: false,
+        faults: false,
         leftovers: Vec::new(),
     })
 }
 
 #[cfg(test)]
-mod tests {
-    use haulout_api::maintenance::{NodeMaintenance, NodeMaintenanceSpec};
-
-    use haulout_api::{
-        config::Marks,
-        names::HOLDS_ANNOTATION,
-        worker_drain::{WorkerDrainSpec, WorkerDrainStatus, WorkerMember},
-    };
-    use jiff::Timestamp;
-
-    use super::*;
-    use crate::{
-        fixtures::{apply, node, owner},
-        holds::Hold,
-        maintenance::Request,
-    };
-
-    fn held(name: &str, owner: Owner) -> Arc<Node> {
-        let (mut node, since, marks) = (node(name), Timestamp::UNIX_EPOCH, Marks::default());
-        let hold = Hold {
-            owner,
-            reason: "kernel".into(),
-            since,
-            cordon: true,
-            marks,
-            overridden: false,
-            stop_storage: false,
-        };
-        let edit = Holds::of(&node).unwrap().place(hold);
-        apply(&mut node, edit);
-        Arc::new(node)
-    }
-
-    fn request(name: &str, node: &str, is_protected: bool, is_withdrawn: bool) -> Option<Claimant> {
-        let spec = NodeMaintenanceSpec { node_name: node.into(), ..Default::default() };
-        let request = Request::of(&NodeMaintenance::new(name, spec));
-        Claimant::maintenance(Request { owner: owner(name), is_protected, is_withdrawn, ..request })
-    }
-
-    #[test]
-    fn each_part_is_found_whether_or_not_the_others_remain() {
-        let ledger = Ledger::default().with_claim(&owner("whole"), &node("n1"), vec![]).with_claim(
-            &owner("slot"),
-            &node("n3"),
-            vec![],
-        );
-        let nodes = [held("n1", owner("whole")), held("n2", owner("hold"))];
-        let requests = [
-            request("whole", "n1", true, false),
-            request("new", "n4", false, false),
-            request("stuck", "n5", true, true),
-            request("theirs", "n6", false, true),
-        ];
-        let requests: Vec<_> = requests.into_iter().flatten().collect();
-        let traces = Traces::find(&nodes, &requests, &ledger);
-        let parts = |t: &Trace| (t.owner.name.clone(), [t.request, t.finalizer, t.hold, t.slot]);
-        let expected = [
-            ("whole", [true, true, true, true]),
-            ("hold", [false, false, true, false]),
-            ("slot", [false, false, false, true]),
-            ("new", [true, false, false, false]),
-            ("stuck", [true, true, false, false]),
-        ];
-        let found: Vec<_> = traces.found.iter().map(parts).collect();
-        assert_eq!(found, expected.map(|(name, parts)| (name.to_owned(), parts)));
-        assert!(traces.found.iter().all(|trace| traces.can_lift(trace)));
-    }
-
-    #[test]
-    fn a_drain_that_is_gone_may_have_left_anything_and_is_kept_whole() {
-        let drain = Owner { kind: node_drain::KIND.into(), ..owner("batch") };
-        let nodes = [held("n1", drain.clone()), held("n2", drain), held("n3", owner("other"))];
-        let mut traces = Traces::find(&nodes, &[], &Ledger::default());
-        traces.narrow(&["n1".into()]);
-        let found: Vec<_> = traces.found.iter().map(|t| (&*t.node, t.leftovers.concat())).collect();
-        assert_eq!(found, ["n1", "n2"].map(|node| (node, leftovers::UNKNOWN.into())));
-    }
-
-    #[test]
-    fn a_hold_over_stopped_storage_is_half_done_until_that_is_back() {
-        for is_back in [false, true] {
-            let mut drain = WorkerDrain::new("n1", WorkerDrainSpec::default());
-            let members = vec![WorkerMember { stopped: true, ..WorkerMember::default() }];
-            drain.metadata.finalizers = Some(vec![FINALIZER.into()]);
-            drain.status = Some(WorkerDrainStatus { members, is_back, ..Default::default() });
-            let requests = [request("a", "n1", true, false), Claimant::worker_drain(&drain)];
-            let requests: Vec<_> = requests.into_iter().flatten().collect();
-            let traces = Traces::find(&[held("n1", owner("a"))], &requests, &Ledger::default());
-            let clean: Vec<_> = traces.found.iter().map(|it| it.leftovers.is_empty()).collect();
-            assert_eq!(clean, [is_back; 2]);
-            assert_eq!(traces.can_unguard(), is_back);
-        }
-    }
-
-    #[test]
-    fn what_is_not_understood_is_not_lifted() {
-        let mut damaged = node("n2");
-        damaged.annotations.insert(HOLDS_ANNOTATION.into(), "{".into());
-        let nodes = [held("n1", Owner { kind: "Later".into(), ..owner("a") }), Arc::new(damaged)];
-        let traces =
-            Traces::find(&nodes, request("b", "n2", true, false).as_slice(), &Ledger::default());
-        assert_eq!(traces.found.iter().map(|t| traces.can_lift(t)).collect::<Vec<_>>(), [false; 2]);
-        assert_eq!(traces.unreadable.keys().collect::<Vec<_>>(), ["n2"]);
-    }
-}
+mod tests;
