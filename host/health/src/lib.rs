@@ -11,6 +11,7 @@
 mod client;
 mod expiring;
 mod grpc;
+mod lenient;
 mod metrics;
 mod relay;
 mod server;

@@ -16,7 +16,10 @@ use tokio::{
 };
 use tracing::{debug, warn};
 
-use crate::grpc::{Handler, converse};
+use crate::{
+    grpc::{Handler, converse},
+    lenient::accepting_any_authority,
+};
 
 /// More callers wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 128;
@@ -75,7 +78,9 @@ impl Socket {
                     debug!(%error, "a connection to the socket failed");
                 },
                 accepted = self.listener.accept(), if open.len() < MAX_CONNECTIONS => match accepted {
-                    Ok((stream, _)) => drop(open.spawn(converse(stream, handler()))),
+                    Ok((stream, _)) => {
+                        open.spawn(converse(accepting_any_authority(stream), handler()));
+                    }
                     Err(error) => {
                         warn!(%error, "cannot accept a connection to the socket");
                         sleep(Duration::from_secs(1)).await;

@@ -28,7 +28,9 @@ def publish(event: str, target: str, files: list[str]) -> grpc.StatusCode:
     with channel:
         try:
             stub = services.PlatformConnectorStub(channel)
-            stub.HealthEventOccurredV1(batch, metadata=metadata, timeout=30)
+            # The repeat is sent with its headers compressed against those of the first call.
+            for _ in range(2):
+                stub.HealthEventOccurredV1(batch, metadata=metadata, timeout=30)
         except grpc.RpcError as refusal:
             print(refusal.details(), file=sys.stderr)
             return refusal.code()

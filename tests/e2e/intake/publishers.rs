@@ -12,7 +12,7 @@ use haulout_lab::eventually;
 use k8s_openapi::api::core::v1::Pod;
 use ring::{
     rand::SystemRandom,
-    signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair},
+    signature::{ECDSA_P384_SHA384_FIXED_SIGNING, EcdsaKeyPair},
 };
 use serde_json::{Value, json};
 
@@ -38,7 +38,7 @@ fn aged(site: &Site, token: &Path) -> PathBuf {
     let key = fs::read_to_string(site.dir().join("service-account.key")).unwrap();
     let (key, random) = (rcgen::KeyPair::from_pem(&key).unwrap(), SystemRandom::new());
     let key =
-        EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &key.serialize_der(), &random);
+        EcdsaKeyPair::from_pkcs8(&ECDSA_P384_SHA384_FIXED_SIGNING, &key.serialize_der(), &random);
     let signature = key.unwrap().sign(&random, signed.as_bytes()).unwrap();
     events::file(site, &format!("{signed}.{}", BASE64.encode(signature)))
 }

@@ -29,7 +29,7 @@ async fn it_names_a_missing_right_keeps_its_ca_published_and_can_serve_anothers_
     let own = Operator::spawn(with(&["--events-addr=127.0.0.1:0"])).await;
     let names_it = |(_, why): &(u16, String)| why.contains("the right to create tokenreviews");
     until("/readyz to name the right", async || own.get("/readyz").await, names_it).await;
-    events::allow_intake(&site).await;
+    site.apply_chart(NAMESPACE, json!({"events": {"enabled": true}})).await;
     own.ready().await;
     let (name, own_ca) = (format!("{NAMESPACE}/haulout-events-ca"), ca_file(&site).await);
     let published = site.get::<ConfigMap>(&name).await.data;
