@@ -1,8 +1,12 @@
 # shellcheck shell=bash disable=SC2154
-# Takes a node from a fault to its release. Sourced by demo.sh, which sets `target` and `pids`.
+# Takes a node from a fault to its release. Sourced by demo.sh, which sets `target`.
 
 is_cordoned() {
     kubectl get node worker-1 -o 'jsonpath={.spec.unschedulable}'
+}
+
+has_rules() {
+    [[ $(haulout plugin list | grep rule-sets) == *Ready* ]]
 }
 
 is_drained() {
@@ -42,6 +46,7 @@ YAML
 show cat "$work/config.yaml"
 show kubectl create configmap haulout -n haulout-system --from-file "$work/config.yaml"
 start_operator "$work" --events-socket "$work/events.sock" --events-node worker-1
+eventually has_rules
 show kubectl get pods -o custom-columns=POD:.metadata.name,NODE:.spec.nodeName
 
 say "Fault: report a dead GPU on worker-1, as its health monitor would."

@@ -22,7 +22,7 @@ use haulout_core::{
     holds::{Holds, NodeEdit, Owner},
     leftovers, maintenance, maintenance_request, migration, node_drain, node_ops,
     quarantine::{self, Fault, Faults},
-    traces::{Claimant, Trace, Traces},
+    traces::{Claimant, Trace, Traces, unreadable_faults},
     validation,
     work::finalizer,
     worker_drain,
@@ -104,11 +104,8 @@ pub fn rival<W: Work>(request: &W) -> Option<&str> {
 pub async fn dismiss(direct: &Direct, name: &str) -> Result<Vec<Fault>, ApiError> {
     persist(async || {
         let Some(node) = direct.get::<Node>(name).await? else { return Ok(Vec::new()) };
-        let mut faults = Faults::of(&node.value).map_err(|fault| {
-            ApiError::Refused(format!(
-                "the annotation {FAULTS_ANNOTATION} of node {name} {fault}; restore or remove it"
-            ))
-        })?;
+        let mut faults = Faults::of(&node.value)
+            .map_err(|fault| ApiError::Refused(unreadable_faults(name, &fault)))?;
         let open = faults.open.clone();
         if !open.is_empty() {
             faults.dismiss();

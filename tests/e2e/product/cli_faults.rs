@@ -109,11 +109,17 @@ async fn faults_are_shown_let_through_and_dismissed_and_a_release_waits_for_its_
     status_says(&site, " 4 0/1 2").await;
 
     drain(&site, "n2").await;
-    let stalled = haulout(&site, "release n2").await.exits(1);
-    stalled.complains(&["no test runs on node n2 while it has a fault", "release n2 --force"]);
+    let still_out = haulout(&site, "release n2").await.exits(0);
+    still_out.prints(&["node n2 stays cordoned for Quarantine/n2"]);
+    still_out.complains(&["release n2 --force", "holds node n2: it has yet to pass bad"]);
 
     monitor.send(fault("n4", "Xid")).await;
     status_says(&site, "The circuit breaker tripped").await;
+    drain(&site, "n1").await;
+    monitor.send(fault("n1", "Ecc")).await;
+    let stalled = haulout(&site, "release n1").await.exits(1);
+    stalled.complains(&["no test runs on node n1 while it has a fault", "release n1 --force"]);
+
     operator.end_with(Signal::TERM).await;
     haulout(&site, "breaker reset").await.exits(1).complains(&["no operator has confirmed"]);
     haulout(&site, "breaker status")

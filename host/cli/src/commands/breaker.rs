@@ -61,7 +61,7 @@ pub async fn execute(connection: &Connection, command: Command) -> anyhow::Resul
     match command {
         Command::Status(output) => {
             output.print(&breaker, Breaker::print)?;
-            follow::missing_operator(&direct).await.inspect(|absence| output::warning(absence));
+            warn_if_unattended(&direct).await;
             Ok((!breaker.tripped).into())
         }
         Command::Reset => reset(&direct, &stored, &breaker).await,
@@ -73,6 +73,13 @@ pub async fn stored(direct: &Direct) -> Result<Arc<StoredJournal>, ApiError> {
     Ok(direct.journal().await?.map(|found| found.value).unwrap_or_default())
 }
 
+/// A breaker looks closed from the wrong namespace, too.
+async fn warn_if_unattended(direct: &Direct) {
+    if let Some(absence) = follow::missing_operator(direct).await {
+        output::warning(absence);
+    }
+}
+
 async fn reset(
     direct: &Direct,
     before: &StoredJournal,
@@ -81,7 +88,7 @@ async fn reset(
     let tripped_at = before.journal.tripped_at;
     if !before.says_tripped && tripped_at.is_none() {
         output::line("the circuit breaker is closed already")?;
-        follow::missing_operator(direct).await.inspect(|absence| output::warning(absence));
+        warn_if_unattended(direct).await;
         return Ok(Verdict::Yes);
     }
     let maps: Api<ConfigMap> = Api::namespaced(direct.client.clone(), &direct.namespace);

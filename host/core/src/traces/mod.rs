@@ -272,6 +272,11 @@ pub fn abandoned<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> BTreeMap<Stri
     nodes.into_iter().filter_map(note).collect()
 }
 
+/// What to do about a node whose record of faults cannot be read.
+pub fn unreadable_faults(node: &str, fault: &Unreadable) -> String {
+    format!("the annotation {FAULTS_ANNOTATION} of node {node} {fault}; restore or remove it")
+}
+
 /// The owner under which a node's faults hold it, or would.
 fn quarantine_of(node: &Node) -> Owner {
     let holds = Holds::of(node);

@@ -1,12 +1,12 @@
 //! What holds a node for its health, and what ends that.
 
-use haulout_api::{names::FAULTS_ANNOTATION, quarantine_drain::QuarantineDrain};
+use haulout_api::quarantine_drain::QuarantineDrain;
 use haulout_core::{
     cluster::Node,
     holds::{Hold, Holds, Owner},
     maintenance_request,
     quarantine::{self, Faults},
-    text,
+    text, traces,
     validation::{self, newcomers},
 };
 use haulout_operator::{api::ApiError, cleanup, observe::Direct};
@@ -63,9 +63,7 @@ pub fn describe(node: &Node) -> Vec<String> {
             text::count(open.len(), "open fault"),
             text::list(open.iter().map(|fault| quarantine::describe(&fault.event)))
         )),
-        Err(fault) => Some(format!(
-            "the annotation {FAULTS_ANNOTATION} of node {name} {fault}; restore or remove it"
-        )),
+        Err(fault) => Some(traces::unreadable_faults(name, &fault)),
     };
     let (holds, has_faults) = (Holds::of(node), faults.is_some());
     let others = (holds.iter().flat_map(Holds::all))

@@ -110,7 +110,8 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     if returning::follow(&direct, &args.wait, node, &requests, &quarantine).await? == Verdict::No {
         return Ok(Verdict::No);
     }
-    let is_held = report(&direct, node).await? | holders::warn(&direct, node).await?;
+    let is_stopped = report(&direct, node).await?;
+    let is_held = holders::warn(&direct, node).await? || is_stopped;
     Ok(if is_held && is_idle { Verdict::No } else { verdict })
 }
 

@@ -80,7 +80,7 @@ impl Way<'_> {
         };
         let is_testing = || shown.borrow().iter().any(|blocker| blocker.kind == validation::KIND);
         let stall = async {
-            while !(is_testing() && self.is_quarantined().await) {
+            while !(is_testing() && self.is_stuck().await) {
                 sleep(Duration::from_secs(1)).await;
             }
         };
@@ -123,22 +123,25 @@ impl Way<'_> {
         Ok(None)
     }
 
-    /// A reading that fails says nothing, as the watch on the request reports an outage.
-    async fn is_quarantined(&self) -> bool {
+    /// Whether a fault keeps tests from running, and the request from ending. Under a fault's cordon
+    /// it does end, and leaves the node to the tests' own gate.
+    async fn is_stuck(&self) -> bool {
+        // The watch on the request reports an outage.
         let node = self.direct.get::<Node>(self.node).await.ok().flatten();
-        node.is_some_and(|node| Faults::of(&node.value).is_ok_and(|it| it.is_quarantined()))
+        let faults = node.and_then(|node| Faults::of(&node.value).ok());
+        faults.is_some_and(|faults| faults.is_quarantined() && !faults.in_force().cordon)
     }
 
-    /// Whether the holds are gone that outlast their cause by a moment.
+    /// Whether the holds are gone that outlast their cause by a moment. With a fault, they may stay.
     async fn has_settled(&self, had_faults: bool) -> Result<bool, ApiError> {
         let Some(node) = self.direct.get::<Node>(self.node).await? else { return Ok(true) };
-        let is_dismissed = had_faults && Faults::of(&node.value).is_ok_and(|it| it.open.is_empty());
+        let is_healthy = Faults::of(&node.value).is_ok_and(|faults| faults.open.is_empty());
         let lingers = |Owner { kind, name, .. }: &Owner| match kind.as_str() {
-            quarantine::KIND => is_dismissed,
+            quarantine::KIND => had_faults,
             validation::KIND => self.validations.borrow().contains(name),
             _ => false,
         };
         let holds = Holds::of(&node.value);
-        Ok(!holds.iter().flat_map(Holds::all).any(|hold| lingers(&hold.owner)))
+        Ok(!is_healthy || !holds.iter().flat_map(Holds::all).any(|hold| lingers(&hold.owner)))
     }
 }

@@ -7,14 +7,13 @@ use haulout_api::{
     health::{HealthEvent, RecommendedAction},
     maintenance::NodeMaintenanceStatus,
     maintenance_request::MaintenanceRequest,
-    names::FAULTS_ANNOTATION,
     quarantine_drain::QuarantineDrain,
     validation::{Phase, ValidationRequest},
 };
 use haulout_core::{
     cluster::Node,
     quarantine::{Fault, Faults, describe},
-    text,
+    text, traces,
 };
 use haulout_operator::{
     api::ApiError,
@@ -128,12 +127,7 @@ impl Health {
 
 /// What is wrong with the records of faults that cannot be read.
 pub fn unreadable(nodes: &[Arc<Node>]) -> impl Iterator<Item = String> {
-    nodes.iter().filter_map(|node| {
-        let (name, fault) = (&node.name, Faults::of(node).err()?);
-        Some(format!(
-            "the annotation {FAULTS_ANNOTATION} of node {name} {fault}; restore or remove it"
-        ))
-    })
+    nodes.iter().filter_map(|it| Some(traces::unreadable_faults(&it.name, &Faults::of(it).err()?)))
 }
 
 fn section<T, const N: usize>(
