@@ -89,7 +89,11 @@ fn rights_of(controller: Controller) -> &'static [Right] {
             ("", "pods/eviction", &["create"]),
         ],
         Controller::ValidationRequest => &[
-            (VALIDATION_GROUP, "validationrequests", &["get", "list", "watch", "create", "patch"]),
+            (
+                VALIDATION_GROUP,
+                "validationrequests",
+                &["get", "list", "watch", "create", "patch", "delete"],
+            ),
             (VALIDATION_GROUP, "validationrequests/status", &["update"]),
             ("", "nodes", &["patch"]),
             ("", "nodes/status", &["patch"]),

@@ -2,7 +2,7 @@
 
 use haulout_api::{
     maintenance::{self, NodeMaintenance},
-    names::HOLDS_ANNOTATION,
+    validation::ValidationRequest,
     worker_drain::{Phase, WorkerDrain},
 };
 use haulout_lab::{
@@ -10,7 +10,7 @@ use haulout_lab::{
     eventually,
     simplyblock::{Fault, Route, Status, Work},
 };
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use serde_json::json;
 
 use super::rig::{PIN, Rig, W1, W2, W3, config, site};
@@ -24,13 +24,7 @@ async fn storage_stops_only_after_the_applications_and_their_volumes_and_starts_
     rig.annotate::<PersistentVolume>("db", DETACH_AFTER, Some("never")).await;
     rig.pod("db", W1).claim("db").never_stops().await;
 
-    // Neither does a hold that only cordons stop anything, nor a drain of some pods.
-    let owner = json!({"kind": "Quarantine", "name": W2, "uid": "1"});
-    let hold =
-        json!({"owner": owner, "reason": "", "since": "2026-01-01T00:00:00Z", "cordon": true});
-    let record = json!({"version": 1, "holds": [hold], "ours": {"cordon": true}}).to_string();
-    let patch = json!({"metadata": {"annotations": {HOLDS_ANNOTATION: record}}, "spec": {"unschedulable": true}});
-    rig.kubectl(&["patch", "node", W2, "--field-manager=haulout", "-p", &patch.to_string()]).await;
+    // A drain of some pods stops nothing.
     rig.request_drain(W1, json!({"podSelector": {"matchLabels": {"app": "nothing"}}})).await;
     rig.drained(W1).await;
     assert_eq!(rig.list::<WorkerDrain>().await, []);
@@ -168,4 +162,51 @@ async fn a_worker_with_two_storage_nodes_is_evacuated_and_stopped_under_a_rename
     rig.let_stop("slow").await;
     rig.drained(W2).await;
     assert_eq!(rig.sb.status_of(&rig.id(W2)), Status::Offline);
+}
+
+#[tokio::test]
+async fn e1_a_fault_stops_storage_only_by_its_drain_and_tests_wait_until_that_runs_again() {
+    let rig = Rig::new(|sb| sb).await;
+    let settings = |cordon_only: bool| {
+        let quarantine = json!({"cordonOnly": cordon_only, "nodeConditions": [{"type": "Ecc"}], "circuitBreaker": {"enabled": false}});
+        let validation =
+            json!({"tests": {"burn": {"image": "burn"}}, "afterRepair": {"tests": ["burn"]}});
+        config(&rig.sb, json!({"quarantine": quarantine, "validation": validation}))
+    };
+    let report = async |status: &str| {
+        let patch =
+            json!({"status": {"conditions": [{"type": "Ecc", "status": status}]}}).to_string();
+        rig.kubectl(&["patch", "node", W1, "--subresource=status", "-p", &patch]).await;
+    };
+    rig.configure(&settings(true)).await;
+    report("True").await;
+    let request = json!({
+        "apiVersion": "nvsentinel.nvidia.com/v1alpha1", "kind": "ValidationRequest",
+        "metadata": {"name": "burn"}, "spec": {"nodes": [{"name": W2}], "tests": ["burn"]},
+    });
+    rig.apply(&request.to_string()).await;
+    for node in [W1, W2] {
+        rig.wait_for::<Node>(node, crate::drain::rig::is_cordoned).await;
+    }
+    rig.leader.a_while().await;
+    assert_eq!(rig.list::<WorkerDrain>().await, []);
+    rig.delete::<ValidationRequest>("burn").await;
+
+    rig.configure(&settings(false)).await;
+    rig.shows(W1, Phase::Draining, "").await;
+    let is_drained =
+        |node: &Node| node.metadata.labels.iter().flatten().any(|(_, it)| it == "drain-succeeded");
+    rig.wait_for(W1, is_drained).await;
+    rig.sb.hold(Work::Restart);
+    report("False").await;
+    rig.sb.wait_for_status(&rig.id(W1), Status::InRestart).await;
+    rig.leader.a_while().await;
+    assert_eq!(rig.list::<ValidationRequest>().await, []);
+    rig.sb.release(Work::Restart);
+    let tests = eventually("its tests", async || rig.list::<ValidationRequest>().await.pop()).await;
+    assert!(rig.sb.status_of(&rig.id(W1)) == Status::Online && rig.is_cordoned(W1).await);
+    rig.delete::<ValidationRequest>(&tests.metadata.name.unwrap()).await;
+    rig.slots_become(&[]).await;
+    assert_eq!((rig.shutdown_calls(W1), rig.shutdown_calls(W2)), (1, 0));
+    rig.sb.assert_whole();
 }

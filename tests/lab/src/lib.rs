@@ -38,7 +38,8 @@
 //! Every Node, however it was created, gets a kubelet. A pod bound to it turns Running and Ready at
 //! once, and is gone as soon as it is deleted. A pod that mounts a claim bound to a CSI volume gets
 //! a VolumeAttachment and an entry in the node's `status.volumesAttached`, until no unfinished pod
-//! there uses the volume.
+//! there uses the volume. A pod with the image `lab/pass` succeeds at once, and one with `lab/fail`
+//! fails, which is how a Job is given its outcome.
 //!
 //! Unlike in production, a cordon adds no `unschedulable` taint (the scheduler honours it anyway),
 //! `NoExecute` taints evict nothing, a deleted node's pods stay, nothing provisions volumes or

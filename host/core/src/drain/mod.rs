@@ -7,14 +7,15 @@ mod evictions;
 mod patience;
 mod rulings;
 mod survey;
+mod volumes;
 
 pub(crate) use evictions::TERMINATING;
 pub use evictions::{Evictions, Method, Removal, Reply, forecast};
 pub(crate) use patience::{AWAITING_COMPLETION, AWAITING_TIMEOUT};
 pub use patience::{Patience, Reprieve};
 pub use rulings::{Action, Review, Ruling, Rulings};
-pub(crate) use survey::awaiting_detachment;
 pub use survey::{Departure, Fate, Obstacle, Scene, Survey, Tier};
+pub(crate) use volumes::awaiting_detachment;
 
 use haulout_api::status::Blocker;
 

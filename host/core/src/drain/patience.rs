@@ -15,7 +15,7 @@ pub(crate) const AWAITING_TIMEOUT: &str = "WaitingBeforeForceDelete";
 pub struct Patience {
     /// The first that matches a pod counts.
     pub rules: Vec<DrainRule>,
-    /// When the event was stored. Timeouts count from then.
+    /// When the drain was asked for. Timeouts count from then.
     pub since: Timestamp,
     /// Whether the event asks that no pod be waited for.
     pub is_forced: bool,

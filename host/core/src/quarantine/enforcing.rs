@@ -1,14 +1,14 @@
 //! From a node's faults to its hold.
 
 use haulout_api::{
-    config::{Marks, quarantine::Quarantine},
+    config::quarantine::Quarantine,
     labels,
     names::{STATE_LABEL, UNFIT_TAINT},
     status::Blocker,
 };
 use jiff::Timestamp;
 
-use super::{Actions, Drain, Fault, Faults, KIND, describe, faults::add_new};
+use super::{Actions, Drain, Fault, Faults, KIND, describe, faults::add_new, verdict::tame};
 use crate::{
     cluster::Node,
     holds::{Hold, Holds, NodeEdit, Owner},
@@ -114,17 +114,12 @@ impl Faults {
 
     fn want_drain(&mut self, node: &Node, settings: &Quarantine, now: Timestamp) {
         let actions = self.in_force();
-        let evicts = actions.drain && !settings.cordon_only;
-        if !evicts && !actions.expels() {
+        let evicts = actions.drain;
+        if settings.cordon_only || !(evicts || actions.expels()) {
             self.drain = None;
         } else if self.drain.as_ref().is_none_or(|drain| drain.evicts != evicts) {
             let name = text::name_with_hash(&node.name, &format!("{} {now} {evicts}", node.uid), 6);
-            let causes = self
-                .open
-                .iter()
-                .filter(|it| it.is_in_force() && it.enforced.iter().any(|it| it.drain));
-            let since = causes.map(|fault| fault.since).min().unwrap_or(whole_micros(now).0);
-            self.drain = Some(Drain { name, since, evicts });
+            self.drain = Some(Drain { name, since: whole_micros(now).0, evicts });
         }
     }
 
@@ -141,7 +136,9 @@ impl Faults {
         let (owner, since) =
             held.map_or((own, whole_seconds(now).0), |it| (it.owner.clone(), it.since));
         let (in_force, yields) = (self.in_force(), holds.must_yield_cordon(&owner));
-        let mut marks = tamed(Actions::of(acted_on().flat_map(|fault| &fault.enforced)).marks);
+        let mut marks = Actions::of(acted_on().flat_map(|fault| &fault.enforced)).marks;
+        // The drain's hold has the real taint, once that has passed preflight.
+        tame(&mut marks);
         if !in_force.rules.is_empty() {
             marks.labels.insert(STATE_LABEL.into(), "quarantined".into());
         }
@@ -162,12 +159,4 @@ impl Faults {
         }
         Some(hold)
     }
-}
-
-/// `NoExecute` removes pods, so `NoSchedule` stands in for it here. The drain's hold has the real one.
-fn tamed(mut marks: Marks) -> Marks {
-    for taint in marks.taints.iter_mut().filter(|taint| taint.effect == "NoExecute") {
-        taint.effect = "NoSchedule".into();
-    }
-    marks
 }

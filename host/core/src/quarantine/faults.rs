@@ -80,7 +80,7 @@ pub struct Fault {
 pub struct Drain {
     /// Its name.
     pub name: String,
-    /// When the first of those faults was stored.
+    /// When it was first wanted. The drain rules' timeouts count from then.
     pub since: Timestamp,
     /// Whether it evicts pods. If not, it is only for a `NoExecute` taint.
     pub evicts: bool,
@@ -130,9 +130,10 @@ impl Faults {
         self.open.is_empty() && (self.counted_at.is_some() || !self.receipts.is_empty())
     }
 
-    /// Whether a rule has matched any fault that nobody has overridden.
+    /// Whether a fault that nobody has overridden asks for a cordon.
     pub fn is_quarantined(&self) -> bool {
-        self.open.iter().any(|it| !it.pending.is_empty() || it.is_in_force())
+        let standing = self.open.iter().filter(|it| !it.overridden);
+        standing.flat_map(|it| it.pending.iter().chain(&it.enforced)).any(|it| it.cordon)
     }
 
     /// Whether an event says nothing that is not known. A fault that grows worse is news.

@@ -49,6 +49,21 @@ pub struct Match {
     pub tests: Vec<String>,
 }
 
+impl Match {
+    /// Has it ask for nothing that removes a pod.
+    pub(crate) fn spare_pods(&mut self) {
+        self.drain = false;
+        tame(&mut self.marks);
+    }
+}
+
+/// Puts `NoSchedule` in the place of `NoExecute`, which removes pods.
+pub(super) fn tame(marks: &mut Marks) {
+    for taint in marks.taints.iter_mut().filter(|taint| taint.effect == "NoExecute") {
+        taint.effect = "NoSchedule".into();
+    }
+}
+
 /// All the rules' answers about one event, with the event's own overrides applied.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Verdict {
@@ -91,7 +106,9 @@ impl Verdict {
         }
         for matched in &mut matches {
             matched.cordon |= matched.drain;
-            matched.drain &= !event.drain_overrides.is_some_and(|it| it.skip);
+            if event.drain_overrides.is_some_and(|it| it.skip) {
+                matched.spare_pods();
+            }
         }
         Self { matches, failure: (!failures.is_empty()).then(|| text::line(&text::list(failures))) }
     }

@@ -82,6 +82,10 @@ impl Work<'_> {
         };
         let (object, owner) = (self.checkpoint.objects[index].clone(), self.turn.owner);
         let address = address_of(&object);
+        // The start was rounded down.
+        let allowed = Duration::from_secs(u64::from(provider.timeout_seconds) + 1);
+        let is_late =
+            attempt.start_time.as_ref().is_some_and(|it| self.turn.is_due(after(it.0, allowed)));
         let wait = match self.turn.object(&address) {
             Ok(Some(found)) if self.owns(found) => {
                 self.checkpoint.objects[index].was_seen = true;
@@ -105,19 +109,14 @@ impl Work<'_> {
             Ok(Some(_)) => {
                 Some(address.blocker("NameTaken", "it is not this request's; delete it"))
             }
+            Ok(None) if is_late => None,
             Ok(None) => self.turn.create(
                 &address,
                 manifest::render(provider, group, &object, owner, self.turn.seen.config),
             ),
             Err(wait) => wait,
         };
-        // The start was rounded down.
-        let allowed = Duration::from_secs(u64::from(provider.timeout_seconds) + 1);
-        if attempt
-            .start_time
-            .as_ref()
-            .is_some_and(|start| self.turn.is_due(after(start.0, allowed)))
-        {
+        if is_late {
             return failed(FailureReason::TestTimeout);
         }
         self.blockers.extend(wait);

@@ -1,6 +1,9 @@
 //! The transitions of a ValidationRequest.
 
+use std::time::Duration;
+
 use haulout_api::{
+    names::TRIGGER_LABEL,
     status::Blocker,
     validation::{
         Checkpoint, MAX_NODES, Phase, ValidationRequest, ValidationRequestStatus as Status,
@@ -22,6 +25,8 @@ use crate::{
 
 /// With all their attempts, more would not fit in one object.
 pub(super) const MAX_GROUPS: usize = 512;
+/// How long a request that the operator made stays once it has passed.
+const KEPT_FOR: Duration = Duration::from_hours(24);
 pub(super) const QUARANTINED: &str = "NodeQuarantined";
 /// The reason given for a node whose criteria cannot be evaluated. That fails no attempt.
 pub(super) const UNREADABLE: &str = "NodeUnreadable";
@@ -205,6 +210,13 @@ impl<'a> Work<'a> {
     }
 
     fn enforce_deadline(&mut self) {
+        let (extension, allowed) =
+            (&mut self.status.extension, self.turn.seen.config.validation.deadline.get());
+        if let Some(deadline) = extension.deadline.as_mut().filter(|_| !allowed.is_zero())
+            && extension.blockers.iter().any(|blocker| blocker.reason == QUARANTINED)
+        {
+            self.turn.put_off(deadline, allowed);
+        }
         if self.status.extension.deadline.as_ref().is_some_and(|it| self.turn.is_due(it.0)) {
             let awaited =
                 awaited(&self.status.extension.blockers).unwrap_or_else(|| "its tests".into());
@@ -238,6 +250,23 @@ impl<'a> Work<'a> {
         let is_clear = self.keep_gates(false) && self.checkpoint.objects.is_empty();
         if is_clear && (self.filing.is_protected || self.filing.is_withdrawn) {
             self.turn.unprotect()?;
+        } else if is_clear
+            && self
+                .resource
+                .metadata
+                .labels
+                .as_ref()
+                .is_some_and(|it| it.contains_key(TRIGGER_LABEL))
+            && let Some(passed_at) = self
+                .status
+                .completion_time
+                .as_ref()
+                .filter(|_| self.status.phase == Phase::Succeeded)
+            && self.turn.is_due(after(passed_at.0, KEPT_FOR))
+        {
+            let (address, uid) =
+                (super::address(&self.turn.owner.name), self.turn.owner.uid.clone());
+            self.turn.write(&address, Effect::Delete(address.clone(), uid));
         }
         Ok(())
     }

@@ -12,7 +12,13 @@ mod report;
 mod restart;
 mod stopping;
 
-use haulout_api::{drain::DrainSettings, names::FINALIZER, status::ObjectMeta};
+use std::time::Duration;
+
+use haulout_api::{
+    drain::DrainSettings,
+    names::FINALIZER,
+    status::{MicroTime, ObjectMeta},
+};
 use jiff::Timestamp;
 pub use objects::{Address, Objects};
 pub use observed::{Memory, NodeMemory, Observed, Setback, Site};
@@ -37,7 +43,9 @@ use crate::{
     budgets::{Arrival, Waiter},
     cluster::Uid,
     drain::Patience,
+    effect::after,
     holds::Owner,
+    preflight::whole_micros,
 };
 
 /// The outcome of a step.
@@ -141,5 +149,12 @@ impl<'a> Turn<'a> {
     /// Whether `time` has come. If it has not, the work is woken then.
     pub fn is_due(&mut self, time: Timestamp) -> bool {
         self.plan.is_due(time, self.now)
+    }
+
+    /// Keeps at least half of the time `allowed` before a deadline, during a wait that does not count.
+    pub fn put_off(&mut self, deadline: &mut MicroTime, allowed: Duration) {
+        if self.is_due(deadline.0.checked_sub(allowed / 2).unwrap_or(deadline.0)) {
+            *deadline = whole_micros(after(self.now, allowed));
+        }
     }
 }

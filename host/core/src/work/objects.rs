@@ -6,10 +6,10 @@ use haulout_api::status::Blocker;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Turn, Wait};
+use super::{Turn, Wait, backoff};
 use crate::{Effect, effect::after, text};
 
-/// How soon a call that failed, or that seems to have had no effect, is made again.
+/// How soon a call that failed, or that seems to have had no effect, is first made again.
 const PAUSE: Duration = Duration::from_secs(2);
 
 /// Where an object is.
@@ -51,6 +51,8 @@ struct Written {
     is_creation: bool,
     at: Timestamp,
     failure: Option<String>,
+    /// How many such writes there have been in a row.
+    tries: u32,
 }
 
 impl Objects {
@@ -62,7 +64,9 @@ impl Objects {
         failure: Option<String>,
         at: Timestamp,
     ) {
-        self.written.insert(to, Written { is_creation, at, failure });
+        let earlier = self.written.get(&to).filter(|it| it.is_creation == is_creation);
+        let tries = earlier.map_or(0, |it| it.tries).saturating_add(1);
+        self.written.insert(to, Written { is_creation, at, failure, tries });
     }
 
     pub(crate) fn has_created(&self, address: &Address) -> bool {
@@ -101,7 +105,7 @@ impl<'a> Turn<'a> {
         let is_creation = matches!(effect, Effect::Create(..));
         let last = self.seen.memory.objects.written.get(address);
         let last = last.filter(|last| last.is_creation == is_creation);
-        if last.is_none_or(|last| self.is_due(after(last.at, PAUSE))) {
+        if last.is_none_or(|last| self.is_due(after(last.at, backoff(PAUSE, last.tries)))) {
             self.plan.effects.push(effect);
         }
         let (verb, why) =

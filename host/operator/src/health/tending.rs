@@ -7,11 +7,12 @@ use std::{
     time::Duration,
 };
 
-use haulout_api::config::Workflow;
+use futures::future::join_all;
+use haulout_api::{config::Workflow, health::HealthEvent};
 use haulout_core::{
     cluster::Node,
     holds::Holds,
-    quarantine::{self, Faults, conditions, drain},
+    quarantine::{self, Fault, Faults, Verdict, conditions, drain},
     work::Notice,
 };
 use jiff::Timestamp;
@@ -24,7 +25,7 @@ use super::{
     Refusal, digest,
     visit::{Errand, visit},
 };
-use crate::{api::ApiError, events, observe::Topic, run::Context};
+use crate::{api::ApiError, events, observe::Topic, plugins::PluginSet, run::Context};
 
 const RETRY: Duration = Duration::from_secs(2);
 /// How soon rules that failed are asked again, if nothing changes.
@@ -92,17 +93,11 @@ async fn tend(context: Arc<Context>, node: Arc<Node>) -> Option<Duration> {
 async fn try_to_tend(context: &Context, node: &Arc<Node>) -> Result<Option<Duration>, Refusal> {
     let (plugins, now, known) =
         (context.plugins.current(), Timestamp::now(), Faults::of(node).unwrap_or_default());
-    let mut errand = Errand::default();
-    for fault in known.open.iter().filter(|fault| fault.failure.is_some()) {
-        let verdict =
-            super::judge(context, &plugins, Workflow::Quarantine, node, &fault.event).await;
-        errand.retrials.push((fault.event.clone(), verdict));
-    }
     // With no configuration in force, no condition is known to have ceased to be a fault.
     let rules = plugins.document.as_ref().map(|it| &it.config.quarantine.node_conditions);
     let (events, wake_at) =
         rules.map(|it| conditions::reports(node, &known, it, now)).unwrap_or_default();
-    let (node, faults) = visit(context, &node.name, Errand { events, ..errand }).await?;
+    let (node, faults) = visit(context, &node.name, Errand { events, ..Errand::default() }).await?;
     let failed =
         |what: &str, error: ApiError| Refusal::Unavailable(format!("cannot {what}: {error}"));
     if let Some(wanted) = drain::wanted(&node, &faults)
@@ -124,9 +119,33 @@ async fn try_to_tend(context: &Context, node: &Arc<Node>) -> Result<Option<Durat
         archived.map_err(|it| failed("store the circuit breaker's window", it))?;
         visit(context, &node.name, Errand { archived: Some(faults), ..Errand::default() }).await?;
     } else if faults.open.iter().any(|fault| fault.failure.is_some()) {
+        let retrials = retry(context, &plugins, &node, &faults).await;
+        visit(context, &node.name, Errand { retrials, ..Errand::default() }).await?;
         return Ok(Some(RETRIAL));
     }
     Ok(wake_at.map(|at| at.duration_since(now).unsigned_abs()))
+}
+
+/// Asks the rules again about the faults that they could not judge.
+async fn retry(
+    context: &Context,
+    plugins: &PluginSet,
+    node: &Arc<Node>,
+    faults: &Faults,
+) -> Vec<(HealthEvent, Verdict)> {
+    let unjudged = faults.open.iter().filter(|fault| fault.failure.is_some());
+    join_all(unjudged.map(async |Fault { event, failure, since, .. }| {
+        let mut verdict = super::judge(context, plugins, Workflow::Quarantine, node, event).await;
+        // A cause that is worded anew each time would be stored each time, and that is a change.
+        let digest = digest(&format!("{} {since} {}", node.uid, plugins.revision));
+        if verdict.failure.is_some() && context.health.recalls(&digest) {
+            verdict.failure.clone_from(failure);
+        } else {
+            context.health.remember(digest);
+        }
+        (event.clone(), verdict)
+    }))
+    .await
 }
 
 /// Warns of something that lasts, now and then.

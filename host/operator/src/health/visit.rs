@@ -10,13 +10,13 @@ use haulout_core::{
     work::Notice,
 };
 use jiff::Timestamp;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Refusal, digest};
 use crate::{api::ApiError, events, observe::Versioned, plugins::PluginSet, run::Context};
 
 const TRIES: u32 = 8;
-/// A slow rule must not keep an event from being stored. It is asked again afterwards.
+/// A slow rule must not keep a batch from being stored. It is asked again afterwards.
 const RULES_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What a visit is to do, besides bringing the node's hold in line with its faults.
@@ -39,6 +39,9 @@ struct Visit<'a> {
     errand: Errand,
     /// By the index of the event.
     verdicts: BTreeMap<usize, Verdict>,
+    /// The node as the rules saw it.
+    judged: Arc<Node>,
+    rules_deadline: Instant,
     /// Whether the breaker has let the node through. It is not asked again after a conflict.
     has_passed: bool,
     may_enforce: bool,
@@ -78,8 +81,17 @@ pub(super) async fn visit(
 ) -> Result<(Arc<Node>, Faults), Refusal> {
     let _desk = context.health.traffic.desk(name).await;
     let (plugins, verdicts) = (context.plugins.current(), BTreeMap::new());
-    let mut visit =
-        Visit { context, plugins, errand, verdicts, has_passed: false, may_enforce: true };
+    let (judged, rules_deadline) = (Arc::default(), Instant::now() + RULES_PATIENCE);
+    let mut visit = Visit {
+        context,
+        plugins,
+        errand,
+        verdicts,
+        judged,
+        rules_deadline,
+        has_passed: false,
+        may_enforce: true,
+    };
     let (mut cached, mut failures) = (context.caches.nodes.get("", name), 0);
     loop {
         let is_cached = cached.is_some();
@@ -169,6 +181,9 @@ impl Visit<'_> {
     }
 
     async fn take_in(&mut self, node: &Arc<Node>, draft: &mut Draft) -> Result<(), Refusal> {
+        if std::mem::replace(&mut self.judged, node.clone()) != *node {
+            self.verdicts.clear();
+        }
         let settings = &self.plugins.config().quarantine;
         for (index, event) in self.errand.events.iter().enumerate() {
             if event.is_healthy && event.is_executable() {
@@ -180,7 +195,7 @@ impl Visit<'_> {
             }
             let verdict = match self.verdicts.get(&index) {
                 Some(verdict) => verdict.clone(),
-                None => judge(self.context, &self.plugins, node, event).await,
+                None => self.judge(node, event).await,
             };
             self.verdicts.insert(index, verdict.clone());
             if let Some(dismissal) = verdict.dismissal(event, settings.dry_run) {
@@ -190,7 +205,11 @@ impl Visit<'_> {
             draft.notices.extend(failure_notice(event, &verdict));
             let added =
                 draft.faults.add(event, verdict, settings.max_open_faults, Timestamp::now());
-            added.map_err(|full| Refusal::Full(format!("node {} {full}", node.name)))?;
+            match added.map_err(|full| format!("node {} {full}", node.name)) {
+                Ok(()) => {}
+                Err(why) if self.errand.is_owed_an_answer => return Err(Refusal::Full(why)),
+                Err(why) => super::tending::complain(self.context, node, "TooManyFaults", &why),
+            }
         }
         Ok(())
     }
@@ -261,22 +280,17 @@ impl Visit<'_> {
         }
         Ok((node, draft.faults))
     }
-}
 
-async fn judge(
-    context: &Context,
-    plugins: &PluginSet,
-    node: &Arc<Node>,
-    event: &HealthEvent,
-) -> Verdict {
-    if !Verdict::is_needed(event) {
-        return Verdict::default();
+    async fn judge(&self, node: &Arc<Node>, event: &HealthEvent) -> Verdict {
+        if !Verdict::is_needed(event) {
+            return Verdict::default();
+        }
+        let verdict = super::judge(self.context, &self.plugins, Workflow::Quarantine, node, event);
+        timeout_at(self.rules_deadline, verdict).await.unwrap_or_else(|_| Verdict {
+            failure: Some("the rules have yet to answer".into()),
+            ..Verdict::of(event, &[])
+        })
     }
-    let verdict = super::judge(context, plugins, Workflow::Quarantine, node, event);
-    timeout(RULES_PATIENCE, verdict).await.unwrap_or_else(|_| Verdict {
-        failure: Some("the rules have yet to answer".into()),
-        ..Verdict::of(event, &[])
-    })
 }
 
 fn failure_notice(event: &HealthEvent, verdict: &Verdict) -> Option<Notice> {

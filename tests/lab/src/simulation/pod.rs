@@ -77,8 +77,16 @@ impl Life {
         }
 
         let readies = Due::annotated(pod, READY_AFTER, bound).unwrap_or(Due::At(bound));
-        let succeeds = Due::annotated(pod, SUCCEED_AFTER, bound).unwrap_or(Due::Never);
-        let fails = Due::annotated(pod, FAIL_AFTER, bound).unwrap_or(Due::Never);
+        let ends = |annotation, image| {
+            let mut containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+            let runs_it = containers.any(|container| container.image.as_deref() == Some(image));
+            Due::annotated(pod, annotation, bound).unwrap_or(if runs_it {
+                Due::At(bound)
+            } else {
+                Due::Never
+            })
+        };
+        let (succeeds, fails) = (ends(SUCCEED_AFTER, "lab/pass"), ends(FAIL_AFTER, "lab/fail"));
         let (phase, ready) = match (passed(fails), passed(succeeds)) {
             (true, _) => ("Failed", false),
             (false, true) => ("Succeeded", false),

@@ -112,11 +112,10 @@ impl<'a> Work<'a> {
         let is_ruled =
             |it: &Blocker| [AWAITING_COMPLETION, AWAITING_TIMEOUT].contains(&&*it.reason);
         if let Some((deadline, allowed)) =
-            self.status.deadline.as_ref().zip(self.turn.settings.time_allowed())
+            self.status.deadline.as_mut().zip(self.turn.settings.time_allowed())
             && self.status.blockers.iter().any(is_ruled)
-            && self.turn.is_due(deadline.0.checked_sub(allowed.get() / 2).unwrap_or(deadline.0))
         {
-            self.status.deadline = self.deadline_from(whole_micros(self.turn.now).0);
+            self.turn.put_off(deadline, allowed.get());
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use haulout_api::{
     maintenance::{EvacuatedMember, Milestone, Phase},
-    names::LEFTOVERS_ANNOTATION,
+    names::{LEFTOVERS_ANNOTATION, UNFIT_TAINT},
     status::Blocker,
 };
 use jiff::Timestamp;
@@ -99,7 +99,7 @@ impl Work<'_> {
 
     /// What the node's return waits for, if anything.
     fn give_back(&mut self, site: &Site, known: Vec<Blocker>) -> Outcome<Option<Vec<Blocker>>> {
-        if self.ask_for_stop(&site.node, false) {
+        if self.drop_rule_taints(&site.node) || self.ask_for_stop(&site.node, false) {
             return Ok(Some(Vec::new()));
         }
         if let Some(blocker) = self.await_start(site) {
@@ -127,6 +127,18 @@ impl Work<'_> {
             }
         }
         Ok(self.await_storage(site, known))
+    }
+
+    /// A quarantine rule's taint could keep storage and tests from starting, so it goes first.
+    /// Returns whether that takes a write.
+    fn drop_rule_taints(&mut self, node: &Node) -> bool {
+        let (Ok(holds), Some(mut hold)) = (Holds::of(node), self.own_hold(node)) else {
+            return false;
+        };
+        let (configured, before) = (&self.turn.seen.config.cordon.taints, hold.marks.taints.len());
+        hold.marks.taints.retain(|taint| taint.key == UNFIT_TAINT || configured.contains(taint));
+        let edit = (hold.marks.taints.len() < before).then(|| holds.revise(hold));
+        edit.map(|edit| self.turn.plan.effects.push(Effect::WriteNode(edit))).is_some()
     }
 
     /// When the request first had to wait on its way back.

@@ -10,8 +10,10 @@ use serde::Deserialize;
 use super::Work;
 use crate::{
     cluster::Node,
-    holds::Holds,
-    maintenance, text, validation,
+    holds::{Hold, Holds},
+    maintenance,
+    quarantine::Faults,
+    text, validation,
     work::{TESTING, Wait},
 };
 
@@ -40,6 +42,14 @@ impl Work<'_> {
                 validation::request(&pending.name, &self.turn.owner.kind, nodes, &pending.tests);
             return Err(self.turn.create(&address, request));
         };
+        // A broken node may not be tested for days, and must not keep a slot meanwhile.
+        let is_gate =
+            |hold: &Hold| hold.owner.kind == validation::KIND && hold.owner.name == address.name;
+        if Faults::of(node).is_ok_and(|faults| faults.in_force().cordon)
+            && Holds::of(node).is_ok_and(|holds| holds.all().iter().any(is_gate))
+        {
+            return Ok(());
+        }
         let request = ValidationRequest::deserialize(found).ok().and_then(|mut request| {
             request.restore_status();
             request.status

@@ -1,6 +1,9 @@
 //! The transitions of a MaintenanceRequest.
 
-use std::{ops::ControlFlow, time::Duration};
+mod closing;
+mod leasing;
+
+use std::ops::ControlFlow;
 
 use haulout_api::{
     health::HealthEvent,
@@ -16,25 +19,19 @@ use serde_json::Value;
 
 use super::{
     KIND, Setup,
-    leases::{self, holder},
     outbox::Delivered,
     report::{self, CORDONED, DRAINED, REJECTED},
     vetting,
 };
 use crate::{
     Effect, Plan, Reading,
-    effect::after,
     maintenance::{Reach, Request},
     quarantine::{
         Actions, Match, Verdict,
         charge::{self, Charge},
     },
-    text,
     work::{Address, Observed, Step, Turn, Unsure, Wait, set_condition, tidy_blockers},
 };
-
-/// How soon a Lease that another holds is looked at again.
-const BLOCKED_RETRY: Duration = Duration::from_secs(30);
 
 /// Takes a request one step further.
 pub fn step(
@@ -192,75 +189,6 @@ impl<'a> Work<'a> {
         Flow::Continue(())
     }
 
-    fn claim(&mut self) -> Flow {
-        let address = leases::claim(self.setup.namespace, &self.request.node_name);
-        let Some(lease) = self.acquire(&address)? else { return Flow::Continue(()) };
-        if let Some(other) = holder(lease).filter(|other| other.kind == KIND) {
-            let found = self.read(&leases::request_address(&other.name))?.map(|it| &it["metadata"]);
-            if found.is_some_and(|it| it["uid"] == *other.uid && it["deletionTimestamp"].is_null())
-            {
-                self.say(
-                    EMITTED,
-                    false,
-                    REJECTED,
-                    &vetting::already_claimed(&self.request.node_name, &other.name),
-                );
-                return STOP;
-            }
-        }
-        self.blocked(&address, lease, "the node's claim")
-    }
-
-    fn lock(&mut self) -> Flow {
-        self.checkpoint.may_have_lock = true;
-        let address = leases::lock(self.setup.namespace, &self.request.node_name);
-        self.acquire(&address)?
-            .map_or(Flow::Continue(()), |it| self.blocked(&address, it, "the node's janitor lock"))
-    }
-
-    /// Creates a Lease that does not exist. Returns it if it is another's.
-    fn acquire(&mut self, address: &Address) -> Flow<Option<&'a Value>> {
-        let wait = match self.turn.object(address) {
-            Ok(Some(lease)) => return Flow::Continue((!self.holds(lease)).then_some(lease)),
-            Ok(None) => self.turn.create(address, leases::lease(address, self.turn.owner)),
-            Err(wait) => wait,
-        };
-        if let Some(blocker) = &wait {
-            self.say(EMITTED, false, "Blocked", &format!("waiting for {blocker}"));
-        }
-        Flow::Break(wait.into())
-    }
-
-    fn blocked(&mut self, address: &Address, lease: &Value, what: &str) -> Flow {
-        let holder = holder(lease).map_or("no single owner".into(), |owner| owner.to_string());
-        let message = format!("it is {what}, and is held by {holder}; trying again every 30s");
-        let blocker = text::blocker("Lease", &address.name, "Blocked", &message);
-        self.say(EMITTED, false, "Blocked", &format!("waiting for {blocker}"));
-        self.turn.is_due(after(self.turn.now, BLOCKED_RETRY));
-        Flow::Break(Some(blocker).into())
-    }
-
-    fn unlock(&mut self) -> Flow {
-        if self.checkpoint.may_have_lock {
-            self.release(&leases::lock(self.setup.namespace, &self.request.node_name))?;
-            self.checkpoint.may_have_lock = false;
-        }
-        Flow::Continue(())
-    }
-
-    fn release(&mut self, address: &Address) -> Flow {
-        let lease = self
-            .read(address)?
-            .filter(|it| self.holds(it) && it["metadata"]["deletionTimestamp"].is_null());
-        lease.map_or(Flow::Continue(()), |lease| {
-            Flow::Break(self.turn.delete(address, lease).into())
-        })
-    }
-
-    fn holds(&self, lease: &Value) -> bool {
-        holder(lease).is_some_and(|holder| holder.uid == self.turn.owner.uid)
-    }
-
     /// NVSentinel cordons and drains as soon as it has the event, so that waits for preflight and a slot.
     fn await_admission(&mut self, event: &HealthEvent) -> Flow {
         let blockers = self.pursue(event, Actions::default(), Reach::Hold)?;
@@ -335,7 +263,9 @@ impl<'a> Work<'a> {
             return self.stop_short(&notice.reason, &notice.message);
         }
         let mut matches = verdict.matches.clone();
-        matches.iter_mut().for_each(|it| it.drain &= !seen.config.quarantine.cordon_only);
+        if seen.config.quarantine.cordon_only {
+            matches.iter_mut().for_each(Match::spare_pods);
+        }
         self.checkpoint.matches = serde_json::to_string(&matches).ok();
         Flow::Continue(matches)
     }
@@ -370,54 +300,6 @@ impl<'a> Work<'a> {
         self.turn.plan.effects.extend(plan.effects);
         self.turn.plan.wake_at = self.turn.plan.wake_at.into_iter().chain(plan.wake_at).min();
         Flow::Continue(self.status.extension.drain.insert(status).drain.blockers.clone())
-    }
-
-    fn close(&mut self) -> Flow {
-        self.unlock()?;
-        self.clear()?;
-        let (stored, Turn { seen, now, .. }) = (self.status.extension.drain.as_ref(), &self.turn);
-        let has_cleared = !self.checkpoint.is_external;
-        let blockers =
-            self.adopt(charge::withdraw(self.request.clone(), stored, has_cleared, *seen, *now))?;
-        if self.checkpoint.matches.is_some() {
-            self.say_progress(Reach::Drain);
-        }
-        // The claim goes last, so that no other request finds the node half given back.
-        if self.turn.plan.effects.pop_if(|effect| *effect == Effect::Unprotect).is_none() {
-            return Flow::Break(Halt::Waits(blockers));
-        }
-        if self.checkpoint.event.is_some() {
-            self.release(&leases::claim(self.setup.namespace, &self.request.node_name))?;
-        }
-        self.turn.plan.effects.push(Effect::Unprotect);
-        Flow::Continue(())
-    }
-
-    fn clear(&mut self) -> Flow {
-        let Some(event) = self.checkpoint.event.as_ref().filter(|_| self.checkpoint.owes_clear)
-        else {
-            return Flow::Continue(());
-        };
-        let (owner, key) = (self.turn.owner, format!("{}.clear", self.checkpoint.uid));
-        match self.turn.delivered(&key) {
-            Delivered::Yes => {
-                self.checkpoint.owes_clear = false;
-                return Flow::Continue(());
-            }
-            Delivered::No(why) => {
-                let message =
-                    format!("the clearing event has yet to be accepted, and is sent again: {why}");
-                return Flow::Break(
-                    Some(text::blocker("Connector", "NVSentinel", "ClearFailed", &message)).into(),
-                );
-            }
-            Delivered::Due => {
-                let clearing = vetting::clearing(event, &owner.name, &owner.uid, self.turn.now);
-                self.turn.plan.effects.push(Effect::Publish(Box::new(clearing), key));
-            }
-            Delivered::Underway => {}
-        }
-        Flow::Break(Halt::Busy)
     }
 
     fn read(&mut self, address: &Address) -> Flow<Option<&'a Value>> {
