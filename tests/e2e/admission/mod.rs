@@ -1,6 +1,7 @@
 //! The webhooks, called by a real API server that has to trust them first.
 
 mod certificates;
+pub mod requests;
 mod reviews;
 
 use std::net::{SocketAddr, TcpListener};
@@ -28,15 +29,20 @@ fn unused_address() -> SocketAddr {
 
 /// A site whose chart points the webhook at the address.
 async fn installed(nodes: &[&str]) -> (Site, SocketAddr) {
+    installed_with(nodes, json!({})).await
+}
+
+async fn installed_with(nodes: &[&str], mut values: Value) -> (Site, SocketAddr) {
     let address = unused_address();
-    let webhook = json!({"enabled": true, "url": format!("https://{address}")});
-    (Site::with_values(nodes, json!({"webhook": webhook})).await, address)
+    values["webhook"] = json!({"enabled": true, "url": format!("https://{address}")});
+    (Site::with_values(nodes, values).await, address)
 }
 
 /// A site with no webhook, whose account may create what one needs, as a developer's own would.
 async fn unregistered() -> (Site, SocketAddr) {
     let site = Site::new(&["n1"]).await;
-    let resources = "--resource=secrets,validatingwebhookconfigurations";
+    let resources =
+        "--resource=secrets,validatingwebhookconfigurations,mutatingwebhookconfigurations";
     site.kubectl(&["create", "clusterrole", "own", resources, "--verb=list,watch,create,update"])
         .await;
     let account = "--serviceaccount=haulout-system:haulout";
@@ -70,8 +76,13 @@ async fn refuses_a_missing_node(site: &Site) -> bool {
 async fn apply(site: &Site, name: &str, spec: Value, dry_run: &str) -> Ended {
     let request = json!({"apiVersion": "haulout.dev/v1alpha1", "kind": "NodeMaintenance",
         "metadata": {"name": name}, "spec": spec});
-    let (file, mut kubectl) = (file_with(request.to_string()), site.command(site.kubectl_path()));
-    run(kubectl.args(["apply", &format!("--dry-run={dry_run}"), "-f"]).arg(file.path())).await
+    submit(site, &format!("apply --dry-run={dry_run}"), &request).await
+}
+
+/// Gives a manifest to kubectl, which may be refused.
+async fn submit(site: &Site, command: &str, manifest: &Value) -> Ended {
+    let (file, mut kubectl) = (file_with(manifest.to_string()), site.command(site.kubectl_path()));
+    run(kubectl.args(command.split(' ')).arg("-f").arg(file.path())).await
 }
 
 async fn registered(site: &Site) -> Value {

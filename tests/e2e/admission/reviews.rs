@@ -4,17 +4,20 @@ use haulout_api::maintenance::{NodeMaintenance, Phase};
 use haulout_lab::{eventually, until};
 use k8s_openapi::{
     ByteString,
-    api::{admissionregistration::v1::ValidatingWebhookConfiguration, core::v1::Node},
+    api::{
+        admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
+        core::v1::Node,
+    },
 };
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
 use super::{
     apply, installed, is_called, outside, refuses_a_missing_node, registered, start, unregistered,
 };
 use crate::support::{
-    NAMESPACE, Operator, chart,
+    NAMESPACE, Operator, Site, chart,
     shell::{haulout, offline, run},
     steps::*,
 };
@@ -72,15 +75,18 @@ async fn a_node_that_the_cache_has_yet_to_see_is_not_refused() {
 async fn it_registers_what_the_chart_does_and_cleanup_removes_that() {
     let (site, address) = unregistered().await;
     let mut operator = start(&site, address, &[]).await;
-    let own = registered(&site).await;
-    site.delete::<ValidatingWebhookConfiguration>("haulout").await;
-    eventually("it to be registered again", async || registered(&site).await == own).await;
+    let is_whole = |both: &[Value; 2]| both.iter().all(Value::is_array);
+    let own = until("both configurations", async || all_registered(&site).await, is_whole).await;
+    // One is lost, and the other is as a release with fewer webhooks made it.
+    site.delete::<MutatingWebhookConfiguration>("haulout").await;
+    site.patch::<ValidatingWebhookConfiguration>("haulout", json!({"webhooks": [own[0][0]]})).await;
+    until("them to be restored", async || all_registered(&site).await, |now| *now == own).await;
 
     // Even where a silent webhook refuses everything, a release goes through.
     drain(&site, "n1").await;
-    let mut strict = own.clone();
-    strict["failurePolicy"] = "Fail".into();
-    site.patch::<ValidatingWebhookConfiguration>("haulout", json!({"webhooks": [strict]})).await;
+    let mut strict = own[0].clone();
+    strict[0]["failurePolicy"] = "Fail".into();
+    site.patch::<ValidatingWebhookConfiguration>("haulout", json!({"webhooks": strict})).await;
     operator.end_with(Signal::TERM).await;
     let is_strict = async || apply(&site, "a", json!({"nodeName": "n1"}), "server").await.code;
     until("the webhook to be required", is_strict, |code| *code == Some(1)).await;
@@ -89,17 +95,27 @@ async fn it_registers_what_the_chart_does_and_cleanup_removes_that() {
 
     haulout(&site, "cleanup").await.exits(0).prints(&["validatingwebhookconfiguration/haulout"]);
     haulout(&site, "cleanup --lift").await.exits(0);
-    assert!(registered(&site).await.is_null());
+    assert_eq!(all_registered(&site).await, [Value::Null, Value::Null]);
 
-    let values = json!({"webhook": {"url": format!("https://{address}")}});
-    let objects = chart::render(NAMESPACE, &values).await;
-    let charts = objects.iter().find(|it| it["kind"] == "ValidatingWebhookConfiguration").unwrap();
-    site.apply(&charts.to_string()).await;
-    let mut charts = registered(&site).await;
-    charts["clientConfig"]["caBundle"] = own["clientConfig"]["caBundle"].clone();
-    assert_eq!(charts, own);
+    let webhook = json!({"url": format!("https://{address}")});
+    let values = json!({"webhook": webhook, "crds": {"assumeNoVendor": true}});
+    for object in chart::render(NAMESPACE, &values).await.iter() {
+        if object["webhooks"].is_array() {
+            site.apply(&object.to_string()).await;
+        }
+    }
     haulout(&site, "cleanup --lift").await.exits(0).prints(&["nothing"]);
-    assert!(!registered(&site).await.is_null());
+    let mut charts = all_registered(&site).await;
+    for webhook in charts.iter_mut().flat_map(|it| it.as_array_mut().unwrap()) {
+        webhook["clientConfig"]["caBundle"] = own[0][0]["clientConfig"]["caBundle"].clone();
+    }
+    assert_eq!(charts, own);
+}
+
+async fn all_registered(site: &Site) -> [Value; 2] {
+    let validating = json!(site.find::<ValidatingWebhookConfiguration>("haulout").await);
+    let mutating = json!(site.find::<MutatingWebhookConfiguration>("haulout").await);
+    [validating, mutating].map(|it| it["webhooks"].clone())
 }
 
 #[tokio::test]

@@ -9,8 +9,8 @@ use super::release::Release;
 use crate::{
     support::{
         NAMESPACE, Site,
-        chart::{CHART, helm_path, render},
-        shell::{haulout, run},
+        chart::{self, CHART, render},
+        shell::haulout,
     },
     workers::rig::shared,
 };
@@ -19,6 +19,12 @@ const MAINTENANCES: &str = "nodemaintenances.haulout.dev";
 const MIGRATIONS: &str = "storagemigrations.haulout.dev";
 const WORKERS: &str = "workerdrains.haulout.dev";
 const DRAINS: &str = "nodedrains.storagenode.io";
+const QUARANTINES: &str = "quarantinedrains.haulout.dev";
+const REQUESTS: &str = "maintenancerequests.nvsentinel.dgxc.nvidia.com";
+const VALIDATIONS: &str = "validationrequests.nvsentinel.nvidia.com";
+const BY_DEFAULT: [&str; 5] = [REQUESTS, MAINTENANCES, QUARANTINES, VALIDATIONS, WORKERS];
+const WITH_NODE_DRAIN: [&str; 7] =
+    [REQUESTS, DRAINS, MAINTENANCES, QUARANTINES, MIGRATIONS, VALIDATIONS, WORKERS];
 
 fn node_drain(is_on: bool) -> Value {
     json!({"controllers": {"node-drain": is_on}})
@@ -62,6 +68,13 @@ async fn assert_untouched(site: &Site, vendors: &CustomResourceDefinition) {
     );
 }
 
+async fn intercepts_requests(site: &Site) -> bool {
+    let kinds = "validatingwebhookconfigurations,mutatingwebhookconfigurations";
+    site.kubectl(&["get", kinds, "--output=jsonpath={..resources}"])
+        .await
+        .contains("maintenancerequests")
+}
+
 async fn installed(site: &Site) -> Vec<String> {
     let crds = site.list::<CustomResourceDefinition>().await;
     crds.into_iter().filter_map(|crd| crd.metadata.name).collect()
@@ -70,18 +83,17 @@ async fn installed(site: &Site) -> Vec<String> {
 #[tokio::test]
 async fn they_come_with_the_controller_and_yield_to_a_vendor_that_comes_later() {
     let mut release = Release::install(&[], json!({})).await;
-    assert_eq!(installed(&release).await, [MAINTENANCES, WORKERS]);
+    assert_eq!(installed(&release).await, BY_DEFAULT);
     for is_on in [true, true, false, true] {
         release.upgrade(node_drain(is_on)).await;
-        assert_eq!(installed(&release).await, [DRAINS, MAINTENANCES, MIGRATIONS, WORKERS]);
+        assert_eq!(installed(&release).await, WITH_NODE_DRAIN);
     }
     haulout(&release, "crds").await.exits(0).prints(&[&format!("name: {DRAINS}")]);
 
     let vendors = install_vendors(&release).await;
-    let mut helm = release.command(helm_path().await);
-    helm.args(["upgrade", "haulout", CHART, "--reuse-values", "--namespace", NAMESPACE]);
+    let upgrade = release.try_helm(&["upgrade", "haulout", CHART, "--reuse-values"]).await;
     let keep = "helm.sh/resource-policy=keep";
-    run(&mut helm).await.exits(1).complains(&[&format!("kubectl annotate crd {DRAINS} {keep}")]);
+    upgrade.exits(1).complains(&[&format!("kubectl annotate crd {DRAINS} {keep}")]);
     release.kubectl(&["annotate", "crd", DRAINS, keep]).await;
     release.upgrade(json!({})).await;
     assert_untouched(&release, &vendors).await;
@@ -92,11 +104,14 @@ async fn a_vendors_crd_outlasts_an_install_an_apply_and_an_uninstall() {
     let mut release = Release::install(&[], json!({})).await;
     let vendors = install_vendors(&release).await;
     let simplyblocks = install_simplyblocks(&release).await;
+    assert!(intercepts_requests(&release).await);
+    let nvsentinels = chart::disown_crd(&release, REQUESTS).await;
     let all = json!({"node-drain": true, "worker-drain": true, "storage-node-ops": true});
     release.upgrade(json!({"controllers": all})).await;
     let (mirrors, others): (Vec<_>, Vec<_>) =
         installed(&release).await.into_iter().partition(|it| it.ends_with(storage_nodes::GROUP));
-    assert_eq!(others, [DRAINS, MAINTENANCES, MIGRATIONS, WORKERS]);
+    assert!(!intercepts_requests(&release).await);
+    assert_eq!(others, WITH_NODE_DRAIN);
     assert!(mirrors.len() >= 4, "{mirrors:?}");
     release.helm(&["uninstall", "haulout"]).await;
     release.upgrade(json!({})).await;
@@ -106,19 +121,19 @@ async fn a_vendors_crd_outlasts_an_install_an_apply_and_an_uninstall() {
     release.apply(&printed.prints(&[MAINTENANCES, MIGRATIONS]).out).await;
     haulout(&release, "crds --all").await.exits(0).prints(&[&format!("name: {DRAINS}")]);
     release.helm(&["uninstall", "haulout"]).await;
-    for theirs in simplyblocks.iter().chain([&vendors]) {
+    for theirs in simplyblocks.iter().chain([&vendors, &nvsentinels]) {
         assert_untouched(&release, theirs).await;
     }
 }
 
 #[tokio::test]
-async fn a_rendering_that_cannot_see_the_cluster_has_nodedrain_only_on_request() {
+async fn a_rendering_that_cannot_see_the_cluster_has_vendors_kinds_only_on_request() {
     let mut assured = node_drain(true);
     assured["crds"] = json!({"assumeNoVendor": true});
     for (values, expected) in [
-        (json!({"crds": {"assumeNoVendor": true}}), &[MAINTENANCES, WORKERS][..]),
-        (node_drain(true), &[MAINTENANCES, MIGRATIONS, WORKERS]),
-        (assured, &[DRAINS, MAINTENANCES, MIGRATIONS, WORKERS]),
+        (json!({"crds": {"assumeNoVendor": true}}), &BY_DEFAULT[..]),
+        (node_drain(true), &[MAINTENANCES, QUARANTINES, MIGRATIONS, WORKERS]),
+        (assured, &WITH_NODE_DRAIN),
     ] {
         let objects = render(NAMESPACE, &values).await;
         let crds = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");

@@ -137,6 +137,7 @@ async fn the_plain_manifest_applies_and_deleting_it_keeps_requests_and_configura
     site.kubectl(&["uncordon", "worker"]).await;
     // The lab has no network behind a Service for the API server to call.
     site.delete::<ValidatingWebhookConfiguration>("haulout").await;
+    site.apply(&haulout(&site, "crds").await.exits(0).out).await;
     site.age_crds().await;
     site.run_operator_as(NAMESPACE, "haulout").await;
     let mut operator = site.operator().await;
@@ -147,7 +148,7 @@ async fn the_plain_manifest_applies_and_deleting_it_keeps_requests_and_configura
     let trial = async || kubectl(&["delete", "crd", CRD, "--dry-run=server"]).await;
     until("the guard to be in force", trial, |ended| ended.code != Some(0)).await;
     let deleted = kubectl(&["delete", "--ignore-not-found", "-f", MANIFEST]).await.exits(1);
-    assert_eq!(deleted.err.matches("kept, because").count(), 3, "{}", deleted.err);
+    assert_eq!(deleted.err.matches("kept, because").count(), 4, "{}", deleted.err);
     operator.end_with(Signal::TERM).await;
     site.wait_until_gone::<Deployment>(&deployment).await;
     assert_eq!(site.get::<NodeMaintenance>("worker").await.metadata.deletion_timestamp, None);
@@ -168,6 +169,6 @@ async fn the_plain_manifest_applies_and_deleting_it_keeps_requests_and_configura
     let objects: Vec<Value> = serde_saphyr::from_multiple(&manifest).unwrap();
     let crds = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
     let names: Vec<_> = crds.filter_map(|crd| crd["metadata"]["name"].as_str()).collect();
-    assert_eq!(names, [CRD, "workerdrains.haulout.dev"]);
+    assert_eq!(names, [CRD, "workerdrains.haulout.dev", "quarantinedrains.haulout.dev"]);
     assert_has(guard, &names);
 }

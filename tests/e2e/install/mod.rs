@@ -1,7 +1,9 @@
 //! The Helm chart and the plain manifest, installed with the real tools.
 
+mod container;
 mod crds;
 mod failover;
+mod health;
 mod lifecycle;
 pub mod monitoring;
 mod release;

@@ -41,7 +41,8 @@ async fn queries() -> Value {
 
 fn metrics_in(text: &str) -> BTreeSet<&str> {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    words.filter(|word| word.starts_with("haulout_")).collect()
+    let prefixes = ["haulout_", "fault_quarantine_", "platform_connector_"];
+    words.filter(|word| prefixes.iter().any(|prefix| word.starts_with(prefix))).collect()
 }
 
 #[tokio::test]
@@ -49,7 +50,8 @@ async fn the_rules_and_the_dashboard_parse_and_name_only_metrics_that_are_served
     let file = file_with(queries().await.to_string());
     run(Command::new(PROMTOOL).args(["check", "rules"]).arg(file.path())).await.exits(0);
 
-    let release = Release::start(&["n1"], json!({"replicas": 1})).await;
+    let release =
+        Release::start(&["n1"], json!({"replicas": 1, "events": {"enabled": true}})).await;
     release.add_node("worker").await;
     release.add_pod("bare").on("worker").await;
     release.request("worker").await;

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, net::SocketAddr, ops::Deref, sync::Arc};
 
-use haulout_api::maintenance::{NodeMaintenance, Phase};
+use haulout_api::{
+    maintenance::{NodeMaintenance, Phase},
+    names::OPERATOR_LABEL,
+};
 use haulout_lab::{
     Identity,
     annotations::{READY_AFTER, STOP_AFTER},
@@ -23,6 +26,7 @@ use tokio::{
     task::JoinSet,
 };
 
+use super::container;
 use crate::support::{
     NAMESPACE, Operator, Site,
     chart::{CHART, helm_path, overlay},
@@ -34,6 +38,7 @@ pub struct Replica {
     pub operator: Operator,
     pub node: String,
     pub webhook: SocketAddr,
+    events: Option<SocketAddr>,
     is_ready: bool,
 }
 
@@ -41,6 +46,10 @@ pub struct Release {
     /// By the name of their pod.
     pub replicas: BTreeMap<String, Replica>,
     pub service: Service,
+    /// The Service of health events.
+    pub events: Service,
+    /// What the latest upgrade printed.
+    pub notes: String,
     values: Value,
     site: Site,
 }
@@ -67,12 +76,20 @@ impl Release {
             "log": {"format": "json"},
             "leaseDuration": "6s",
             // So that a webhook which does not answer fails the test.
-            "webhook": {"url": service.url, "failurePolicy": "Fail"},
+            "webhook": {"url": format!("https://{}", service.address), "failurePolicy": "Fail"},
             // A pod is ready, and gone, only when its process is.
             "podAnnotations": {READY_AFTER: "never", STOP_AFTER: "never"},
         });
         overlay(&mut all, values);
-        let mut release = Self { replicas: BTreeMap::new(), service, values: all, site };
+        let events = Service::start().await;
+        let mut release = Self {
+            replicas: BTreeMap::new(),
+            service,
+            events,
+            notes: String::new(),
+            values: all,
+            site,
+        };
         release.upgrade(json!({})).await;
         release.age_crds().await;
         release
@@ -87,9 +104,13 @@ impl Release {
     }
 
     pub async fn helm(&self, args: &[&str]) -> Ended {
+        self.try_helm(args).await.exits(0)
+    }
+
+    pub async fn try_helm(&self, args: &[&str]) -> Ended {
         let mut helm = self.command(helm_path().await);
         helm.args(args).args(["--namespace", NAMESPACE]);
-        run(helm.env("HELM_CACHE_HOME", self.dir().join("helm"))).await.exits(0)
+        run(helm.env("HELM_CACHE_HOME", self.dir().join("helm"))).await
     }
 
     /// Upgrades to its values so far with these laid over them, or installs.
@@ -97,7 +118,8 @@ impl Release {
         overlay(&mut self.values, values);
         let file = file_with(self.values.to_string());
         let path = file.path().to_str().unwrap();
-        self.helm(&["upgrade", "--install", "haulout", CHART, "--values", path]).await;
+        self.notes =
+            self.helm(&["upgrade", "--install", "haulout", CHART, "--values", path]).await.out;
         self.run_operator_as(NAMESPACE, "haulout").await;
     }
 
@@ -190,8 +212,14 @@ impl Release {
 
     /// The Deployment's pods that have a node.
     pub async fn pods(&self) -> Vec<Pod> {
-        let mut pods = self.list::<Pod>().await;
-        pods.retain(|pod| pod.namespace().unwrap() == NAMESPACE && node_of(pod).is_some());
+        self.pods_named("haulout").await
+    }
+
+    pub async fn pods_named(&self, name: &str) -> Vec<Pod> {
+        let (mut pods, (key, _)) = (self.list::<Pod>().await, OPERATOR_LABEL);
+        pods.retain(|pod| {
+            pod.labels().get(key).is_some_and(|it| it == name) && node_of(pod).is_some()
+        });
         pods
     }
 
@@ -220,41 +248,29 @@ impl Release {
         }
     }
 
-    /// Runs the container's own arguments, with its ports on loopback and its mounts in folders.
     async fn run_container(&self, pod: &Pod) -> Replica {
-        let container = &pod.spec.as_ref().unwrap().containers[0];
-        let is_port = |port: &str| {
-            container.ports.iter().flatten().any(|it| it.container_port.to_string() == port)
-        };
-        let mut command = self.command(env!("CARGO_BIN_EXE_haulout"));
-        for arg in container.args.iter().flatten() {
-            let (flag, value) = arg.split_once('=').unwrap_or_default();
-            let mount = container.volume_mounts.iter().flatten().find(|it| it.mount_path == value);
-            command.arg(match mount.map(|mount| mount.name.as_str()) {
-                Some("cache") => format!("{flag}={}", env!("CARGO_TARGET_TMPDIR")),
-                Some(volume) => format!("{flag}={}", self.dir().join(volume).display()),
-                None if value.strip_prefix("0.0.0.0:").is_some_and(is_port) => {
-                    format!("{flag}=127.0.0.1:0")
-                }
-                None => arg.clone(),
-            });
-        }
-        command.env_clear().env("HOSTNAME", pod.name_any());
+        let mut command = container::command(self, pod).await;
         command.env("KUBECONFIG", self.kubeconfig_as(Identity::Operator));
         let operator = Operator::spawn(command).await;
         let webhook = operator.announced("webhook_address").await.parse().unwrap();
-        Replica { operator, node: node_of(pod).unwrap().into(), webhook, is_ready: false }
+        let mut events = None;
+        if self.values["events"]["enabled"] == true {
+            events = operator.announced("events_address").await.parse().ok();
+        }
+        Replica { operator, node: node_of(pod).unwrap().into(), webhook, events, is_ready: false }
     }
 
     fn route(&self) {
-        let ready = self.replicas.values().filter(|replica| replica.is_ready);
-        self.service.routes.lock().endpoints = ready.map(|replica| replica.webhook).collect();
+        let ready = || self.replicas.values().filter(|replica| replica.is_ready);
+        self.service.routes.lock().endpoints = ready().map(|replica| replica.webhook).collect();
+        self.events.routes.lock().endpoints =
+            ready().filter_map(|replica| replica.events).collect();
     }
 }
 
 /// Stands in for the Service: one address, whose connections go to any endpoint that takes them.
 pub struct Service {
-    url: String,
+    pub address: SocketAddr,
     routes: Arc<Mutex<Routes>>,
     _acceptor: JoinSet<()>,
 }
@@ -268,7 +284,7 @@ struct Routes {
 impl Service {
     async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("https://{}", listener.local_addr().unwrap());
+        let address = listener.local_addr().unwrap();
         let (routes, mut acceptor) = (Arc::<Mutex<Routes>>::default(), JoinSet::new());
         let shared = routes.clone();
         acceptor.spawn(async move {
@@ -282,7 +298,7 @@ impl Service {
                 });
             }
         });
-        Self { url, routes, _acceptor: acceptor }
+        Self { address, routes, _acceptor: acceptor }
     }
 
     /// Closes the connections that are open, and sends new ones to this endpoint alone.

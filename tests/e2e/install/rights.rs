@@ -4,11 +4,15 @@ use haulout_lab::{Identity, eventually, until};
 use k8s_openapi::{
     ByteString,
     api::{
-        admissionregistration::v1::ValidatingWebhookConfiguration,
-        authorization::v1::SelfSubjectAccessReview, core::v1::Secret,
+        admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
+        authorization::v1::SelfSubjectAccessReview,
+        core::v1::Secret,
     },
 };
-use kube::{Api, api::PostParams};
+use kube::{
+    Api, Resource,
+    api::{ApiResource, DynamicObject, PostParams},
+};
 use serde_json::{Value, json};
 
 use super::release::Release;
@@ -28,7 +32,7 @@ async fn may(site: &Site, right: &str) -> bool {
     reviews.create(&PostParams::default(), &review.unwrap()).await.unwrap().status.unwrap().allowed
 }
 
-async fn assert_rights(site: &Site, allowed: &[&str], denied: &[&str]) {
+pub async fn assert_rights(site: &Site, allowed: &[&str], denied: &[&str]) {
     for (rights, expected) in [(allowed, true), (denied, false)] {
         for right in rights {
             let what = format!("the right to {right} to be {expected}");
@@ -38,7 +42,7 @@ async fn assert_rights(site: &Site, allowed: &[&str], denied: &[&str]) {
 }
 
 /// No values give these.
-const NEVER: [&str; 12] = [
+const NEVER: [&str; 13] = [
     "list secrets",
     "list secrets haulout-system",
     "get secrets haulout-system other",
@@ -51,6 +55,27 @@ const NEVER: [&str; 12] = [
     "delete nodes",
     "create nodemaintenances.haulout.dev",
     "create validatingwebhookconfigurations.admissionregistration.k8s.io",
+    "create mutatingwebhookconfigurations.admissionregistration.k8s.io",
+];
+
+/// Only values that the test goes on to set give these.
+const OPTED: [&str; 16] = [
+    "delete pods default",
+    "create tokenreviews.authentication.k8s.io",
+    "patch maintenancerequests.nvsentinel.dgxc.nvidia.com",
+    "delete leases.coordination.k8s.io ops",
+    "create rebootnodes.example.com ops",
+    "get configmaps ops",
+    "watch configmaps ops",
+    "get configmaps default",
+    "list jobs.batch default",
+    "watch storageclasses.storage.k8s.io",
+    "get secrets haulout-system tickets",
+    "get secrets ops admin",
+    "patch services ops",
+    "create jobs.batch store",
+    "patch storageclusters.core.libopenstorage.org store",
+    "patch configmaps kube-system drives",
 ];
 
 #[tokio::test]
@@ -58,30 +83,23 @@ async fn the_account_has_the_rights_that_the_values_call_for_and_no_others() {
     let mut release = Release::install(&[], json!({})).await;
     release.add_namespace("ops").await;
     release.add_namespace("store").await;
-    let draining = ["patch nodes", "create pods/eviction default", "get persistentvolumes"];
-    let certificates = ["update secrets haulout-system haulout-webhook"];
-    let opted = [
-        "delete pods default",
-        "get configmaps ops",
-        "watch configmaps ops",
-        "get configmaps default",
-        "list jobs.batch default",
-        "watch storageclasses.storage.k8s.io",
-        "get secrets haulout-system tickets",
-        "get secrets ops admin",
-        "patch services ops",
-        "create jobs.batch store",
-        "patch storageclusters.core.libopenstorage.org store",
-        "patch configmaps kube-system drives",
+    let draining = [
+        "patch nodes",
+        "create pods/eviction default",
+        "get persistentvolumes",
+        "create quarantinedrains.haulout.dev",
+        "create jobs.batch haulout-system",
     ];
+    let certificates = ["update secrets haulout-system haulout-webhook"];
     assert_rights(&release, &[&draining[..], &certificates].concat(), &NEVER).await;
-    assert_rights(&release, &[], &opted).await;
+    assert_rights(&release, &[], &OPTED).await;
 
     let metadata = json!({"name": "other", "namespace": NAMESPACE});
     release.apply(&object("Secret", &metadata, "stringData", &json!({"token": "x"}))).await;
     let secrets = Api::<Secret>::namespaced(release.client_as(Identity::Operator), NAMESPACE);
     assert_has(&secrets.get("other").await.unwrap_err().to_string(), &["forbidden"]);
-    only_the_ca_bundle_can_change(&release).await;
+    only_the_ca_bundle_can_change::<ValidatingWebhookConfiguration>(&release).await;
+    only_the_ca_bundle_can_change::<MutatingWebhookConfiguration>(&release).await;
 
     let rule = |group: &str, resource: &str, verb: &str, namespaces: &[&str]| {
         let mut rule = json!({"apiGroups": [group], "resources": [resource], "verbs": [verb]});
@@ -100,11 +118,20 @@ async fn the_account_has_the_rights_that_the_values_call_for_and_no_others() {
     let drivers = json!({"portworx": {"enabled": true, "namespace": "store", "cloudDriveConfigMap": "drives"}});
     release
         .upgrade(
-            json!({"grantCeiling": ceiling, "drivers": drivers, "rbac": {"forceDelete": true}}),
+json!({
+            "grantCeiling": ceiling,
+            "drivers": drivers,
+            "rbac": {"forceDelete": true, "extraRules": [rule("example.com", "rebootnodes", "create", &["ops"])]},
+            "events": {"enabled": true},
+            "controllers": {"maintenance-request": true},
+            "maintenanceRequest": {"leaseNamespace": "ops"},
+        })
         )
         .await;
     let beyond = [
         "list configmaps",
+        "delete leases.coordination.k8s.io haulout-system",
+        "create rebootnodes.example.com default",
         "get configmaps kube-system",
         "update configmaps ops",
         "list jobs.batch ops",
@@ -116,22 +143,30 @@ async fn the_account_has_the_rights_that_the_values_call_for_and_no_others() {
         "create jobs.batch default",
         "patch configmaps kube-system other",
     ];
-    assert_rights(&release, &opted, &[&beyond[..], &NEVER].concat()).await;
+    assert_rights(&release, &OPTED, &[&beyond[..], &NEVER].concat()).await;
 
     release
         .upgrade(json!({
-            "controllers": {"node-maintenance": false},
+            "controllers": {
+                "node-maintenance": false,
+                "quarantine": false,
+                "validation-request": false,
+                "maintenance-request": false,
+            },
+            "events": {"enabled": false},
+            "rbac": {"extraRules": []},
             "webhook": {"enabled": false},
             "drivers": {"portworx": {"enabled": false}},
             "grantCeiling": {"kubernetes": [], "secrets": []},
         }))
         .await;
-    assert_rights(&release, &["watch nodes"], &[&draining[..], &certificates, &opted].concat())
+    assert_rights(&release, &["watch nodes"], &[&draining[..], &certificates, &OPTED].concat())
         .await;
 }
 
-async fn only_the_ca_bundle_can_change(site: &Site) {
-    let api = Api::<ValidatingWebhookConfiguration>::all(site.client_as(Identity::Operator));
+async fn only_the_ca_bundle_can_change<K: Resource<DynamicType = ()>>(site: &Site) {
+    let kind = ApiResource::erase::<K>(&());
+    let api = Api::<DynamicObject>::all_with(site.client_as(Identity::Operator), &kind);
     let stored = json!(api.get("haulout").await.unwrap());
     let try_setting = async |pointer: &str, key: &str, value: &Value| {
         let mut edited = stored.clone();

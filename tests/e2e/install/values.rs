@@ -10,6 +10,7 @@ use crate::support::{
     NAMESPACE,
     chart::{render, template},
     shell::{offline, run},
+    steps::assert_has,
 };
 
 fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> Option<&'a Value> {
@@ -45,8 +46,8 @@ async fn a_ceiling_that_could_reach_a_credential_is_refused_even_without_the_sch
         (json!({"secrets": ["*"]}), "is not a Secret's name"),
         (json!({"secrets": [""]}), "is not a Secret's name"),
         (json!({"secrets": ["/token"]}), "is not a Secret's name"),
-        (json!({"secrets": ["ops/haulout-webhook"]}), "holds the webhooks' private key"),
-        (json!({"secrets": ["haulout-webhook"]}), "holds the webhooks' private key"),
+        (json!({"secrets": ["ops/haulout-events-tls"]}), "holds the operator's private key"),
+        (json!({"secrets": ["haulout-webhook"]}), "holds the operator's private key"),
     ] {
         let values = json!({"grantCeiling": ceiling});
         template(&values, &["--skip-schema-validation"]).await.exits(1).complains(&[why]);
@@ -56,7 +57,25 @@ async fn a_ceiling_that_could_reach_a_credential_is_refused_even_without_the_sch
 #[tokio::test]
 async fn mistaken_values_are_refused_by_name() {
     let plugin = |component: &str| json!({"plugins": {"freeze": {"component": component}}});
+    let requests = |values: Value| json!({"maintenanceRequest": values});
+    let relay = json!({"enabled": true, "relay": {"enabled": true}});
     for (values, why) in [
+        (requests(json!({"publishTo": "nvsentinel"})), "/maintenanceRequest/publishTo"),
+        (requests(json!({"socketPath": "/nvsentinel.sock"})), "/maintenanceRequest/socketPath"),
+        (requests(json!({"publishTo": "deployment"})), "needs either ca"),
+        (
+            requests(json!({"publishTo": "deployment", "auth": {"enabled": false}})),
+            "without a token",
+        ),
+        (json!({"events": {"relay": {"enabled": true}}}), "needs events.enabled"),
+        (
+            json!({"events": relay, "controllers": {"quarantine": false}}),
+            "needs controllers.quarantine",
+        ),
+        (
+            json!({"events": relay, "maintenanceRequest": {"publishTo": "socket"}}),
+            "would take the socket",
+        ),
         (json!({"replicaCount": 3}), "replicaCount"),
         (json!({"webhook": {"certManager": {"enable": true}}}), "'enable'"),
         (json!({"controllers": {"node-maintainance": false}}), "node-maintainance"),
@@ -100,7 +119,9 @@ async fn the_operator_reads_what_the_example_and_signatures_are_rendered_to() {
 
 #[tokio::test]
 async fn with_cert_manager_the_operator_mounts_its_certificate_and_may_touch_no_secret() {
-    let objects = render("ops", &json!({"webhook": {"certManager": {"enabled": true}}})).await;
+    let on = json!({"enabled": true});
+    let events = json!({"enabled": true, "certManager": on, "relay": on});
+    let objects = render("ops", &json!({"webhook": {"certManager": on}, "events": events})).await;
     let certificate = &find(&objects, "Certificate", "haulout-webhook-tls").unwrap()["spec"];
     assert_eq!(certificate["dnsNames"], json!(["haulout.ops.svc"]));
     assert!(find(&objects, "Issuer", certificate["issuerRef"]["name"].as_str().unwrap()).is_some());
@@ -113,10 +134,42 @@ async fn with_cert_manager_the_operator_mounts_its_certificate_and_may_touch_no_
     let mount = &pod["containers"][0]["volumeMounts"][1];
     assert_eq!(mount["name"], pod["volumes"][1]["name"]);
     assert_eq!(mount["mountPath"], flag(&objects, "--webhook-cert-dir")[0]);
+
+    let events = &find(&objects, "Certificate", "haulout-events-tls").unwrap()["spec"];
+    assert_eq!(events["dnsNames"][0], "haulout-events.ops.svc");
+    assert_eq!(pod["volumes"][2]["secret"]["secretName"], events["secretName"]);
+    let mount = &pod["containers"][0]["volumeMounts"][2];
+    assert_eq!(mount["mountPath"], flag(&objects, "--events-cert-dir")[0]);
+    // The key stays off the nodes.
+    let relay = &find(&objects, "DaemonSet", "haulout-relay").unwrap()["spec"]["template"]["spec"];
+    let only_the_ca = json!([{"key": "ca.crt", "path": "ca.crt"}]);
+    assert_eq!(
+        relay["volumes"][1]["secret"],
+        json!({"secretName": events["secretName"], "items": only_the_ca})
+    );
     for kind in ["Role", "ClusterRole"] {
         let rules = find(&objects, kind, "haulout").unwrap()["rules"].to_string();
         assert!(!rules.contains("secrets") && !rules.contains("webhook"), "{rules}");
     }
+}
+
+#[tokio::test]
+async fn nothing_is_wired_to_nvsentinel_without_the_controller_and_no_token_without_auth() {
+    let mut values: Value =
+        serde_saphyr::from_str(include_str!("../../../examples/helm/nvsentinel.yaml")).unwrap();
+    let pod = async |values: &Value| {
+        let objects = render(NAMESPACE, values).await;
+        find(&objects, "Deployment", "haulout").unwrap()["spec"]["template"].to_string()
+    };
+    assert_has(
+        &pod(&values).await,
+        &["hostPath", "serviceAccountToken", "--lease-namespace=nvsentinel"],
+    );
+    values["maintenanceRequest"]["auth"] = json!({"enabled": false});
+    let anonymous = pod(&values).await;
+    assert!(anonymous.contains("hostPath") && !anonymous.contains("token"), "{anonymous}");
+    values["controllers"]["maintenance-request"] = false.into();
+    assert!(!pod(&values).await.contains("connector"));
 }
 
 #[tokio::test]

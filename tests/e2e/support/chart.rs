@@ -2,10 +2,14 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use serde_json::Value;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::{Value, json};
 use tokio::{process::Command, sync::Mutex};
 
-use super::shell::{Ended, file_with, run};
+use super::{
+    Site,
+    shell::{Ended, file_with, run},
+};
 
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/helm/haulout");
 
@@ -42,4 +46,12 @@ pub fn overlay(base: &mut Value, values: Value) {
         }
         other => *base = other,
     }
+}
+
+/// Makes one of our CRDs a vendor's, with a schema that requires nothing.
+pub async fn disown_crd(site: &Site, name: &str) -> CustomResourceDefinition {
+    let mut versions = json!(site.get::<CustomResourceDefinition>(name).await.spec.versions);
+    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    versions[0]["schema"]["openAPIV3Schema"] = anything;
+    site.patch(name, json!({"spec": {"versions": versions}})).await
 }

@@ -471,6 +471,25 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              validation:
+                description: The tests that the node must pass before it is given back.
+                nullable: true
+                properties:
+                  isFiled:
+                    default: false
+                    description: Whether it has been created. Deleting it after that waives the tests.
+                    type: boolean
+                  name:
+                    default: ""
+                    description: Its name.
+                    type: string
+                  tests:
+                    default: []
+                    description: Its tests.
+                    items:
+                      type: string
+                    type: array
+                type: object
             required:
             - message
             - observedGeneration
@@ -757,6 +776,1563 @@ spec:
         required:
         - spec
         title: WorkerDrain
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: quarantinedrains.haulout.dev
+spec:
+  group: haulout.dev
+  names:
+    categories:
+    - haulout
+    kind: QuarantineDrain
+    plural: quarantinedrains
+    shortNames:
+    - qd
+    singular: quarantinedrain
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.recommendedAction
+      name: Action
+      type: string
+    - jsonPath: .status.blockers[0].name
+      name: Waiting for
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Drains a quarantined node. The operator makes these; deleting one starts it
+          afresh.
+        properties:
+          spec:
+            description: Which node it is about. What is wanted of it is in that node's faults.
+            properties:
+              nodeName:
+                description: The node.
+                maxLength: 253
+                minLength: 1
+                type: string
+              reason:
+                default: ""
+                description: The fault that began it.
+                maxLength: 1024
+                type: string
+            required:
+            - nodeName
+            type: object
+            x-kubernetes-validations:
+            - message: "the spec cannot change: delete the QuarantineDrain, and the operator makes another"
+              rule: self == oldSelf
+          status:
+            description: Where the drain for a health event stands.
+            nullable: true
+            properties:
+              arrival:
+                description: Orders requests that were created within the same second.
+                format: int64
+                nullable: true
+                type: integer
+              backends:
+                description: The backends that had a member on the node when it was cleared to go.
+                items:
+                  type: string
+                type: array
+              blockers:
+                description: |-
+                  What the request waits for, those that need a person first. At most 100 are listed,
+                  and of pods that are merely terminating, 10.
+                items:
+                  description: Something that work is waiting for.
+                  properties:
+                    kind:
+                      description: >-
+                        Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment,
+                        Node, ConfigMap, Annotation, or the kind of a request.
+                      type: string
+                    message:
+                      description: Why, and what would clear it.
+                      type: string
+                    name:
+                      description: Which one.
+                      type: string
+                    namespace:
+                      description: The namespace of a pod or a claim.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, as a stable word for programs.
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              conditions:
+                description: >-
+                  PreflightPassed, SlotAcquired, Cordoned, PodsEvicted, VolumesDetached and
+                  Drained.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deadline:
+                description: When the drain fails if it has not finished.
+                format: date-time
+                nullable: true
+                type: string
+              evacuation:
+                description: >-
+                  How far the node's data has moved, from when that begins until the node may
+                  take data again.
+                nullable: true
+                properties:
+                  complete:
+                    default: false
+                    description: Whether all have left, and are back at their replication.
+                    type: boolean
+                  deadline:
+                    description: When it fails if it has not finished.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  effort:
+                    default:
+                      failures: 0
+                      failuresInARow: 0
+                      round: 0
+                    description: How the calls to the drivers stand.
+                    properties:
+                      cursors:
+                        additionalProperties:
+                          type: string
+                        description: The drivers' cursors, by function and member.
+                        type: object
+                      failedAt:
+                        description: When the latest came.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      failures:
+                        default: 0
+                        description: How many calls have failed.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      failuresInARow:
+                        default: 0
+                        description: How many of those came in a row. The pause before a retry doubles with each.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      round:
+                        default: 0
+                        description: >-
+                          Rises with each stage and each retry by a person. It is part of the task id
+                          that drivers see.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    type: object
+                  members:
+                    default: []
+                    description: The storage nodes that are emptied.
+                    items:
+                      description: One storage node that is emptied.
+                      properties:
+                        backend:
+                          default: ""
+                          description: Its entry under `backends`.
+                          type: string
+                        id:
+                          default: ""
+                          description: The backend's id for it.
+                          type: string
+                        wasOpen:
+                          default: false
+                          description: Whether it took new replicas before, and so must again.
+                          type: boolean
+                      type: object
+                    type: array
+                  undoing:
+                    description: Whether it is being called off.
+                    type: boolean
+                  volumesRemaining:
+                    default: 0
+                    description: How many volumes still have a replica on them.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
+              hadStoragePod:
+                description: >-
+                  Whether a storage driver had a pod on the node, which must be back before the
+                  slot is freed.
+                type: boolean
+              message:
+                description: One line on what is happening.
+                type: string
+              nodeUid:
+                description: The Node that the request is bound to. Another of the same name is left alone.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status reflects.
+                format: int64
+                type: integer
+              phase:
+                description: The stage that the request has reached.
+                enum:
+                - Pending
+                - Draining
+                - Drained
+                - Restoring
+                - Failed
+                - Overridden
+                type: string
+              preflight:
+                description: The latest answers of the preflight checks.
+                nullable: true
+                properties:
+                  checks:
+                    description: Each check's answer.
+                    items:
+                      description: One check's answer.
+                      properties:
+                        lastRun:
+                          description: When it gave this answer.
+                          format: date-time
+                          type: string
+                        message:
+                          description: What it found.
+                          type: string
+                        name:
+                          description: The plugin's name, followed by the check's if the plugin has several.
+                          type: string
+                        passed:
+                          description: >-
+                            Whether it passed. One that is only monitored may be false without holding the
+                            node.
+                          type: boolean
+                      required:
+                      - lastRun
+                      - message
+                      - name
+                      - passed
+                      type: object
+                    type: array
+                  lastEvaluated:
+                    description: When these answers were given. A run that changes none of them is not recorded.
+                    format: date-time
+                    type: string
+                  verdict:
+                    description: Passed once no enforced check holds the node.
+                    enum:
+                    - Passed
+                    - Failed
+                    type: string
+                required:
+                - checks
+                - lastEvaluated
+                - verdict
+                type: object
+              progress:
+                description: How far evictions have come.
+                nullable: true
+                properties:
+                  remaining:
+                    description: Pods that must leave and have not finished doing so.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  skipped:
+                    description: Pods that stay on the node, such as those of DaemonSets.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  total:
+                    description: Pods that have left or must leave, late arrivals included.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - remaining
+                - skipped
+                - total
+                type: object
+              reason:
+                description: Why it failed or was overridden, as a stable word for programs.
+                nullable: true
+                type: string
+              recommendedAction:
+                description: The repair that the latest fault calls for.
+                nullable: true
+                type: string
+              releasedAt:
+                description: When the request began to give the node back.
+                format: date-time
+                nullable: true
+                type: string
+              repairs:
+                description: The repair resources, each of which is created once.
+                items:
+                  description: One repair resource.
+                  properties:
+                    error:
+                      description: Why it has not, while that is being retried.
+                      nullable: true
+                      type: string
+                    isCreated:
+                      default: false
+                      description: Whether the API server has accepted it.
+                      type: boolean
+                    kind:
+                      default: ""
+                      description: Its kind.
+                      type: string
+                    name:
+                      default: ""
+                      description: Its name.
+                      type: string
+                    repair:
+                      default: ""
+                      description: Its entry under quarantine.repairs.
+                      type: string
+                  type: object
+                type: array
+              startedAt:
+                description: When evictions were cleared to begin.
+                format: date-time
+                nullable: true
+                type: string
+              tests:
+                description: The tests that the rules ask for once the faults have cleared.
+                items:
+                  type: string
+                type: array
+              validation:
+                description: The tests that the node must pass before it is given back.
+                nullable: true
+                properties:
+                  isFiled:
+                    default: false
+                    description: Whether it has been created. Deleting it after that waives the tests.
+                    type: boolean
+                  name:
+                    default: ""
+                    description: Its name.
+                    type: string
+                  tests:
+                    default: []
+                    description: Its tests.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              wasDrained:
+                description: Whether the node has been drained at any time, and so may have been repaired.
+                type: boolean
+            required:
+            - message
+            - observedGeneration
+            - phase
+            type: object
+        required:
+        - spec
+        title: QuarantineDrain
+        type: object
+    selectableFields:
+    - jsonPath: .spec.nodeName
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: validationrequests.nvsentinel.nvidia.com
+spec:
+  group: nvsentinel.nvidia.com
+  names:
+    categories:
+    - haulout
+    kind: ValidationRequest
+    plural: validationrequests
+    singular: validationrequest
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.blockers[0].name
+      name: Waiting for
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Tests nodes, and keeps pods off them until they pass. Deleting it lifts that
+          gate. Defined by Haulout.
+        properties:
+          spec:
+            description: Which nodes to test, and how.
+            properties:
+              nodes:
+                description: The nodes. One that does not exist is skipped.
+                items:
+                  description: One node.
+                  properties:
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 256
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              tests:
+                description: The tests, from the configuration. Its default ones, by default.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+            required:
+            - nodes
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - message: "nodes and tests cannot change: create another ValidationRequest"
+              rule: >-
+                self.nodes == oldSelf.nodes && has(self.tests) == has(oldSelf.tests) &&
+                (!has(self.tests) || self.tests == oldSelf.tests)
+          status:
+            description: Where a request stands.
+            nullable: true
+            properties:
+              blockers:
+                description: What it waits for.
+                items:
+                  description: Something that work is waiting for.
+                  properties:
+                    kind:
+                      description: >-
+                        Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment,
+                        Node, ConfigMap, Annotation, or the kind of a request.
+                      type: string
+                    message:
+                      description: Why, and what would clear it.
+                      type: string
+                    name:
+                      description: Which one.
+                      type: string
+                    namespace:
+                      description: The namespace of a pod or a claim.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, as a stable word for programs.
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              checkpoint:
+                description: What the operator needs in order to resume. It is not for people to rely on.
+                nullable: true
+                properties:
+                  arrival:
+                    default: 0
+                    description: Orders requests that were created within the same second.
+                    format: int64
+                    type: integer
+                  nodes:
+                    additionalProperties:
+                      type: string
+                    default: {}
+                    description: >-
+                      The UID of each node that it is bound to. Another of the same name is left
+                      alone.
+                    type: object
+                  objects:
+                    description: The providers' objects that may exist.
+                    items:
+                      description: The object of one attempt.
+                      properties:
+                        apiVersion:
+                          default: ""
+                          description: Its apiVersion.
+                          type: string
+                        group:
+                          default: ""
+                          description: The group that it runs.
+                          type: string
+                        name:
+                          default: ""
+                          description: Its name.
+                          type: string
+                        namespace:
+                          default: ""
+                          description: Its namespace.
+                          type: string
+                        resource:
+                          default: ""
+                          description: The plural of its kind.
+                          type: string
+                        wasSeen:
+                          description: Whether it has been seen, so that its absence is a failure.
+                          type: boolean
+                      type: object
+                    type: array
+                  tests:
+                    default: []
+                    description: Its tests, with the default ones filled in.
+                    items:
+                      type: string
+                    type: array
+                  uid:
+                    default: ""
+                    description: The request's UID.
+                    type: string
+                type: object
+              completionTime:
+                description: When it ended.
+                format: date-time
+                nullable: true
+                type: string
+              conditions:
+                description: Succeeded, which is Unknown until it has ended.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deadline:
+                description: When it fails if it has not finished.
+                format: date-time
+                nullable: true
+                type: string
+              message:
+                description: One line on what is happening.
+                type: string
+              phase:
+                default: Pending
+                description: The stage that it has reached.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+              reason:
+                description: Why it failed, as a stable word for programs.
+                nullable: true
+                type: string
+              skipped:
+                description: What was left out.
+                properties:
+                  nodes:
+                    description: Nodes that are gone, or that someone has uncordoned.
+                    items:
+                      type: string
+                    type: array
+                  tests:
+                    description: Tests that had too few nodes, and may be ignored then.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              startTime:
+                description: When it began to run.
+                format: date-time
+                nullable: true
+                type: string
+              testGroups:
+                description: The tests and nodes that run together.
+                items:
+                  description: Tests that one object runs, on some nodes.
+                  properties:
+                    attempts:
+                      description: Each time that it was run, the latest last.
+                      items:
+                        description: One run of a group.
+                        properties:
+                          endTime:
+                            description: When it ended.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          failedNodes:
+                            description: The nodes that it failed on.
+                            items:
+                              type: string
+                            type: array
+                          failureReason:
+                            description: Why it failed.
+                            enum:
+                            - TestFailed
+                            - TestTimeout
+                            - NodeReadinessViolation
+                            - NodeDeleted
+                            - BatchMinimumNotMet
+                            - null
+                            nullable: true
+                            type: string
+                          objectName:
+                            default: ""
+                            description: The name of the provider's object.
+                            type: string
+                          phase:
+                            default: Pending
+                            description: The stage that it has reached.
+                            enum:
+                            - Pending
+                            - Running
+                            - Succeeded
+                            - Failed
+                            type: string
+                          startTime:
+                            description: When it began.
+                            format: date-time
+                            nullable: true
+                            type: string
+                        type: object
+                      type: array
+                    name:
+                      default: ""
+                      description: Its name within the request.
+                      type: string
+                    nodes:
+                      default: []
+                      description: Its nodes.
+                      items:
+                        type: string
+                      type: array
+                    phase:
+                      default: Pending
+                      description: The stage that it has reached.
+                      enum:
+                      - Pending
+                      - Running
+                      - Succeeded
+                      - Failed
+                      type: string
+                    provider:
+                      default: ""
+                      description: What runs it.
+                      type: string
+                    tests:
+                      default: []
+                      description: Its tests.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                type: array
+              waived:
+                description: |-
+                  The nodes that it has let go without passing them: someone uncordoned them, or they passed
+                  the same tests for a later request.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: ValidationRequest
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: maintenancerequests.nvsentinel.dgxc.nvidia.com
+spec:
+  group: nvsentinel.dgxc.nvidia.com
+  names:
+    categories:
+    - nvsentinel
+    - haulout
+    kind: MaintenanceRequest
+    plural: maintenancerequests
+    shortNames:
+    - mr
+    singular: maintenancerequest
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.healthEvent.nodeName
+      name: Node
+      type: string
+    - jsonPath: .spec.startTime
+      name: StartTime
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.blockers[0].name
+      name: Waiting for
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Publishes a health event that takes its node out of service. Deleting it clears
+          the event. Defined by Haulout.
+        properties:
+          spec:
+            description: The event to publish.
+            properties:
+              healthEvent:
+                description: The event. It cannot change.
+                nullable: true
+                properties:
+                  agent:
+                    description: Who reports it.
+                    type: string
+                  checkName:
+                    description: The check that gave this result.
+                    type: string
+                  componentClass:
+                    description: The kind of part that it is about, such as GPU.
+                    type: string
+                  customRecommendedAction:
+                    description: The repair that it calls for, where the recommended action is CUSTOM.
+                    type: string
+                  drainOverrides:
+                    description: With force, no pod is waited for. With skip, none is evicted.
+                    nullable: true
+                    properties:
+                      force:
+                        default: false
+                        description: Do it regardless.
+                        type: boolean
+                      skip:
+                        default: false
+                        description: Do not do it.
+                        type: boolean
+                    type: object
+                  entitiesImpacted:
+                    description: The parts that it is about.
+                    items:
+                      description: One part of a node.
+                      properties:
+                        entityType:
+                          default: ""
+                          description: How it is identified, such as by PCI address.
+                          type: string
+                        entityValue:
+                          default: ""
+                          description: Which one.
+                          type: string
+                      type: object
+                    type: array
+                  errorCode:
+                    description: The codes of the errors.
+                    items:
+                      type: string
+                    type: array
+                  generatedTimestamp:
+                    description: When the monitor saw it.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  id:
+                    description: Its identity, for tracing it.
+                    type: string
+                  isFatal:
+                    description: Whether the node is unfit for work.
+                    type: boolean
+                  isHealthy:
+                    description: Whether it is a recovery.
+                    type: boolean
+                  message:
+                    description: What happened, for people.
+                    type: string
+                  metadata:
+                    additionalProperties:
+                      type: string
+                    description: Anything else that rules may want to know.
+                    type: object
+                  nodeName:
+                    description: The node.
+                    type: string
+                  processingStrategy:
+                    description: Whether it is acted on or only stored, by name or number.
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    pattern: ^(UNSPECIFIED|EXECUTE_REMEDIATION|STORE_ONLY|STORE_AND_ANALYSE)$
+                    x-kubernetes-int-or-string: true
+                  quarantineOverrides:
+                    description: With force, the node is cordoned whatever the rules say. With skip, it is not.
+                    nullable: true
+                    properties:
+                      force:
+                        default: false
+                        description: Do it regardless.
+                        type: boolean
+                      skip:
+                        default: false
+                        description: Do not do it.
+                        type: boolean
+                    type: object
+                  recommendedAction:
+                    description: The repair that it calls for, by name or number.
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    pattern: >-
+                      ^(NONE|COMPONENT_RESET|CONTACT_SUPPORT|RUN_FIELDDIAG|RESTART_VM|RESTART_BM|REPLACE_VM|RUN_DCGMEUD|CUSTOM|UNKNOWN)$
+                    x-kubernetes-int-or-string: true
+                  version:
+                    description: >-
+                      The version of the event's format. A recovery clears only faults of its own
+                      version.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - version
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              startTime:
+                description: When the maintenance begins, for people. The node is prepared at once.
+                format: date-time
+                nullable: true
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: Where a request stands.
+            nullable: true
+            properties:
+              blockers:
+                description: What it waits for.
+                items:
+                  description: Something that work is waiting for.
+                  properties:
+                    kind:
+                      description: >-
+                        Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment,
+                        Node, ConfigMap, Annotation, or the kind of a request.
+                      type: string
+                    message:
+                      description: Why, and what would clear it.
+                      type: string
+                    name:
+                      description: Which one.
+                      type: string
+                    namespace:
+                      description: The namespace of a pod or a claim.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why, as a stable word for programs.
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              checkpoint:
+                description: What the operator needs in order to resume. It is not for people to rely on.
+                nullable: true
+                properties:
+                  arrival:
+                    default: 0
+                    description: Orders requests that were created within the same second.
+                    format: int64
+                    type: integer
+                  event:
+                    description: The event as it is published. Later edits of the spec do not reach it.
+                    nullable: true
+                    properties:
+                      agent:
+                        description: Who reports it.
+                        type: string
+                      checkName:
+                        description: The check that gave this result.
+                        type: string
+                      componentClass:
+                        description: The kind of part that it is about, such as GPU.
+                        type: string
+                      customRecommendedAction:
+                        description: The repair that it calls for, where the recommended action is CUSTOM.
+                        type: string
+                      drainOverrides:
+                        description: With force, no pod is waited for. With skip, none is evicted.
+                        nullable: true
+                        properties:
+                          force:
+                            default: false
+                            description: Do it regardless.
+                            type: boolean
+                          skip:
+                            default: false
+                            description: Do not do it.
+                            type: boolean
+                        type: object
+                      entitiesImpacted:
+                        description: The parts that it is about.
+                        items:
+                          description: One part of a node.
+                          properties:
+                            entityType:
+                              default: ""
+                              description: How it is identified, such as by PCI address.
+                              type: string
+                            entityValue:
+                              default: ""
+                              description: Which one.
+                              type: string
+                          type: object
+                        type: array
+                      errorCode:
+                        description: The codes of the errors.
+                        items:
+                          type: string
+                        type: array
+                      generatedTimestamp:
+                        description: When the monitor saw it.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      id:
+                        description: Its identity, for tracing it.
+                        type: string
+                      isFatal:
+                        description: Whether the node is unfit for work.
+                        type: boolean
+                      isHealthy:
+                        description: Whether it is a recovery.
+                        type: boolean
+                      message:
+                        description: What happened, for people.
+                        type: string
+                      metadata:
+                        additionalProperties:
+                          type: string
+                        description: Anything else that rules may want to know.
+                        type: object
+                      nodeName:
+                        description: The node.
+                        type: string
+                      processingStrategy:
+                        description: Whether it is acted on or only stored, by name or number.
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        nullable: true
+                        pattern: ^(UNSPECIFIED|EXECUTE_REMEDIATION|STORE_ONLY|STORE_AND_ANALYSE)$
+                        x-kubernetes-int-or-string: true
+                      quarantineOverrides:
+                        description: With force, the node is cordoned whatever the rules say. With skip, it is not.
+                        nullable: true
+                        properties:
+                          force:
+                            default: false
+                            description: Do it regardless.
+                            type: boolean
+                          skip:
+                            default: false
+                            description: Do not do it.
+                            type: boolean
+                        type: object
+                      recommendedAction:
+                        description: The repair that it calls for, by name or number.
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        nullable: true
+                        pattern: >-
+                          ^(NONE|COMPONENT_RESET|CONTACT_SUPPORT|RUN_FIELDDIAG|RESTART_VM|RESTART_BM|REPLACE_VM|RUN_DCGMEUD|CUSTOM|UNKNOWN)$
+                        x-kubernetes-int-or-string: true
+                      version:
+                        description: >-
+                          The version of the event's format. A recovery clears only faults of its own
+                          version.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - version
+                    type: object
+                  isExternal:
+                    description: >-
+                      Whether it goes to an NVSentinel installation, and not to the operator's own
+                      rules.
+                    type: boolean
+                  matches:
+                    description: The rules that matched it, as JSON.
+                    nullable: true
+                    type: string
+                  mayHaveLock:
+                    description: Whether it may have the node's janitor lock.
+                    type: boolean
+                  owesClear:
+                    description: Whether it may have been published, and has not been cleared.
+                    type: boolean
+                  uid:
+                    default: ""
+                    description: The request's UID.
+                    type: string
+                type: object
+              conditions:
+                description: Whether the event was emitted, and whether the node is cordoned and drained.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              drain:
+                description: How far the node has been taken out of service.
+                nullable: true
+                properties:
+                  arrival:
+                    description: Orders requests that were created within the same second.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  backends:
+                    description: The backends that had a member on the node when it was cleared to go.
+                    items:
+                      type: string
+                    type: array
+                  blockers:
+                    description: |-
+                      What the request waits for, those that need a person first. At most 100 are listed,
+                      and of pods that are merely terminating, 10.
+                    items:
+                      description: Something that work is waiting for.
+                      properties:
+                        kind:
+                          description: >-
+                            Check, Budget, Backend, Pod, PersistentVolumeClaim, Volume, VolumeAttachment,
+                            Node, ConfigMap, Annotation, or the kind of a request.
+                          type: string
+                        message:
+                          description: Why, and what would clear it.
+                          type: string
+                        name:
+                          description: Which one.
+                          type: string
+                        namespace:
+                          description: The namespace of a pod or a claim.
+                          nullable: true
+                          type: string
+                        reason:
+                          description: Why, as a stable word for programs.
+                          type: string
+                      required:
+                      - kind
+                      - message
+                      - name
+                      - reason
+                      type: object
+                    type: array
+                  conditions:
+                    description: >-
+                      PreflightPassed, SlotAcquired, Cordoned, PodsEvicted, VolumesDetached and
+                      Drained.
+                    items:
+                      description: >-
+                        Condition contains details for one aspect of the current state of this API
+                        Resource.
+                      properties:
+                        lastTransitionTime:
+                          description: >-
+                            lastTransitionTime is the last time the condition transitioned from one status
+                            to another. This should be when the underlying condition changed.  If that is not
+                            known, then using the time when the API field changed is acceptable.
+                          format: date-time
+                          type: string
+                        message:
+                          description: >-
+                            message is a human readable message indicating details about the transition.
+                            This may be an empty string.
+                          type: string
+                        observedGeneration:
+                          description: >-
+                            observedGeneration represents the .metadata.generation that the condition was
+                            set based upon. For instance, if .metadata.generation is currently 12, but the
+                            .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                            respect to the current state of the instance.
+                          format: int64
+                          type: integer
+                        reason:
+                          description: >-
+                            reason contains a programmatic identifier indicating the reason for the
+                            condition's last transition. Producers of specific condition types may define expected
+                            values and meanings for this field, and whether the values are considered a
+                            guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                          type: string
+                        status:
+                          description: status of the condition, one of True, False, Unknown.
+                          type: string
+                        type:
+                          description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                          type: string
+                      required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - type
+                    x-kubernetes-list-type: map
+                  deadline:
+                    description: When the drain fails if it has not finished.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  evacuation:
+                    description: >-
+                      How far the node's data has moved, from when that begins until the node may
+                      take data again.
+                    nullable: true
+                    properties:
+                      complete:
+                        default: false
+                        description: Whether all have left, and are back at their replication.
+                        type: boolean
+                      deadline:
+                        description: When it fails if it has not finished.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      effort:
+                        default:
+                          failures: 0
+                          failuresInARow: 0
+                          round: 0
+                        description: How the calls to the drivers stand.
+                        properties:
+                          cursors:
+                            additionalProperties:
+                              type: string
+                            description: The drivers' cursors, by function and member.
+                            type: object
+                          failedAt:
+                            description: When the latest came.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          failures:
+                            default: 0
+                            description: How many calls have failed.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                          failuresInARow:
+                            default: 0
+                            description: How many of those came in a row. The pause before a retry doubles with each.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                          round:
+                            default: 0
+                            description: >-
+                              Rises with each stage and each retry by a person. It is part of the task id
+                              that drivers see.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                        type: object
+                      members:
+                        default: []
+                        description: The storage nodes that are emptied.
+                        items:
+                          description: One storage node that is emptied.
+                          properties:
+                            backend:
+                              default: ""
+                              description: Its entry under `backends`.
+                              type: string
+                            id:
+                              default: ""
+                              description: The backend's id for it.
+                              type: string
+                            wasOpen:
+                              default: false
+                              description: Whether it took new replicas before, and so must again.
+                              type: boolean
+                          type: object
+                        type: array
+                      undoing:
+                        description: Whether it is being called off.
+                        type: boolean
+                      volumesRemaining:
+                        default: 0
+                        description: How many volumes still have a replica on them.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    type: object
+                  hadStoragePod:
+                    description: >-
+                      Whether a storage driver had a pod on the node, which must be back before the
+                      slot is freed.
+                    type: boolean
+                  message:
+                    description: One line on what is happening.
+                    type: string
+                  nodeUid:
+                    description: The Node that the request is bound to. Another of the same name is left alone.
+                    nullable: true
+                    type: string
+                  observedGeneration:
+                    description: The generation of the spec that this status reflects.
+                    format: int64
+                    type: integer
+                  phase:
+                    description: The stage that the request has reached.
+                    enum:
+                    - Pending
+                    - Draining
+                    - Drained
+                    - Restoring
+                    - Failed
+                    - Overridden
+                    type: string
+                  preflight:
+                    description: The latest answers of the preflight checks.
+                    nullable: true
+                    properties:
+                      checks:
+                        description: Each check's answer.
+                        items:
+                          description: One check's answer.
+                          properties:
+                            lastRun:
+                              description: When it gave this answer.
+                              format: date-time
+                              type: string
+                            message:
+                              description: What it found.
+                              type: string
+                            name:
+                              description: The plugin's name, followed by the check's if the plugin has several.
+                              type: string
+                            passed:
+                              description: >-
+                                Whether it passed. One that is only monitored may be false without holding the
+                                node.
+                              type: boolean
+                          required:
+                          - lastRun
+                          - message
+                          - name
+                          - passed
+                          type: object
+                        type: array
+                      lastEvaluated:
+                        description: When these answers were given. A run that changes none of them is not recorded.
+                        format: date-time
+                        type: string
+                      verdict:
+                        description: Passed once no enforced check holds the node.
+                        enum:
+                        - Passed
+                        - Failed
+                        type: string
+                    required:
+                    - checks
+                    - lastEvaluated
+                    - verdict
+                    type: object
+                  progress:
+                    description: How far evictions have come.
+                    nullable: true
+                    properties:
+                      remaining:
+                        description: Pods that must leave and have not finished doing so.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      skipped:
+                        description: Pods that stay on the node, such as those of DaemonSets.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      total:
+                        description: Pods that have left or must leave, late arrivals included.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - remaining
+                    - skipped
+                    - total
+                    type: object
+                  reason:
+                    description: Why it failed or was overridden, as a stable word for programs.
+                    nullable: true
+                    type: string
+                  recommendedAction:
+                    description: The repair that the latest fault calls for.
+                    nullable: true
+                    type: string
+                  releasedAt:
+                    description: When the request began to give the node back.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  repairs:
+                    description: The repair resources, each of which is created once.
+                    items:
+                      description: One repair resource.
+                      properties:
+                        error:
+                          description: Why it has not, while that is being retried.
+                          nullable: true
+                          type: string
+                        isCreated:
+                          default: false
+                          description: Whether the API server has accepted it.
+                          type: boolean
+                        kind:
+                          default: ""
+                          description: Its kind.
+                          type: string
+                        name:
+                          default: ""
+                          description: Its name.
+                          type: string
+                        repair:
+                          default: ""
+                          description: Its entry under quarantine.repairs.
+                          type: string
+                      type: object
+                    type: array
+                  startedAt:
+                    description: When evictions were cleared to begin.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  tests:
+                    description: The tests that the rules ask for once the faults have cleared.
+                    items:
+                      type: string
+                    type: array
+                  validation:
+                    description: The tests that the node must pass before it is given back.
+                    nullable: true
+                    properties:
+                      isFiled:
+                        default: false
+                        description: Whether it has been created. Deleting it after that waives the tests.
+                        type: boolean
+                      name:
+                        default: ""
+                        description: Its name.
+                        type: string
+                      tests:
+                        default: []
+                        description: Its tests.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  wasDrained:
+                    description: Whether the node has been drained at any time, and so may have been repaired.
+                    type: boolean
+                required:
+                - message
+                - observedGeneration
+                - phase
+                type: object
+              state:
+                description: The reason of the first condition that is not true, or else of the last.
+                type: string
+            type: object
+        required:
+        - spec
+        title: MaintenanceRequest
         type: object
     served: true
     storage: true

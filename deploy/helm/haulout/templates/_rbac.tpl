@@ -79,7 +79,7 @@ subjects:
 {{- end }}
 {{- $validates := index .Values.controllers "validation-request" }}
 {{- if $validates }}
-- {apiGroups: [nvsentinel.nvidia.com], resources: [validationrequests], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [nvsentinel.nvidia.com], resources: [validationrequests], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [nvsentinel.nvidia.com], resources: [validationrequests/status], verbs: [update]}
 # To mark a new node as requested, and for readiness criteria.
 - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}

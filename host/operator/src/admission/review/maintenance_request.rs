@@ -1,16 +1,18 @@
 //! The admission of a MaintenanceRequest.
 
-use haulout_api::maintenance_request::{MaintenanceRequest, MaintenanceRequestSpec};
+use haulout_api::{
+    labels::is_object_name,
+    maintenance_request::{MaintenanceRequest, MaintenanceRequestSpec},
+};
 use haulout_core::maintenance_request::{KIND, claim, holder, vetting};
 use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{PATIENCE, Request, Verdict, is_missing, is_vendors, specs};
-use crate::{Controller, observe::Caches, run::Context};
+use crate::{Controller, objects, observe::Caches, run::Context};
 
 const EVENT: &str = "healthEvent";
 /// What the API server keeps of a `generateName`.
@@ -81,9 +83,8 @@ async fn is_another_controllers(request: &Request, caches: &Caches) -> bool {
 /// The open request that has the node's claim. What cannot be read is left to the controller.
 async fn claimant(node: &str, context: &Context) -> Option<String> {
     let (client, namespace) = (&context.caches.direct.client, &context.lease_namespace);
-    let leases: Api<Lease> = Api::namespaced(client.clone(), namespace);
-    let lease = leases.get(&claim(namespace, node).name).await.ok()?;
-    let owner = holder(&json!(lease)).filter(|owner| owner.kind == KIND)?;
+    let lease = objects::read(client, &claim(namespace, node)).await.ok()??;
+    let owner = holder(&lease).filter(|owner| owner.kind == KIND && is_object_name(&owner.name))?;
     let requests: Api<MaintenanceRequest> = Api::all(client.clone());
     let found = requests.get_metadata(&owner.name).await.ok()?.metadata;
     (found.uid == Some(owner.uid) && found.deletion_timestamp.is_none()).then_some(owner.name)
