@@ -1,7 +1,10 @@
 //! Reads and writes objects of kinds that only the configuration knows.
 
 use haulout_api::labels::is_object_name;
-use haulout_core::{cluster::Uid, work::Address};
+use haulout_core::{
+    cluster::Uid,
+    work::{Address, credential_in},
+};
 use kube::{
     Api, Client,
     api::{ApiResource, DeleteParams, DynamicObject, Preconditions},
@@ -39,6 +42,12 @@ pub(crate) async fn read(client: &Client, address: &Address) -> Result<Option<Va
 impl Writer {
     /// Creates an object, unless it exists.
     pub async fn create(&self, address: &Address, object: Value) -> Result<(), ApiError> {
+        let is_here = address.namespace.as_deref() == Some(&self.namespace);
+        if let Some(field) = credential_in(&object).filter(|_| is_here) {
+            return Err(ApiError::Refused(format!(
+                "its {field} could reach the operator's own credentials; give it another namespace"
+            )));
+        }
         let object =
             serde_json::from_value(object).map_err(|it| ApiError::Refused(it.to_string()))?;
         match self.send(siblings(&self.client, address).create(&api::post_params(), &object)).await

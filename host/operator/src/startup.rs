@@ -24,6 +24,7 @@ use kube::{
     api::{ListParams, PostParams},
 };
 use serde::de::DeserializeOwned;
+use tracing::warn;
 
 use crate::{
     Controller, Options,
@@ -197,8 +198,12 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
     if options.controllers.contains(&Controller::Quarantine) {
         find_crd::<QuarantineDrain>(client).await?;
     }
+    // It is on by default, and a manifest cannot bring a CRD that a vendor may have installed.
     if options.controllers.contains(&Controller::ValidationRequest) {
-        find_crd::<ValidationRequest>(client).await?;
+        match find_crd::<ValidationRequest>(client).await {
+            Err(missing @ Unready::Crd(_)) => warn!("no node can be tested yet: {missing}"),
+            found => found?,
+        }
     }
     if options.controllers.contains(&Controller::MaintenanceRequest) {
         find_crd::<MaintenanceRequest>(client).await?;

@@ -109,7 +109,9 @@ async fn a_failure_keeps_its_gate_and_every_wait_has_an_end() {
                 "hasty": {"retries": 0, "timeoutSeconds": 1},
                 "fabric": {"template": template, "supportsTestBatching": true},
             },
-            "tests": {"diag": {"image": image}, "hang": {"image": "hang", "provider": "hasty"}, "burn": {"image": "burn"}, "ring": pair("fail"), "mesh": pair("ignore")},
+            "tests": {"diag": {"image": image}, "hang": {"image": "hang", "provider": "hasty"}, "burn": {"image": "burn"},
+                "thief": {"image": "lab/pass", "env": [{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "api", "key": "token"}}}]},
+                "ring": pair("fail"), "mesh": pair("ignore")},
         }})
     };
     let ward = Ward::new(&["n1", "n2", "n3", "n4", "n5"], config("lab/fail", "1h")).await;
@@ -151,6 +153,9 @@ async fn a_failure_keeps_its_gate_and_every_wait_has_an_end() {
         .await;
     ward.delete::<Node>("n5").await;
     assert_eq!(ward.validation_in("burn", Phase::Succeeded).await.skipped.nodes, ["n5"]);
+
+    ward.validate("thief", &["n2"], &["thief"]).await;
+    assert_has(&ward.event("thief", "ObjectRefused").await, &["secretKeyRef", "another namespace"]);
 
     ward.set_health("n4", Health::NotReady).await;
     ward.reconfigure(config("lab/pass", "3s")).await;

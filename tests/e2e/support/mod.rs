@@ -1,6 +1,7 @@
 //! A lab with Haulout installed, and the operator as a process.
 
 pub mod chart;
+pub mod events;
 mod operator;
 pub mod shell;
 mod site;

@@ -126,6 +126,8 @@ pub struct Provider {
     pub template: Option<Template>,
     /// The plural of its kind, where an `s` does not make it.
     pub resource: Option<String>,
+    /// Where its objects go, unless the template says. The operator's namespace, by default.
+    pub namespace: Option<String>,
     /// Whether one object can run several tests.
     pub supports_test_batching: bool,
     /// How many failed attempts are followed by another.
@@ -144,6 +146,7 @@ impl Default for Provider {
         Self {
             template: None,
             resource: None,
+            namespace: None,
             supports_test_batching: false,
             retries: 5,
             timeout_seconds: 1800,
@@ -351,6 +354,7 @@ impl Validation {
 
 impl Provider {
     fn validate(&self, at: &At) -> Verdict {
+        self.namespace.iter().try_for_each(|it| validate::dns_label(&at.key("namespace"), it))?;
         at.key("retries").within(self.retries, 0, 10)?;
         at.key("timeoutSeconds").within(self.timeout_seconds, 1, 7 * 86_400)?;
         at.key("failedCondition").require(

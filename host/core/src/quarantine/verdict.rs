@@ -8,7 +8,11 @@ use haulout_api::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{plugin::Answer, text, work::Notice};
+use crate::{
+    plugin::{Answer, Silence},
+    text,
+    work::Notice,
+};
 
 /// The name under which `quarantineOverrides.force` appears among the rules.
 const FORCED: &str = "quarantineOverrides.force";
@@ -74,6 +78,9 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// The failure that needs nothing but time. Until a plugin has loaded, it may be a rule.
+    pub const LOADING: &str = "the plugins are still being loaded";
+
     /// Whether the rules are to be asked about an event at all.
     pub fn is_needed(event: &HealthEvent) -> bool {
         event.is_executable() && !event.quarantine_overrides.is_some_and(|it| it.skip)
@@ -81,11 +88,14 @@ impl Verdict {
 
     /// Adds up the answers. A rule that fails takes nothing from one that matches.
     pub fn of(event: &HealthEvent, answers: &[Answer<Vec<Ruling>>]) -> Self {
-        let (mut matches, mut failures) = (Vec::new(), Vec::new());
+        let (mut matches, mut failures, mut is_loading) = (Vec::new(), Vec::new(), false);
         for answer in answers.iter().filter(|it| it.mode == Mode::Enforce && it.is_binding()) {
             let plugin = &answer.plugin;
-            failures
-                .extend(answer.outcome.as_ref().err().map(|why| format!("plugin {plugin}: {why}")));
+            match &answer.outcome {
+                Err(Silence::Error(why)) => failures.push(format!("plugin {plugin}: {why}")),
+                Err(Silence::Loading) => is_loading = true,
+                Ok(_) => {}
+            }
             for ruling in answer.outcome.iter().flatten() {
                 match ruling {
                     Ruling::Match(matched) => matches.push(matched.clone()),
@@ -110,7 +120,8 @@ impl Verdict {
                 matched.spare_pods();
             }
         }
-        Self { matches, failure: (!failures.is_empty()).then(|| text::line(&text::list(failures))) }
+        let failure = (!failures.is_empty()).then(|| text::line(&text::list(failures)));
+        Self { matches, failure: failure.or_else(|| is_loading.then(|| Self::LOADING.into())) }
     }
 
     /// The Event that stands for a health event on which nothing is done, unless something is.

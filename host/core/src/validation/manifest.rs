@@ -50,7 +50,11 @@ pub(super) fn locate(
         group: group.into(),
         api_version: template.api_version().into(),
         resource: provider.resource.clone().unwrap_or_else(|| template.regular_plural()),
-        namespace: template.namespace().unwrap_or(namespace).into(),
+        namespace: template
+            .namespace()
+            .or(provider.namespace.as_deref())
+            .unwrap_or(namespace)
+            .into(),
         name,
         was_seen: false,
     }

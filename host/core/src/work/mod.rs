@@ -20,7 +20,7 @@ use haulout_api::{
     status::{MicroTime, ObjectMeta},
 };
 use jiff::Timestamp;
-pub use objects::{Address, Objects};
+pub use objects::{Address, Objects, credential_in};
 pub use observed::{Memory, NodeMemory, Observed, Setback, Site};
 pub use release::{abandon, sweep};
 pub use report::Notice;

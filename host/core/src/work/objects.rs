@@ -38,6 +38,28 @@ impl Address {
     }
 }
 
+/// The first field of an object that names a Secret or a ServiceAccount.
+///
+/// In the operator's namespace those are its own, which no configuration may hand to a pod.
+pub fn credential_in(object: &Value) -> Option<&str> {
+    const ENDINGS: [&str; 6] = [
+        "secret",
+        "secretname",
+        "secretref",
+        "secretkeyref",
+        "serviceaccount",
+        "serviceaccountname",
+    ];
+    match object {
+        Value::Array(items) => items.iter().find_map(credential_in),
+        Value::Object(fields) => fields.iter().find_map(|(key, value)| {
+            let names_one = ENDINGS.iter().any(|ending| key.to_lowercase().ends_with(ending));
+            names_one.then_some(&**key).or_else(|| credential_in(value))
+        }),
+        _ => None,
+    }
+}
+
 /// What a controller knows of such objects.
 #[derive(Debug, Default)]
 pub struct Objects {

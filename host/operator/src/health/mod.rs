@@ -65,19 +65,15 @@ impl Health {
     }
 }
 
-/// Where a batch comes from.
-pub(crate) enum Origin {
-    /// A publisher, with what identifies it and its idempotency key together.
-    Publisher { receipt: Option<String> },
-}
-
 /// Stores a batch of valid events, and on the leader acts on them in the same write.
+///
+/// The `receipt` identifies its publisher and its idempotency key together.
 pub(crate) async fn accept(
     context: &Arc<Context>,
     events: Vec<HealthEvent>,
-    origin: Origin,
+    receipt: Option<String>,
 ) -> Result<(), Refusal> {
-    let (Origin::Publisher { receipt }, _busy) = (origin, context.health.traffic.enter());
+    let _busy = context.health.traffic.enter();
     let mut by_node: BTreeMap<String, Vec<HealthEvent>> = BTreeMap::new();
     for event in events {
         by_node.entry(event.node_name.clone()).or_default().push(event);

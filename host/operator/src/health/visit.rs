@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use haulout_api::{config::Workflow, health::HealthEvent, names::FAULTS_ANNOTATION};
+use haulout_api::{config::Workflow, health::HealthEvent};
 use haulout_core::{
     cluster::Node,
     holds::NodeEdit,
     quarantine::{Actions, Faults, Verdict, describe},
+    traces::unreadable_faults,
     work::Notice,
 };
 use jiff::Timestamp;
@@ -136,12 +137,8 @@ pub(super) async fn visit(
 
 impl Visit<'_> {
     async fn draft(&mut self, node: &Arc<Node>) -> Result<Draft, Refusal> {
-        let stored = Faults::of(node).map_err(|fault| {
-            let name = &node.name;
-            Refusal::Unavailable(format!(
-                "the annotation {FAULTS_ANNOTATION} of node {name} {fault}; restore or remove it"
-            ))
-        })?;
+        let stored = Faults::of(node)
+            .map_err(|it| Refusal::Unavailable(unreadable_faults(&node.name, &it)))?;
         let is_archived = self.errand.archived.as_ref() == Some(&stored);
         let faults = if is_archived { Faults::default() } else { stored.clone() };
         let (edit, notices, dismissals) = Default::default();
@@ -294,10 +291,7 @@ impl Visit<'_> {
 }
 
 fn failure_notice(event: &HealthEvent, verdict: &Verdict) -> Option<Notice> {
-    let message = format!(
-        "{}. The event is kept, and tried again: {}",
-        verdict.failure.as_ref()?,
-        describe(event)
-    );
+    let failure = verdict.failure.as_ref().filter(|failure| *failure != Verdict::LOADING)?;
+    let message = format!("{failure}. The event is kept, and tried again: {}", describe(event));
     Some(Notice::warning("RuleFailed", message))
 }

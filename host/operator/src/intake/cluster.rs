@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use crate::{
     api::{self, ApiError},
-    health::{self, Origin},
+    health,
     observe::Topic,
     run::Context,
 };
@@ -63,7 +63,7 @@ impl Cluster for Operator {
         events: Vec<HealthEvent>,
         receipt: Option<String>,
     ) -> Result<(), Refusal> {
-        health::accept(&self.0, events, Origin::Publisher { receipt }).await
+        health::accept(&self.0, events, receipt).await
     }
 }
 

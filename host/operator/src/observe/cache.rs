@@ -163,17 +163,24 @@ pub(super) async fn follow<K>(
 {
     let resource = api.resource_url().to_owned();
     let mut events = pin!(watcher::watcher(api, config));
-    let mut reported = None;
+    let (mut reported, mut has_listed) = (None, false);
     while let Some(event) = events.next().await {
         match event {
             Ok(Event::Init) => on_event(Event::Init),
             Ok(event) => {
-                reported = None;
+                (reported, has_listed) = (None, true);
                 on_event(event);
             }
             // The server ends a watch that has fallen behind, and the watcher lists again.
             Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
             Err(error) => {
+                // A kind that is not installed has no objects, until it is.
+                if !has_listed
+                    && matches!(&error, watcher::Error::InitialListFailed(kube::Error::Api(it)) if it.code == 404)
+                {
+                    has_listed = true;
+                    on_event(Event::InitDone);
+                }
                 let error = match error {
                     watcher::Error::InitialListFailed(cause)
                     | watcher::Error::WatchStartFailed(cause)

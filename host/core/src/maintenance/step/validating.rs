@@ -55,9 +55,7 @@ impl Work<'_> {
             request.status
         });
         match request {
-            None => {
-                waits(TESTING, "it has yet to begin; the validation-request controller must be on")
-            }
+            None => waits(TESTING, "the validation-request controller has yet to take it up"),
             Some(it)
                 if it.phase == Phase::Succeeded || it.extension.waived.contains(&node.name) =>
             {
