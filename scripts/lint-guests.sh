@@ -37,13 +37,13 @@ while IFS= read -r file; do
     scripts+=("$file")
 done < <(find plugins/sdk-js "${folders[@]}" -name '*.js' -o -name '*.ts')
 if [[ ${1:-} == --fix ]]; then
-    ruff check --fix-only plugins/sdk-python "${folders[@]}"
-    ruff format plugins/sdk-python "${folders[@]}"
+    ruff check --fix-only plugins/sdk-python tests/e2e/intake "${folders[@]}"
+    ruff format plugins/sdk-python tests/e2e/intake "${folders[@]}"
     prettier --print-width 100 --log-level warn --write "${scripts[@]}"
 fi
 
-ruff check plugins/sdk-python "${folders[@]}"
-ruff format --check plugins/sdk-python "${folders[@]}"
+ruff check plugins/sdk-python tests/e2e/intake "${folders[@]}"
+ruff format --check plugins/sdk-python tests/e2e/intake "${folders[@]}"
 componentize-py --quiet --wit-path wit --world preflight-plugin --world annotation-plugin \
     --world quarantine-plugin bindings "$scratch/bindings"
 export MYPYPATH=plugins/sdk-python:$scratch/bindings

@@ -119,7 +119,7 @@ pub async fn event_to_cordon() -> [Row; 2] {
     let breaker = json!({"enabled": true, "percentage": 100});
     let bench = Bench::new(Site::new(&[HOME]).await, 2 * SAMPLES, breaker, None).await;
     let (mut events, mut patches) = (Samples::default(), Samples::default());
-    let (faulty, patched) = bench.names.split_at(SAMPLES);
+    let (faulty, controls) = bench.names.split_at(SAMPLES);
     let check = async |node: &str| {
         assert!(
             is_cordoned(&bench.site, node).await,
@@ -127,11 +127,11 @@ pub async fn event_to_cordon() -> [Row; 2] {
         );
         sleep(PAUSE).await;
     };
-    for (faulty, patched) in faulty.iter().zip(patched) {
+    for (faulty, controls) in faulty.iter().zip(controls) {
         events.0.push(time(bench.monitor.send(fault(faulty, CHECK))).await);
         check(faulty).await;
-        patches.0.push(time(bench.set_cordon(patched, true)).await);
-        check(patched).await;
+        patches.0.push(time(bench.set_cordon(controls, true)).await);
+        check(controls).await;
     }
     let row = |work: &str, percent, target, limit: f64| {
         let [event, patch] = [&events, &patches].map(|it| it.quantile(percent).as_secs_f64() * 1e3);

@@ -34,7 +34,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the operator
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Print every CRD, for `kubectl apply -f -`, less any that the cluster has from its vendor
     Crds(crds::Args),
     /// Rehearse a drain, a rebuild or a migration: its checks, its evictions and its blockers
@@ -116,7 +116,7 @@ fn parse() -> Cli {
 
 async fn dispatch(connection: &Connection, command: Command) -> anyhow::Result<Verdict> {
     match command {
-        Command::Run(args) => run::execute(connection, args).await,
+        Command::Run(args) => run::execute(connection, *args).await,
         Command::Crds(args) => crds::execute(connection, args).await,
         Command::Plan(args) => plan::execute(connection, args).await,
         Command::Drain(args) => drain::execute(connection, args).await,

@@ -14,7 +14,10 @@ use tokio::{
 use tonic::{Code, Request, Response, Status, Streaming, body::Body, server::Grpc};
 use tonic_prost::ProstCodec;
 
-use crate::wire::{Batch, PATH, PUSHBACK};
+use crate::{
+    room::{Metered, Room, Share},
+    wire::{Batch, PATH, PUSHBACK},
+};
 
 /// More calls on one connection wait in the client.
 const MAX_CALLS: u32 = 256;
@@ -35,11 +38,13 @@ pub struct Call {
     pub headers: HeaderMap,
     messages: Streaming<Batch>,
     max_size: ByteSize,
+    share: Share,
 }
 
 impl Call {
     /// Fails with `ResourceExhausted` if the batch is too large, as other gRPC servers do.
-    pub async fn batch(&mut self) -> Result<Batch, Status> {
+    pub async fn batch(&mut self, room: &Room) -> Result<Batch, Status> {
+        self.share.enter(room);
         match timeout(READ_LIMIT, self.messages.message()).await {
             Ok(Ok(Some(batch))) => Ok(batch),
             Ok(Ok(None)) => Err(Status::invalid_argument("the call has no message; send a batch")),
@@ -48,6 +53,7 @@ impl Call {
                 let why = format!("the batch is larger than {max} (maxMessageSize); split it");
                 Err(Status::resource_exhausted(why))
             }
+            Ok(Err(status)) if status.code() == Code::Unavailable => Err(status),
             Ok(Err(status)) => Err(Status::invalid_argument(format!(
                 "the batch is no datamodels.HealthEvents: {}",
                 status.message()
@@ -94,10 +100,12 @@ async fn answer(
     if request.uri().path() != PATH {
         return Ok(Status::unimplemented(format!("the only method is {PATH}")).into_http());
     }
-    let max_size = handler.max_message_size();
+    let (max_size, share) = (handler.max_message_size(), Share::default());
+    let request = request.map(|body| Metered(body, share.clone()));
     let service = tower::service_fn(move |request: Request<Streaming<Batch>>| {
         let (handler, (metadata, _, messages)) = (handler.clone(), request.into_parts());
-        let call = Call { headers: metadata.into_headers(), messages, max_size };
+        let call =
+            Call { headers: metadata.into_headers(), messages, max_size, share: share.clone() };
         async move { handler.handle(call).await.map(Response::new) }
     });
     let mut grpc =

@@ -14,6 +14,7 @@ mod grpc;
 mod lenient;
 mod metrics;
 mod relay;
+mod room;
 mod server;
 mod socket;
 mod wire;

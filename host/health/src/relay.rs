@@ -14,6 +14,7 @@ use tracing::{info, warn};
 use crate::{
     Publisher, Socket,
     grpc::{Call, Handler},
+    room::Room,
     wire::{IDEMPOTENCY_KEY, RELAYED, RELAYED_AUTHORIZATION},
 };
 
@@ -21,6 +22,8 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct Relay {
     operator: Publisher,
+    /// All its callers share one, as it does not know who they are.
+    room: Room,
     /// Why the latest batch could not be stored, so that an outage is logged once.
     trouble: Arc<Mutex<Option<String>>>,
 }
@@ -28,7 +31,7 @@ pub struct Relay {
 impl Relay {
     /// A relay whose own token is the one that `operator` presents.
     pub fn new(operator: Publisher) -> Self {
-        Self { operator, trouble: Arc::default() }
+        Self { operator, room: Room::default(), trouble: Arc::default() }
     }
 
     /// Answers the callers of a socket.
@@ -40,10 +43,12 @@ impl Relay {
         let mut trouble = self.trouble.lock();
         match outcome {
             Ok(()) if trouble.take().is_some() => info!("the operator stores events again"),
-            Err(status) if status.code() == Code::Unavailable => {
-                if trouble.replace(status.message().into()).as_deref() != Some(status.message()) {
-                    warn!(cause = status.message(), "cannot pass events on");
-                }
+            Err(status)
+                if status.code() == Code::Unavailable
+                    && trouble.replace(status.message().into()).as_deref()
+                        != Some(status.message()) =>
+            {
+                warn!(cause = status.message(), "cannot pass events on");
             }
             _ => {}
         }
@@ -65,7 +70,8 @@ impl Handler for Relay {
         for key in call.headers.get_all(IDEMPOTENCY_KEY) {
             headers.append(IDEMPOTENCY_KEY, key.clone());
         }
-        let outcome = self.operator.call(call.batch().await?, headers).await.map_err(Status::from);
+        let outcome =
+            self.operator.call(call.batch(&self.room).await?, headers).await.map_err(Status::from);
         self.note(&outcome);
         outcome
     }

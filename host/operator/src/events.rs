@@ -89,7 +89,7 @@ impl Events {
                 match create(&writer, &event).await {
                     Ok(()) | Err(ApiError::NotLeader) => return,
                     Err(error) => {
-                        warn!(event = event.metadata.name, %error, "cannot record an Event")
+                        warn!(event = event.metadata.name, %error, "cannot record an Event");
                     }
                 }
                 tokio::time::sleep(pause).await;

@@ -169,8 +169,7 @@ async fn operate(
     loader: Loader,
     election: &mut Election,
 ) -> anyhow::Error {
-    await_prerequisites(context, options).await;
-    if startup::has_leftover_requests(&context.writer.client, options).await {
+    if await_prerequisites(context, options).await {
         warn!(
             "maintenance-request is off, so the requests that it took up are only released when deleted"
         );
@@ -225,9 +224,13 @@ async fn operate(
     }
 }
 
-async fn await_prerequisites(context: &Context, options: &Options) {
-    while let Err(why) = startup::prepare(&context.writer.client, options).await {
-        let why = why.to_string();
+/// Returns whether MaintenanceRequests are left to be released, though their controller is off.
+async fn await_prerequisites(context: &Context, options: &Options) -> bool {
+    loop {
+        let why = match startup::prepare(&context.writer.client, options).await {
+            Ok(has_leftover_requests) => return has_leftover_requests,
+            Err(why) => why.to_string(),
+        };
         if context.unready.lock().replace(why.clone()).as_ref() != Some(&why) {
             error!("cannot start yet: {why}");
         }

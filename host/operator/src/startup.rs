@@ -29,8 +29,8 @@ use tracing::warn;
 use crate::{
     Controller, Options,
     api::{self, ApiError},
-    effects,
-    observe::{Direct, Filed},
+    cleanup, effects,
+    observe::Direct,
 };
 
 /// An API group, a resource, and the verbs that the operator needs on it.
@@ -162,7 +162,13 @@ pub(crate) enum Unready {
 }
 
 /// Checks the connection, the rights, the CRD and the namespace, and creates an empty ledger.
-pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Unready> {
+/// Returns whether there are [leftover requests](has_leftover_requests).
+pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<bool, Unready> {
+    require(client, options).await?;
+    Ok(has_leftover_requests(client, options).await?)
+}
+
+async fn require(client: &Client, options: &Options) -> Result<(), Unready> {
     let namespace = options.namespace.as_str();
     let mut reviews = Vec::new();
     let mirrors = options.controllers.iter().any(|controller| controller.mirrors());
@@ -226,13 +232,13 @@ pub(crate) async fn prepare(client: &Client, options: &Options) -> Result<(), Un
 }
 
 /// Whether the MaintenanceRequest controller is off, and we can see requests that it took up.
-pub(crate) async fn has_leftover_requests(client: &Client, options: &Options) -> bool {
+async fn has_leftover_requests(client: &Client, options: &Options) -> Result<bool, ApiError> {
     if options.controllers.contains(&Controller::MaintenanceRequest) {
-        return false;
+        return Ok(false);
     }
     let direct = Direct { client: client.clone(), namespace: options.namespace.clone() };
-    let requests = direct.if_installed::<Filed<MaintenanceRequest>>().await.unwrap_or_default();
-    requests.iter().flat_map(|filed| &filed.0).any(|request| request.checkpoint().is_some())
+    let requests: Vec<MaintenanceRequest> = cleanup::visible(direct.if_installed().await)?;
+    Ok(requests.iter().any(|request| request.checkpoint().is_some()))
 }
 
 async fn find_crd<R>(client: &Client) -> Result<(), Unready>

@@ -68,7 +68,7 @@ async fn they_outlive_a_restart_and_are_made_anew_if_lost() {
     let readiness = async || operator.get("/readyz").await.1;
     until("the cause", readiness, |why| why.contains("later release of Haulout")).await;
     drain(&site, "n1").await;
-    site.patch::<Secret>(SECRET, json!({"data": null})).await;
+    site.patch::<Secret>(SECRET, json!({"data": {"keyring.json": null}})).await;
     operator.ready().await;
     is_called(&site).await;
 }

@@ -75,7 +75,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     if is_registered {
         admission::unregister(&direct.client).await?;
         output::line(format_args!(
-            "validatingwebhookconfiguration/{WEBHOOK_CONFIGURATION} deleted"
+            "validatingwebhookconfiguration/{WEBHOOK_CONFIGURATION} deleted, with its mutating one"
         ))?;
     }
     let mut liftable: Vec<&Trace> = traces.found.iter().collect();

@@ -40,6 +40,8 @@ pub fn stamp_written(written: &mut Value, request: &str, id: &str, time: Timesta
     if event.generated_timestamp.is_none() {
         fields.insert("generatedTimestamp".into(), json!(time));
     }
+    // Whatever its author has put there, it has not been stamped.
+    event.metadata.remove(NAME_KEY);
     stamp(&mut event, request, id, time);
     let stamps = [
         ("agent", json!(event.agent)),

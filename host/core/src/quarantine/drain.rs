@@ -49,10 +49,10 @@ pub fn step(resource: &QuarantineDrain, seen: Observed, now: Timestamp) -> Step<
     let node = seen.site(&request.node_name).map(|site| &*site.node);
     // Faults that cannot be read may or may not have cleared, so nothing is done either way.
     let Ok(faults) = node.map_or(Ok(Faults::default()), Faults::of) else {
-        return match request.is_withdrawn {
-            true => charge::withdraw(request, stored, false, seen, now),
-            false => Step { status: None, plan: crate::Plan::default() },
-        };
+        if request.is_withdrawn {
+            return charge::withdraw(request, stored, false, seen, now);
+        }
+        return Step { status: None, plan: crate::Plan::default() };
     };
     let named = faults.drain.as_ref().filter(|drain| drain.name == request.owner.name);
     if request.is_withdrawn {

@@ -37,22 +37,22 @@ impl Faults {
         now: Timestamp,
     ) -> Result<(NodeEdit, Vec<Notice>), Blocker> {
         let holds = Holds::of(node).map_err(|fault| unreadable_holds(node, &fault))?;
-        let held = holds.all().iter().find(|hold| hold.owner.kind == KIND);
+        let placed = holds.all().iter().find(|hold| hold.owner.kind == KIND);
         let mut notices = Vec::new();
-        if self.in_force().cordon && held.map_or(!node.unschedulable, |hold| hold.overridden) {
+        if self.in_force().cordon && placed.map_or(!node.unschedulable, |hold| hold.overridden) {
             notices.push(self.yield_to_uncordon(node));
         }
         let has_news = !settings.dry_run && self.admit(settings, breaker, &mut notices, now);
         self.want_drain(node, settings, now);
-        let edit = match (self.hold(node, &holds, held, now), held) {
+        let edit = match (self.hold(node, &holds, placed, now), placed) {
             (Some(hold), _) if has_news => holds.place(hold),
             (Some(hold), _) => holds.revise(hold),
-            (None, Some(held)) => {
+            (None, Some(placed)) => {
                 notices.push(Notice::normal(
                     "Recovered",
                     "its faults have cleared, and hold it no longer",
                 ));
-                holds.lift(&held.owner)
+                holds.lift(&placed.owner)
             }
             (None, None) => NodeEdit::keeping(node),
         };
@@ -127,14 +127,14 @@ impl Faults {
         &self,
         node: &Node,
         holds: &Holds,
-        held: Option<&Hold>,
+        placed: Option<&Hold>,
         now: Timestamp,
     ) -> Option<Hold> {
         let acted_on = || self.open.iter().filter(|fault| !fault.enforced.is_empty());
         let reason = describe(&acted_on().next()?.event);
         let own = Owner { kind: KIND.into(), name: node.name.clone(), uid: node.uid.clone() };
         let (owner, since) =
-            held.map_or((own, whole_seconds(now).0), |it| (it.owner.clone(), it.since));
+            placed.map_or((own, whole_seconds(now).0), |it| (it.owner.clone(), it.since));
         let (in_force, yields) = (self.in_force(), holds.must_yield_cordon(&owner));
         let mut marks = Actions::of(acted_on().flat_map(|fault| &fault.enforced)).marks;
         // The drain's hold has the real taint, once that has passed preflight.

@@ -70,7 +70,9 @@ fn a_recovery_closes_the_faults_that_it_names() {
         (&event(&[], &[]), vec![event(&["0"], &[])], false),
     ] {
         let mut faults = with(fault);
-        recoveries.iter().for_each(|recovery| faults.clear(recovery));
+        for recovery in &recoveries {
+            faults.clear(recovery);
+        }
         assert_eq!(faults.open.is_empty(), closes, "{recoveries:?}");
     }
 }
@@ -200,8 +202,7 @@ fn the_breaker_counts_distinct_nodes_in_its_window() {
     journal.obey(&Journal::default(), false, at(8));
     assert_eq!(journal.tripped_at, Some(at(7)), "a trip that is not stored yet is not reset");
     journal.obey(&stored, false, at(8));
-    let mut counted = Faults::default();
-    counted.counted_at = Some(at(7));
+    let counted = Faults { counted_at: Some(at(7)), ..Faults::default() };
     journal.absorb("c", &counted);
     assert_eq!((journal.tripped_at, journal.in_window(&settings, at(8))), (None, 0));
 }

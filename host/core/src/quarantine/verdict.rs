@@ -98,7 +98,7 @@ impl Verdict {
             }
             for ruling in answer.outcome.iter().flatten() {
                 match ruling {
-                    Ruling::Match(matched) => matches.push(matched.clone()),
+                    Ruling::Match(applying) => matches.push(applying.clone()),
                     Ruling::Failed { .. } if answer.on_error == OnError::Ignore => {}
                     Ruling::Failed { rule, why } => {
                         failures.push(format!("rule {rule:?} of plugin {plugin}: {why}"));
@@ -114,10 +114,10 @@ impl Verdict {
                 ..Match::default()
             });
         }
-        for matched in &mut matches {
-            matched.cordon |= matched.drain;
+        for applying in &mut matches {
+            applying.cordon |= applying.drain;
             if event.drain_overrides.is_some_and(|it| it.skip) {
-                matched.spare_pods();
+                applying.spare_pods();
             }
         }
         let failure = (!failures.is_empty()).then(|| text::line(&text::list(failures)));
@@ -165,7 +165,7 @@ impl Actions {
     /// Combines matches.
     pub fn of<'a>(matches: impl IntoIterator<Item = &'a Match>) -> Self {
         let mut matches: Vec<&Match> = matches.into_iter().collect();
-        matches.sort_by_key(|matched| matched.priority);
+        matches.sort_by_key(|applying| applying.priority);
         let mut all = Self::default();
         for Match { rule, cordon, drain, marks, tests, .. } in matches {
             all.rules.insert(rule.clone());

@@ -40,7 +40,7 @@ impl Work<'_> {
                 Phase::Running => self.follow(group, unready),
                 // A fault that comes before the release voids what the node has passed.
                 Phase::Succeeded if unready.iter().any(is_quarantined) => {
-                    group.phase = Phase::Pending
+                    group.phase = Phase::Pending;
                 }
                 _ => {}
             }

@@ -29,11 +29,11 @@ pub(super) fn close(
         Phase::Running | Phase::Succeeded => "validating",
         Phase::Failed => "validation-failed",
     };
-    let (held, yields) = (holds.get(owner), gate.cordon && holds.must_yield_cordon(owner));
+    let (placed, yields) = (holds.get(owner), gate.cordon && holds.must_yield_cordon(owner));
     let mut hold = Hold {
         owner: owner.clone(),
         reason: format!("it has yet to pass {}", text::list(tests)),
-        since: held.map_or(whole_seconds(now).0, |held| held.since),
+        since: placed.map_or(whole_seconds(now).0, |placed| placed.since),
         cordon: gate.cordon && !yields,
         marks: Marks {
             taints: gate.taints.clone(),
@@ -45,7 +45,7 @@ pub(super) fn close(
     if yields {
         hold.mark_unfit();
     }
-    (held != Some(&hold)).then(|| holds.revise(hold))
+    (placed != Some(&hold)).then(|| holds.revise(hold))
 }
 
 impl Work<'_> {

@@ -25,6 +25,7 @@ use crate::{
 
 /// With all their attempts, more would not fit in one object.
 pub(super) const MAX_GROUPS: usize = 512;
+const COURTESY: Duration = Duration::from_secs(10);
 /// How long a request that the operator made stays once it has passed.
 const KEPT_FOR: Duration = Duration::from_hours(24);
 pub(super) const QUARANTINED: &str = "NodeQuarantined";
@@ -50,6 +51,11 @@ pub fn step(
         blockers: Vec::new(),
         turn: Turn::new(&filing.owner, seen, now),
     };
+    // With no tests of ours it may be meant for NVSentinel, which gets the time to take it up.
+    let is_unclaimed = resource.checkpoint().is_none() && seen.config.validation.tests.is_empty();
+    if is_unclaimed && !work.turn.is_due(after(filing.arrival.created_at, COURTESY)) {
+        return Step { status: None, plan: work.turn.plan };
+    }
     if let Err(unsure) = work.advance() {
         return Step { status: None, plan: unsure.into() };
     }

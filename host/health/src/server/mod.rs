@@ -17,7 +17,7 @@ use tokens::Tokens;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tracing::warn;
 
-use crate::{Metrics, Socket, grpc};
+use crate::{Expiring, Metrics, Socket, grpc, room::Room};
 
 /// For each kind of refusal. Past it they are only counted, so that no caller can flood the log.
 const LOG_RATE: Rate = Rate { per_second: 1, burst: 10 };
@@ -70,6 +70,7 @@ pub struct Connector<C> {
     tokens: Tokens,
     rates: Mutex<Buckets>,
     log_rates: Mutex<Buckets>,
+    rooms: Mutex<Expiring<String, Room>>,
     connections: Mutex<Connections>,
 }
 
@@ -81,6 +82,7 @@ impl<C: Cluster> Connector<C> {
             tokens: Tokens::default(),
             rates: Mutex::default(),
             log_rates: Mutex::default(),
+            rooms: Mutex::new(Expiring::new(1 << 16)),
             connections: Mutex::default(),
         })
     }
@@ -103,6 +105,13 @@ impl<C: Cluster> Connector<C> {
         }
         self.cluster.metrics().connections.inc();
         Some(Seat { connector: self.clone(), address })
+    }
+
+    fn room_of(&self, publisher: &str) -> Room {
+        let (mut rooms, now) = (self.rooms.lock(), Instant::now());
+        let room = rooms.get(publisher, now).map(|(room, _)| room.clone()).unwrap_or_default();
+        rooms.insert(publisher.into(), room.clone(), now + std::time::Duration::from_mins(1), now);
+        room
     }
 
     fn may_log(&self, kind: &str) -> bool {

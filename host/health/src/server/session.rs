@@ -178,17 +178,21 @@ impl<C: Cluster> Session<C> {
     ) -> Result<(), Rejection> {
         let (publisher, key) = (caller.name(), idempotency_key(&call.headers, &caller.entrance)?);
         let receipt = key.map(|key| format!("{publisher}/{key}"));
-        let batch = call.batch().await.map_err(|status| match status.code() {
-            Code::ResourceExhausted => Outcome::TooLarge.with(status),
-            _ => Outcome::Invalid.with(status),
-        })?;
+        let batch =
+            call.batch(&self.connector.room_of(&publisher)).await.map_err(|status| match status
+                .code()
+            {
+                Code::ResourceExhausted => Outcome::TooLarge.with(status),
+                Code::Unavailable => Outcome::RateLimited.with(status),
+                _ => Outcome::Invalid.with(status),
+            })?;
         let (count, most) = (batch.events.len(), settings.max_events_per_batch);
         if count > most {
             return Err(Outcome::TooLarge.with(Status::invalid_argument(format!(
                 "the batch has {count} events, and {most} is the most (maxEventsPerBatch); split it"
             ))));
         }
-        self.charge(&publisher, count.max(1), settings)?;
+        self.charge(caller, count.max(1), settings)?;
         let mut events = batch.open().map_err(invalid)?;
         standing.bind(&mut events)?;
         if let Some((index, flaw)) =
@@ -202,15 +206,24 @@ impl<C: Cluster> Session<C> {
         Ok(self.connector.cluster.store(events, receipt).await?)
     }
 
-    fn charge(&self, publisher: &str, events: usize, settings: &Intake) -> Result<(), Rejection> {
+    fn charge(&self, caller: &Caller, events: usize, settings: &Intake) -> Result<(), Rejection> {
         let rate = Rate { per_second: settings.events_per_second, burst: settings.burst };
-        let taken = self.connector.rates.lock().take(publisher, events, rate, Instant::now());
+        let taken = self.connector.rates.lock().take(&caller.name(), events, rate, Instant::now());
         taken.map_err(|wait| {
-            let status = Status::resource_exhausted(format!(
-                "the publisher is past its rate of {} a second; send fewer events, or raise \
+            // NVSentinel's socket clients drop a batch on any other code.
+            let code = if caller.entrance == Entrance::Network {
+                Code::ResourceExhausted
+            } else {
+                Code::Unavailable
+            };
+            let status = Status::new(
+                code,
+                format!(
+                    "the publisher is past its rate of {} a second; send fewer events, or raise \
                  quarantine.intake.eventsPerSecond",
-                rate.per_second
-            ));
+                    rate.per_second
+                ),
+            );
             Outcome::RateLimited.with(with_pushback(status, wait))
         })
     }

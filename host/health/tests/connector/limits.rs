@@ -1,5 +1,6 @@
 //! Batches that are invalid, and publishers that ask too much.
 
+use futures::{StreamExt, stream::FuturesUnordered};
 use haulout_api::{
     config::intake::Intake,
     health::{HealthEvent, RecommendedAction},
@@ -47,7 +48,7 @@ async fn a_publisher_past_its_rate_is_told_to_wait_while_another_goes_on() {
     noisy.publish(&batch, "").await.unwrap();
     let refusal = noisy.publish(&batch, "").await.unwrap_err();
     assert!(refusal.is_transient(), "{refusal:?}");
-    assert_refused(Err(refusal), Code::ResourceExhausted, "eventsPerSecond");
+    assert_refused(Err(refusal), Code::Unavailable, "eventsPerSecond");
     rig.local("relay", Some("home/monitor/a/")).publish(&batch, "").await.unwrap();
 
     rig.state.settings.lock().events_per_second = 0;
@@ -72,4 +73,18 @@ async fn connections_past_a_limit_are_closed_until_one_is_free() {
         rig.until("connections", 1).await;
         third.publish(&events, "key").await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn batches_that_are_under_way_together_are_bounded_and_give_their_room_back() {
+    let mut rig = Rig::start(Intake { events_per_second: 0, ..Intake::default() }).await;
+    rig.add_relay("relay", "home/haulout-relay/a/").await;
+    let publisher = rig.local("relay", None);
+    let batch = vec![HealthEvent { message: "x".repeat(30 << 10), ..about("") }; 32];
+    let pause = rig.state.pause.lock().await;
+    let mut calls: FuturesUnordered<_> = (0..18).map(|_| publisher.publish(&batch, "")).collect();
+    assert_refused(calls.next().await.unwrap(), Code::Unavailable, "16 MiB");
+    drop(pause);
+    calls.count().await;
+    publisher.publish(&batch, "").await.unwrap();
 }

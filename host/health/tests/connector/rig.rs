@@ -29,6 +29,8 @@ pub struct State {
     pub stored: Mutex<Vec<(Vec<HealthEvent>, Option<String>)>>,
     /// The answers to the next calls to store.
     pub refusals: Mutex<VecDeque<Refusal>>,
+    /// Nothing is stored while a test holds this.
+    pub pause: tokio::sync::Mutex<()>,
     metrics: Metrics,
 }
 
@@ -72,6 +74,7 @@ impl Cluster for Memory {
         events: Vec<HealthEvent>,
         receipt: Option<String>,
     ) -> Result<(), Refusal> {
+        drop(self.0.pause.lock().await);
         self.0.refusals.lock().pop_front().map_or(Ok(()), Err)?;
         self.0.stored.lock().push((events, receipt));
         Ok(())

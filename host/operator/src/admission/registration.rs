@@ -93,7 +93,7 @@ impl Configuration {
                 Ok(_) => info!(kind, "registered the webhooks"),
                 Err(error) if error.is_stale() || reported.as_ref() == Some(error) => {}
                 Err(error) => {
-                    warn!(kind, %error, "cannot register the webhooks, and will try again")
+                    warn!(kind, %error, "cannot register the webhooks, and will try again");
                 }
             }
             reported = written.err();

@@ -65,7 +65,7 @@ impl Breaker {
                     break (stored.map(|it| it.value).unwrap_or_default(), nodes);
                 }
                 Err(error) => {
-                    warn!(%error, "cannot read the circuit breaker, so no fault is acted on yet")
+                    warn!(%error, "cannot read the circuit breaker, so no fault is acted on yet");
                 }
             }
             sleep(RETRY).await;

@@ -17,6 +17,8 @@ use super::{Refusal, digest};
 use crate::{api::ApiError, events, observe::Versioned, plugins::PluginSet, run::Context};
 
 const TRIES: u32 = 8;
+/// How many Events one batch may cause on one node for events on which nothing is done.
+const MAX_DISMISSALS: usize = 8;
 /// A slow rule must not keep a batch from being stored. It is asked again afterwards.
 const RULES_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -56,6 +58,8 @@ struct Draft {
     notices: Vec<Notice>,
     /// The Events that stand for the events on which nothing is done, by the index of each.
     dismissals: Vec<(usize, Notice)>,
+    /// Why a fault was left out. The rest is stored, as a recovery in it may make room.
+    overflow: Option<String>,
 }
 
 pub(super) async fn read(context: &Context, name: &str) -> Result<Versioned<Node>, Refusal> {
@@ -80,7 +84,7 @@ pub(super) async fn visit(
     name: &str,
     errand: Errand,
 ) -> Result<(Arc<Node>, Faults), Refusal> {
-    let _desk = context.health.traffic.desk(name).await;
+    let desk = context.health.traffic.desk(name).await;
     let (plugins, verdicts) = (context.plugins.current(), BTreeMap::new());
     let (judged, rules_deadline) = (Arc::default(), Instant::now() + RULES_PATIENCE);
     let mut visit = Visit {
@@ -94,7 +98,7 @@ pub(super) async fn visit(
         may_enforce: true,
     };
     let (mut cached, mut failures) = (context.caches.nodes.get("", name), 0);
-    loop {
+    let (node, draft) = loop {
         let is_cached = cached.is_some();
         let node = match cached.take() {
             Some(node) => node,
@@ -108,13 +112,13 @@ pub(super) async fn visit(
             if is_cached && visit.errand.is_owed_an_answer {
                 continue;
             }
-            return visit.conclude(node.value, draft).await;
+            break (node.value, draft);
         }
         let writer =
             if draft.is_enforced { context.writer.clone() } else { context.writer.unfenced() };
         let turn = context.health.traffic.turn().await;
         let error = match writer.edit_node(&node, draft.edit.clone()).await {
-            Ok(written) => return visit.conclude(written.value, draft).await,
+            Ok(written) => break (written.value, draft),
             Err(error) => error,
         };
         drop(turn);
@@ -127,12 +131,14 @@ pub(super) async fn visit(
                 visit.may_enforce = false;
             }
             error if error.is_stale() && failures < TRIES => {
-                sleep(Duration::from_millis((1 << failures) - 2)).await
+                sleep(Duration::from_millis((1 << failures) - 2)).await;
             }
             ApiError::Unanswered(_) if failures < 2 => {}
             error => return Err(unavailable(name, error)),
         }
-    }
+    };
+    drop(desk);
+    visit.conclude(node, draft).await
 }
 
 impl Visit<'_> {
@@ -142,12 +148,15 @@ impl Visit<'_> {
         let is_archived = self.errand.archived.as_ref() == Some(&stored);
         let faults = if is_archived { Faults::default() } else { stored.clone() };
         let (edit, notices, dismissals) = Default::default();
-        let mut draft = Draft { faults, edit, is_enforced: false, notices, dismissals };
+        let mut draft =
+            Draft { faults, edit, is_enforced: false, notices, dismissals, overflow: None };
         self.retry(&mut draft);
         let receipt = self.errand.receipt.clone();
         if !receipt.as_ref().is_some_and(|it| self.is_replay(it, &stored)) {
-            self.take_in(node, &mut draft).await?;
-            if let Some(receipt) = receipt.filter(|_| draft.faults != stored) {
+            self.take_in(node, &mut draft).await;
+            if let Some(receipt) =
+                receipt.filter(|_| draft.faults != stored && draft.overflow.is_none())
+            {
                 draft.faults.note_receipt(&receipt, Timestamp::now());
             }
         }
@@ -177,7 +186,7 @@ impl Visit<'_> {
         }
     }
 
-    async fn take_in(&mut self, node: &Arc<Node>, draft: &mut Draft) -> Result<(), Refusal> {
+    async fn take_in(&mut self, node: &Arc<Node>, draft: &mut Draft) {
         if std::mem::replace(&mut self.judged, node.clone()) != *node {
             self.verdicts.clear();
         }
@@ -202,13 +211,10 @@ impl Visit<'_> {
             draft.notices.extend(failure_notice(event, &verdict));
             let added =
                 draft.faults.add(event, verdict, settings.max_open_faults, Timestamp::now());
-            match added.map_err(|full| format!("node {} {full}", node.name)) {
-                Ok(()) => {}
-                Err(why) if self.errand.is_owed_an_answer => return Err(Refusal::Full(why)),
-                Err(why) => super::tending::complain(self.context, node, "TooManyFaults", &why),
+            if let Err(full) = added {
+                draft.overflow = Some(format!("node {} {full}", node.name));
             }
         }
-        Ok(())
     }
 
     fn enforce(&mut self, node: &Node, draft: &mut Draft) {
@@ -228,7 +234,7 @@ impl Visit<'_> {
                     return draft.notices.extend(notices);
                 }
                 Err(blocker) => {
-                    super::tending::complain(context, node, &blocker.reason, &blocker.message)
+                    super::tending::complain(context, node, &blocker.reason, &blocker.message);
                 }
             }
         }
@@ -241,36 +247,23 @@ impl Visit<'_> {
         for notice in &draft.notices {
             events.record_own(regarding(), notice, health.traffic.clone().lull());
         }
-        for (index, dismissal) in &draft.dismissals {
-            let HealthEvent {
-                agent,
-                check_name,
-                entities_impacted,
-                error_code,
-                is_fatal,
-                is_healthy,
-                ..
-            } = &self.errand.events[*index];
-            let facts = (
-                &node.uid,
-                &dismissal.reason,
-                agent,
-                check_name,
-                entities_impacted,
-                error_code,
-                is_fatal,
-                is_healthy,
-            );
-            let digest = digest(&format!("{facts:?}"));
-            if !health.recalls(&digest) {
-                events
-                    .store(regarding(), dismissal)
-                    .await
-                    .map_err(|error| unavailable(&node.name, &error))?;
-                health.remember(digest);
-                let matches = self.verdicts.get(index).into_iter().flat_map(|it| &it.matches);
-                metrics.health.rehearsed(&Actions::of(matches).verbs());
-            }
+        let news = draft.dismissals.iter().filter_map(|(index, dismissal)| {
+            let digest = digest_of(&node, &dismissal.reason, &self.errand.events[*index]);
+            (!health.recalls(&digest)).then_some((index, dismissal, digest))
+        });
+        for (index, dismissal, digest) in news.take(MAX_DISMISSALS) {
+            events
+                .store(regarding(), dismissal)
+                .await
+                .map_err(|error| unavailable(&node.name, &error))?;
+            health.remember(digest);
+            let matches = self.verdicts.get(index).into_iter().flat_map(|it| &it.matches);
+            metrics.health.rehearsed(&Actions::of(matches).verbs());
+        }
+        match draft.overflow {
+            Some(why) if self.errand.is_owed_an_answer => return Err(Refusal::Full(why)),
+            Some(why) => super::tending::complain(self.context, &node, "TooManyFaults", &why),
+            None => {}
         }
         if let Some(receipt) = self.errand.receipt {
             health.remember(receipt);
@@ -288,6 +281,13 @@ impl Visit<'_> {
             ..Verdict::of(event, &[])
         })
     }
+}
+
+/// What makes an event on which nothing is done worth another Event.
+fn digest_of(node: &Node, reason: &str, event: &HealthEvent) -> String {
+    let check = (&node.uid, reason, &event.agent, &event.check_name);
+    let finding = (&event.entities_impacted, &event.error_code, event.is_fatal, event.is_healthy);
+    digest(&format!("{check:?} {finding:?}"))
 }
 
 fn failure_notice(event: &HealthEvent, verdict: &Verdict) -> Option<Notice> {

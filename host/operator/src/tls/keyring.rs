@@ -115,7 +115,7 @@ fn issue(
     // Clients are often given a Service's full name.
     let in_full = host.strip_suffix(".svc").map(|name| format!("{name}.svc.cluster.local"));
     let mut params =
-        CertificateParams::new(Vec::from_iter([host.to_owned()].into_iter().chain(in_full)))?;
+        CertificateParams::new([host.to_owned()].into_iter().chain(in_full).collect::<Vec<_>>())?;
     (params.not_before, params.not_after) = (date - CLOCK_SKEW, date + lifetime);
     params
         .distinguished_name

@@ -68,7 +68,7 @@ async fn round(context: &Context, assessed: &mut HashMap<Uid, Readiness>) -> (bo
         nodes.extend(caches.nodes.get("", &cached.name).filter(|_| is_held || candidacy.is_some()));
     }
     let (requests, values) =
-        (caches.validations.all(), Vec::from_iter(nodes.iter().map(|it| it.value.clone())));
+        (caches.validations.all(), nodes.iter().map(|it| it.value.clone()).collect::<Vec<_>>());
     let requests: Vec<_> = requests.iter().flat_map(|filed| &filed.0).collect();
     let is_new = |node: &Node| assessed.get(&node.uid).is_some_and(|it| it.unmet == Ok(None));
     let (chores, wake_at) = newcomers::tend(&values, is_new, &requests, config, now);

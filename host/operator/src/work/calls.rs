@@ -219,7 +219,7 @@ impl Calls {
                 self.memory.storage.finished(call, outcome, now);
             }
             Ok(Finished::Verdict(node, plugins, verdict)) => {
-                self.memory.outbox.judged(node, plugins, verdict, now)
+                self.memory.outbox.judged(node, plugins, verdict, now);
             }
             Ok(Finished::Delivery(key, failure)) => self.memory.outbox.published(key, failure, now),
             Err(error) => {

@@ -96,7 +96,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let budgets = budgets.iter().map(|budget| BudgetReport::of(budget, &fleet, &ledger)).collect();
     let storage = Overview::new(requested, args.node.as_ref(), &document.config, &fleet, &ledger);
     let workers = Workers::read(&direct, args.node.as_deref()).await?;
-    let nodes = Vec::from_iter(fleet.nodes.values().cloned());
+    let nodes: Vec<_> = fleet.nodes.values().cloned().collect();
     problems.extend(health::unreadable(&nodes));
     let health = Health::read(&direct, args.node.as_deref(), &document.config, &nodes).await?;
     let report = Report { leader, problems, budgets, requests, storage, workers, health };
