@@ -13,6 +13,8 @@ const NAME_KEY: &str = "maintenanceRequestName";
 const UID_KEY: &str = "maintenanceRequestUID";
 
 /// Makes an event that of the request of this name. `id` and `time` fill in for missing ones.
+///
+/// Stamping it again changes nothing, so a request that is restored from a backup keeps its requester.
 pub fn stamp(event: &mut HealthEvent, request: &str, id: &str, time: Timestamp) {
     let is_stamped = event.agent == AGENT && event.metadata.contains_key(NAME_KEY);
     match std::mem::replace(&mut event.agent, AGENT.into()) {
@@ -40,8 +42,6 @@ pub fn stamp_written(written: &mut Value, request: &str, id: &str, time: Timesta
     if event.generated_timestamp.is_none() {
         fields.insert("generatedTimestamp".into(), json!(time));
     }
-    // Whatever its author has put there, it has not been stamped.
-    event.metadata.remove(NAME_KEY);
     stamp(&mut event, request, id, time);
     let stamps = [
         ("agent", json!(event.agent)),
