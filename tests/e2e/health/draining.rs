@@ -146,8 +146,8 @@ async fn it_shares_slots_and_nodes_with_planned_work() {
         rule("Expel", json!({"taint": no_execute})),
     ];
     let budgets = json!([{"name": "one", "maxParallel": 1}]);
-    let config = json!({"budgets": budgets, "plugins": rule_sets(&sets), "quarantine": {"drain": {"deadline": "2s"}}});
-    let ward = Ward::new(&["n1", "n2", "n3", "n4"], config).await;
+    let config = |deadline: &str| json!({"budgets": budgets, "plugins": rule_sets(&sets), "quarantine": {"drain": {"deadline": deadline}}});
+    let ward = Ward::new(&["n1", "n2", "n3", "n4"], config("1h")).await;
     ward.pod("web", "n2").await;
     ward.pod("stuck", "n3").await;
     ward.guard("stuck").await;
@@ -172,6 +172,7 @@ async fn it_shares_slots_and_nodes_with_planned_work() {
     // A drain that has ended, well or badly, holds up no other.
     ward.drain_in("n2", Phase::Drained).await;
     ward.taints_become("n4", &["gone=x:NoExecute", "gone=x:NoSchedule"]).await;
+    ward.reconfigure(config("2s")).await;
     ward.send(fault("n3", "Xid")).await;
     let failed = ward.drain_in("n3", Phase::Failed).await;
     ward.in_state("n3", "drain-failed").await;
@@ -183,6 +184,7 @@ async fn it_shares_slots_and_nodes_with_planned_work() {
     assert!(ward.is_cordoned("n2").await);
 
     // Deleting a failed drain starts it afresh, at the back of the queue.
+    ward.reconfigure(config("1h")).await;
     ward.unguard("stuck").await;
     ward.delete::<QuarantineDrain>(&failed).await;
     ward.drain_waits("n3", "one", "MaxParallel").await;

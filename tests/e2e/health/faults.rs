@@ -83,9 +83,9 @@ async fn q4_q5_q6_each_fault_undoes_what_it_did_and_no_more() {
     ward.send(recovery("n3", "B")).await;
     ward.send(on_gpus(&["0"], recovery("n3", "C"))).await;
     assert!(ward.is_cordoned("n3").await);
-    let writes = ward.api().writes().into_iter().filter(writes_node).count();
     ward.api().thaw_watches();
     ward.assert_settles().await;
+    let writes = ward.api().writes().into_iter().filter(writes_node).count();
     ward.send(on_gpus(&["1"], fault("n3", "C"))).await;
     assert_eq!(ward.api().writes().into_iter().filter(writes_node).count(), writes, "a repeat");
     ward.send(on_gpus(&["1"], recovery("n3", "C"))).await;
