@@ -10,6 +10,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
 use kube::{Api, api::ObjectMeta};
+use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
@@ -17,6 +18,9 @@ use crate::{
     api::{self, ApiError},
     effects::Writer,
 };
+
+/// Each call in flight takes a connection, and a burst of faults has an Event for every node.
+static TURNS: Semaphore = Semaphore::const_new(16);
 
 /// Writes each notice to the log, and as an Event of its own.
 // kube's recorder folds Events of one reason into a series, which keeps only the first message.
@@ -107,6 +111,7 @@ impl Events {
 async fn create(writer: &Writer, event: &Event) -> Result<(), ApiError> {
     let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
     let events: Api<Event> = Api::namespaced(writer.client.clone(), namespace);
+    let _turn = TURNS.acquire().await;
     match writer.send(events.create(&api::post_params(), event)).await {
         Err(ApiError::Conflict(_)) => Ok(()),
         created => created.map(drop),

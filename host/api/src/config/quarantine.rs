@@ -1,6 +1,7 @@
 //! The section `quarantine`: what is done about a fault once a rule has matched it.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     intake::Intake,
@@ -139,12 +140,27 @@ pub struct ConditionRule {
 
 /// The status of a condition.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Value")]
 #[expect(missing_docs, reason = "Kubernetes defines these")]
 pub enum ConditionStatus {
     #[default]
     True,
     False,
     Unknown,
+}
+
+/// Without quotes, YAML makes booleans of two of them.
+impl TryFrom<Value> for ConditionStatus {
+    type Error = &'static str;
+
+    fn try_from(written: Value) -> Result<Self, Self::Error> {
+        match (written.as_bool(), written.as_str()) {
+            (Some(true), _) | (_, Some("True")) => Ok(Self::True),
+            (Some(false), _) | (_, Some("False")) => Ok(Self::False),
+            (_, Some("Unknown")) => Ok(Self::Unknown),
+            _ => Err("use True, False or Unknown"),
+        }
+    }
 }
 
 /// A resource that has a drained node repaired.
@@ -207,6 +223,16 @@ impl Quarantine {
         at_actions.each(&repair.actions, |at, action| {
             let alike = self.repairs.iter().filter(|other| other.actions.contains(action));
             at.require(alike.count() == 1, "another repair serves this action; keep one")?;
+            // Any word may be a custom action, but hardly one that is a slip away from a known one.
+            let is_slip =
+                |known: &&&str| strsim::damerau_levenshtein(known, &action.to_uppercase()) <= 1;
+            if action.len() <= 64
+                && !RecommendedAction::NAMES.contains(&action.as_str())
+                && let Some(known) = RecommendedAction::NAMES.iter().find(is_slip)
+            {
+                return at
+                    .require(false, format!("unknown action {action:?}; did you mean {known:?}?"));
+            }
             at.require(action != "CUSTOM", "name the custom action itself")
         })?;
         validate::template(at, &repair.template, repair.resource.as_deref(), &Repair::INPUTS)
