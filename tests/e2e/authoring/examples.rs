@@ -50,7 +50,7 @@ async fn the_example_driver_shows_the_storage_check_a_last_replica() {
     let read = |file| {
         fs::read_to_string(in_repository("examples/plugins/paperstore/deploy").join(file)).unwrap()
     };
-    let site = Site::uninstalled().await;
+    let site = Site::blank().await;
     site.apply(&read("paperstore.yaml")).await;
     site.install(DEFAULT_NAMESPACE, serde_saphyr::from_str(&read("values.yaml")).unwrap()).await;
     site.add_node("worker-1").await;

@@ -12,7 +12,7 @@ use crate::{
 
 #[tokio::test]
 async fn the_longhorn_driver_passes_and_leaves_the_node_empty_and_open() {
-    let site = Site::uninstalled().await;
+    let site = Site::blank().await;
     // Copies outlast the pause between two calls, so a cancellation has to see them through.
     let lh = site.add_longhorn().nodes(4).rebuild_time(Duration::from_secs(1)).await;
     lh.add_volume("scratch").on(&[S1]).create().await;

@@ -33,7 +33,7 @@ pub fn config(entries: &[Value]) -> String {
 
 /// A site with the toy's nodes, and the driver of [`probe`].
 pub async fn site_for_toys() -> Site {
-    let site = Site::uninstalled().await;
+    let site = Site::blank().await;
     for node in NODES {
         site.add_node(node).await;
     }

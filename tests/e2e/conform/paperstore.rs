@@ -23,7 +23,7 @@ const CONFIG: &str = example!("config.yaml");
 const VOLUMES: [[u8; 2]; 4] = [[3, 3], [2, 2], [2, 2], [1, 1]];
 
 async fn site_with_paperstore() -> Site {
-    let site = Site::uninstalled().await;
+    let site = Site::blank().await;
     for node in ["worker-1", "worker-2", "worker-3", "worker-4"] {
         site.add_node(node).await;
     }

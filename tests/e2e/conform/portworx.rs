@@ -8,7 +8,7 @@ use crate::support::Site;
 
 #[tokio::test]
 async fn the_portworx_driver_passes_and_each_step_takes_effect_once_a_round() {
-    let site = Site::uninstalled().await;
+    let site = Site::blank().await;
     let px = site.add_portworx().storage_nodes(4).cloud().secure().await;
     px.add_volume("scratch").on(&["storage-1"]).create();
     px.add_volume("db").on(&["storage-1", "storage-2"]).create();

@@ -13,7 +13,7 @@ const REPEATABLE: &str = "--repeatable /api/v2/clusters/*/subsystems/*/migration
 
 #[tokio::test]
 async fn the_simplyblock_driver_passes_and_each_step_takes_effect_once_a_round() {
-    let site = Site::uninstalled().await;
+    let site = Site::blank().await;
     let sb = site.add_simplyblock().await;
     let id = sb.id_on("worker-1");
     for name in ["db", "logs"] {

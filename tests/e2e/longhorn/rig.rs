@@ -33,7 +33,7 @@ impl DerefMut for Rig {
 impl Rig {
     /// A leading operator with no limit but the backend's, and the cluster that `shape` describes.
     pub async fn new(shape: impl FnOnce(LonghornBuilder<'_>) -> LonghornBuilder<'_>) -> Self {
-        let site = Site::uninstalled().await;
+        let site = Site::blank().await;
         let lh = shape(site.add_longhorn()).await;
         site.install(NAMESPACE, lh.chart_values()).await;
         site.write_config(&(lh.config() + NO_LIMIT)).await;
@@ -42,7 +42,7 @@ impl Rig {
 
     /// The default cluster, with the controller `worker-drain` on.
     pub async fn following_cordons() -> Self {
-        let site = Site::uninstalled().await;
+        let site = Site::blank().await;
         let lh = site.add_longhorn().await;
         let mut values = lh.chart_values();
         values["controllers"] = serde_json::json!({"worker-drain": true});

@@ -161,7 +161,7 @@ impl Rig {
 pub async fn site(
     shape: impl FnOnce(PortworxBuilder<'_>) -> PortworxBuilder<'_>,
 ) -> (Site, Portworx) {
-    let site = Site::uninstalled().await;
+    let site = Site::blank().await;
     let px = shape(site.add_portworx()).await;
     site.install(NAMESPACE, chart_values()).await;
     (site, px)

@@ -55,3 +55,11 @@ pub async fn disown_crd(site: &Site, name: &str) -> CustomResourceDefinition {
     versions[0]["schema"]["openAPIV3Schema"] = anything;
     site.patch(name, json!({"spec": {"versions": versions}})).await
 }
+
+/// Has one of our CRDs drop all but these fields of a status, as its vendor's does.
+pub async fn narrow_status(site: &Site, name: &str, fields: &[&str]) {
+    let mut versions = json!(site.get::<CustomResourceDefinition>(name).await.spec.versions);
+    let status = &mut versions[0]["schema"]["openAPIV3Schema"]["properties"]["status"];
+    status["properties"].as_object_mut().unwrap().retain(|key, _| fields.contains(&key.as_str()));
+    site.patch::<CustomResourceDefinition>(name, json!({"spec": {"versions": versions}})).await;
+}

@@ -4,6 +4,7 @@ use std::{
     fs,
     ops::Deref,
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use haulout_api::{
@@ -16,13 +17,18 @@ use k8s_openapi::{
     api::{core::v1::ConfigMap, events::v1::Event},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use kube::{Api, ResourceExt, api::PostParams};
+use kube::{
+    Api, ResourceExt,
+    api::{ListParams, PostParams},
+};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::{Operator, chart};
 
 pub const NAMESPACE: &str = "haulout-system";
+
+static CRDS: LazyLock<Vec<CustomResourceDefinition>> = LazyLock::new(haulout_api::crds);
 
 /// A lab with the chart's objects and a plugin directory. [`Identity::Operator`] is the chart's account.
 pub struct Site(Lab);
@@ -43,7 +49,7 @@ impl Site {
 
     /// Likewise, with these values of the chart. See [`Self::apply_chart`].
     pub async fn with_values(nodes: &[&str], values: Value) -> Self {
-        let site = Self::uninstalled().await;
+        let site = Self::blank().await;
         site.install(NAMESPACE, values).await;
         for node in nodes {
             site.add_node(node).await;
@@ -53,7 +59,17 @@ impl Site {
 
     /// A site without the CRDs or the namespace.
     pub async fn uninstalled() -> Self {
-        let site = Self(Lab::start().await);
+        Self::on(Lab::start().await)
+    }
+
+    /// Likewise, but it may have our CRDs, and so comes sooner.
+    pub async fn blank() -> Self {
+        Self::on(Lab::start_recycled().await)
+    }
+
+    /// A site on this lab, with nothing installed.
+    pub fn on(lab: Lab) -> Self {
+        let site = Self(lab);
         fs::create_dir(site.plugin_dir()).unwrap();
         site
     }
@@ -64,12 +80,19 @@ impl Site {
         let mirrors =
             ["worker-drain", "storage-node-ops"].iter().any(|it| values["controllers"][it] == true);
         self.apply_chart(namespace, values).await;
-        let crds = self.haulout(&["crds", "-o", "json"]).output().await.unwrap().stdout;
-        let crds: Value = serde_json::from_slice(&crds).unwrap();
-        let crds = crds["items"].as_array().unwrap().iter();
-        let crds = crds.filter(|crd| mirrors || crd["spec"]["group"] != storage_nodes::GROUP);
-        self.apply(&crds.map(Value::to_string).collect::<Vec<_>>().join("\n---\n")).await;
-        self.age_crds().await;
+        let present = Api::<CustomResourceDefinition>::all(self.client());
+        let present = present.list_metadata(&ListParams::default()).await.unwrap();
+        let missing = CRDS.iter().filter(|crd| {
+            (mirrors || crd.spec.group != storage_nodes::GROUP)
+                && !present.iter().any(|it| it.metadata.name == crd.metadata.name)
+        });
+        for crd in missing {
+            self.apply(&json!(crd).to_string()).await;
+            self.age_crd(&crd.name_any()).await;
+            if crd.spec.group != storage_nodes::GROUP {
+                self.keep_crd(&crd.name_any()).await;
+            }
+        }
         self.run_operator_as(namespace, "haulout").await;
     }
 
@@ -95,20 +118,23 @@ impl Site {
 
     /// The API server sleeps for 2 s in each create of a kind that is less than 5 s old.
     pub async fn age_crds(&self) {
-        let crds: Api<CustomResourceDefinition> = Api::all(self.client());
-        for crd in haulout_api::crds() {
-            if crds.get_opt(&crd.name_any()).await.unwrap().is_none() {
-                continue;
+        for name in CRDS.iter().map(ResourceExt::name_any) {
+            if self.find::<CustomResourceDefinition>(&name).await.is_some() {
+                self.age_crd(&name).await;
             }
-            eventually("the CRD to be backdated", async || {
-                let mut crd = crds.get(&crd.name_any()).await?;
-                for condition in crd.status.iter_mut().flat_map(|s| &mut s.conditions).flatten() {
-                    condition.last_transition_time = Some(Time(jiff::Timestamp::UNIX_EPOCH));
-                }
-                crds.replace_status(&crd.name_any(), &PostParams::default(), &crd).await
-            })
-            .await;
         }
+    }
+
+    async fn age_crd(&self, name: &str) {
+        let crds: Api<CustomResourceDefinition> = Api::all(self.client());
+        eventually("the CRD to be backdated", async || {
+            let mut crd = crds.get(name).await?;
+            for condition in crd.status.iter_mut().flat_map(|s| &mut s.conditions).flatten() {
+                condition.last_transition_time = Some(Time(jiff::Timestamp::UNIX_EPOCH));
+            }
+            crds.replace_status(name, &PostParams::default(), &crd).await
+        })
+        .await;
     }
 
     pub fn plugin_dir(&self) -> PathBuf {

@@ -77,9 +77,10 @@ pub async fn site_under(
     vendors_crds: bool,
     shape: impl FnOnce(SimplyblockBuilder<'_>) -> SimplyblockBuilder<'_>,
 ) -> (Site, Simplyblock) {
-    let site = Site::uninstalled().await;
+    let site = Site::blank().await;
     if let Some(crds) = shared("data/crds/simplyblock.yaml").filter(|_| vendors_crds) {
         site.apply(&fs::read_to_string(crds).unwrap()).await;
+        site.age_crds().await;
     }
     let sb = shape(site.add_simplyblock()).await;
     let mut values = sb.chart_values();

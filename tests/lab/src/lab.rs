@@ -7,12 +7,20 @@ use std::{
 };
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::{
+    api::core::v1::ServiceAccount,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
 use kube::{Api, Client, api::PostParams};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::{Identity, background::Background, control_plane::ControlPlane, simulation};
+use crate::{
+    Identity,
+    background::Background,
+    control_plane::{ControlPlane, Loan},
+    simulation,
+};
 
 /// How much of the control plane to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +30,8 @@ pub enum Components {
     /// etcd and the API server. Nodes, volumes and pods placed on a node work; workloads and
     /// disruption budgets do not.
     ApiOnly,
+    /// Those two, with no simulation either. Nothing changes by itself, however large it is.
+    Inert,
 }
 
 /// A running cluster. Dropping it ends its processes and removes its files.
@@ -43,17 +53,57 @@ impl Lab {
         Self::try_start(Components::ApiOnly).await.expect("the lab starts")
     }
 
+    /// Like [`start`](Self::start), but on an API server that an earlier lab of this process may
+    /// have used. Nothing of that lab is left but the CRDs that it [kept](Self::keep_crd).
+    pub async fn start_recycled() -> Self {
+        let loan = Loan::recycled().await.expect("the API server starts");
+        Self::start_on(loan, Components::All).await.expect("the lab starts")
+    }
+
+    /// Leaves a CRD to later recycled labs, unless it changes from now on.
+    pub async fn keep_crd(&self, name: &str) {
+        let version = self.get::<CustomResourceDefinition>(name).await.metadata.resource_version;
+        self.control_plane.loan.keep_crd(name, version.unwrap_or_default());
+    }
+
+    /// Writes whole Nodes and Pods straight into etcd, a megabyte at most. Nothing validates them,
+    /// and they arrive many times sooner than through the API.
+    pub async fn plant(&self, objects: &[Value]) {
+        let entry = |object: &Value| {
+            let text = |key| object["metadata"][key].as_str().unwrap_or_default();
+            let key = match object["kind"].as_str() {
+                Some("Node") => format!("/registry/minions/{}", text("name")),
+                Some("Pod") => format!("/registry/pods/{}/{}", text("namespace"), text("name")),
+                kind => panic!("cannot plant a {kind:?}"),
+            };
+            (key, object.to_string())
+        };
+        let entries: Vec<_> = objects.iter().map(entry).collect();
+        self.control_plane.plant(&entries).await.expect("etcd takes the objects");
+    }
+
+    /// Kills the API server, and waits for another in its place. etcd and the rest go on.
+    pub async fn restart_api_server(&self) {
+        self.control_plane.restart_api_server().await.expect("the API server starts again");
+    }
+
     /// Starts a lab, or says which component failed and how its log ends.
     pub async fn try_start(components: Components) -> Result<Self> {
-        let mut control_plane = ControlPlane::start().await?;
+        Self::start_on(Loan::exclusive().await?, components).await
+    }
+
+    async fn start_on(loan: Loan, components: Components) -> Result<Self> {
+        let control_plane = ControlPlane::on(loan)?;
         if components == Components::All {
             control_plane.start_controllers().await?;
         }
         let background = Background::new()?;
         let runtime = background.handle().clone();
         let _entered = runtime.enter();
-        tokio::spawn(simulation::run(control_plane.access.client(Identity::System)?));
-        let client = control_plane.access.client(Identity::Admin)?;
+        if components != Components::Inert {
+            tokio::spawn(simulation::run(control_plane.access().client(Identity::System)?));
+        }
+        let client = control_plane.access().client(Identity::Admin)?;
         Ok(Self { client, background, control_plane })
     }
 
@@ -64,7 +114,7 @@ impl Lab {
 
     /// Like [`client`](Self::client), for another identity.
     pub fn client_as(&self, who: Identity) -> Client {
-        self.control_plane.access.client(who).expect("the lab's own credentials are valid")
+        self.control_plane.access().client(who).expect("the lab's own credentials are valid")
     }
 
     /// The kubeconfig of [`Identity::Admin`].
@@ -74,7 +124,7 @@ impl Lab {
 
     /// The kubeconfig of another identity.
     pub fn kubeconfig_as(&self, who: Identity) -> PathBuf {
-        self.control_plane.access.kubeconfig(who)
+        self.control_plane.access().kubeconfig(who)
     }
 
     /// Gives [`Identity::Operator`] a token of a service account, as a kubelet gives one to a pod.
@@ -87,12 +137,13 @@ impl Lab {
         let reply = json!(reply.expect("the service account exists"));
         let token = reply["status"]["token"].as_str().expect("the reply has a token");
         self.control_plane
-            .access
-            .set_operator_token(token.into())
+            .access()
+            .set_operator_token(Some(token.into()))
             .expect("the lab's folder exists");
     }
 
-    /// The folder that is removed with the lab. It has a `PROGRAM.log` for each component.
+    /// A folder that is removed with the lab. The controllers' logs are there, and those of etcd
+    /// and the API server are beside the [kubeconfig](Self::kubeconfig).
     pub fn dir(&self) -> &Path {
         self.control_plane.dir()
     }

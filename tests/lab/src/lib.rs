@@ -51,7 +51,8 @@
 //! Otherwise the first start fetches them from conda-forge into the user's cache.
 //!
 //! Each lab has its own port and temporary folder, so any number can run at once. Its processes and
-//! files go when the [`Lab`] is dropped or its owner ends, even by SIGKILL.
+//! files go when the [`Lab`] is dropped or its owner ends, even by SIGKILL. Only the API server of a
+//! [recycled](Lab::start_recycled) lab stays until then, for the next one.
 
 #![allow(
     clippy::expect_used,
@@ -82,4 +83,4 @@ pub use lab::{Components, Lab};
 pub use objects::Object;
 pub use proxy::{Proxy, Request, Trap};
 pub use tools::tool;
-pub use wait::{Outcome, eventually, until};
+pub use wait::{Outcome, eventually, renew_patience, until};

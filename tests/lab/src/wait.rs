@@ -1,8 +1,8 @@
 //! Waiting for conditions.
 
-use std::{fmt::Debug, sync::LazyLock, time::Duration};
+use std::{cell::Cell, fmt::Debug, sync::LazyLock, time::Duration};
 
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until};
 
 /// How long any wait lasts before it fails. Only a broken test pays for it.
 pub(crate) static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
@@ -11,6 +11,7 @@ pub(crate) static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
     Duration::from_secs(seconds.unwrap_or(90))
 });
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(25);
+const SLOWEST_POLL: Duration = Duration::from_millis(250);
 
 /// What a probe given to [`eventually`] may return: `true`, `Some` and `Ok` end the wait.
 pub trait Outcome {
@@ -71,17 +72,36 @@ pub async fn until<T: Debug>(
     .await
 }
 
+thread_local! {
+    static RENEWED_AT: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// Starts the time limit of this thread's waits anew, for a test that itself holds the work up.
+pub fn renew_patience() {
+    RENEWED_AT.set(Some(Instant::now()));
+}
+
 async fn poll<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + *PATIENCE;
-    let mut last_seen = "nothing".to_owned();
-    while Instant::now() < deadline
-        && let Ok(outcome) = timeout_at(deadline, probe()).await
-    {
-        match outcome {
-            Ok(value) => return value,
-            Err(seen) => last_seen = seen,
+    let (began, mut last_seen) = (Instant::now(), "nothing".to_owned());
+    let probing = async {
+        loop {
+            match probe().await {
+                Ok(value) => return value,
+                Err(seen) => last_seen = seen,
+            }
+            // Probing a slow wait as often as a quick one would take the CPU that it waits for.
+            sleep((began.elapsed() / 8).clamp(POLL_INTERVAL, SLOWEST_POLL)).await;
         }
-        sleep(POLL_INTERVAL).await;
+    };
+    let deadline = || RENEWED_AT.get().map_or(began, |at| at.max(began)) + *PATIENCE;
+    let waiting = async {
+        while Instant::now() < deadline() {
+            sleep_until(deadline()).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        value = probing => value,
+        () = waiting => panic!("waited {:?} for {what}; last seen: {last_seen}", *PATIENCE),
     }
-    panic!("waited {:?} for {what}; last seen: {last_seen}", *PATIENCE)
 }

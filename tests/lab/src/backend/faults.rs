@@ -153,7 +153,15 @@ impl Faults {
     }
 
     pub fn trap(&self, moment: Moment, call: Call) -> Trap {
-        let (armed, trap) = Armed::new(moment, move |request| call.matches(request));
+        self.trap_if(moment, move |request| call.matches(request))
+    }
+
+    pub fn trap_if(
+        &self,
+        moment: Moment,
+        matches: impl FnMut(&Request) -> bool + Send + 'static,
+    ) -> Trap {
+        let (armed, trap) = Armed::new(moment, matches);
         self.traps.lock().push(armed);
         trap
     }

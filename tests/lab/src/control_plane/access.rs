@@ -45,7 +45,7 @@ impl Identity {
     }
 }
 
-/// One lab's keys and tokens. No other lab accepts them, so a client cannot reach the wrong one.
+/// One API server's keys and tokens. No other accepts them, so a client cannot reach the wrong one.
 pub(crate) struct Access {
     dir: PathBuf,
     secret: String,
@@ -79,8 +79,8 @@ impl Access {
         Ok(access)
     }
 
-    pub(crate) fn set_operator_token(&self, token: String) -> Result<()> {
-        *self.operator_token.lock() = Some(token);
+    pub(crate) fn set_operator_token(&self, token: Option<String>) -> Result<()> {
+        *self.operator_token.lock() = token;
         self.write_kubeconfig_of(Identity::Operator)
     }
 

@@ -11,16 +11,21 @@ use std::{
     os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    time::Instant,
 };
 
 use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::binaries::Binaries;
+use crate::wait::{PATIENCE, POLL_INTERVAL};
 
 const LOG_TAIL_LINES: usize = 20;
 
 pub(super) struct Supervisor {
     dir: PathBuf,
-    components: Vec<(&'static str, Child)>,
+    components: Mutex<Vec<(&'static str, Child)>>,
     reaper: Child,
     sweeper: Sweeper,
 }
@@ -34,7 +39,7 @@ impl Supervisor {
             .context("cannot create the lab's folder")?;
         let sweeper = Sweeper::start(dir.path())?;
         let reaper = when_input_ends("kill -s KILL 0").stdin(Stdio::piped()).spawn()?;
-        Ok(Self { dir: dir.keep(), components: Vec::new(), reaper, sweeper })
+        Ok(Self { dir: dir.keep(), components: Mutex::default(), reaper, sweeper })
     }
 
     pub(super) fn dir(&self) -> &Path {
@@ -46,10 +51,15 @@ impl Supervisor {
         self.reaper.id().cast_signed()
     }
 
-    /// Runs `command` in the lab's folder, logging to `NAME.log` there.
-    pub(super) fn spawn(&mut self, name: &'static str, mut command: Command) -> Result<()> {
+    /// Runs a program in this folder, logging to `NAME.log` there.
+    pub(super) fn spawn(&self, from: &Binaries, name: &'static str, args: &[&str]) -> Result<()> {
         let log = File::create(self.log_path(name))?;
-        let child = command
+        let child = Command::new(from.path(name)?)
+            .args(args)
+            // An inherited ETCD_* or proxy variable would reconfigure the component.
+            .env_clear()
+            // Trades memory for the CPU time that collecting garbage takes at start.
+            .env("GOGC", "400")
             .current_dir(&self.dir)
             .process_group(self.group())
             .stdin(self.sweeper.postponement()?)
@@ -57,22 +67,46 @@ impl Supervisor {
             .stderr(log)
             .spawn()
             .with_context(|| format!("cannot start {name}"))?;
-        self.components.push((name, child));
+        self.components.lock().push((name, child));
+        Ok(())
+    }
+
+    pub(super) fn kill(&self, name: &str) -> Result<()> {
+        for (_, mut child) in self.components.lock().extract_if(.., |(other, _)| *other == name) {
+            child.kill()?;
+            child.wait()?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn wait_for<F>(&self, name: &str, ready: impl Fn() -> F) -> Result<()>
+    where
+        F: Future<Output = bool>,
+    {
+        let deadline = Instant::now() + *PATIENCE;
+        // Whoever took the API server's port may never answer.
+        while tokio::time::timeout(*PATIENCE / 10, ready()).await != Ok(true) {
+            self.check()?;
+            if Instant::now() > deadline {
+                let log = self.log_tail(name);
+                bail!("{name} is not ready after {:?}. Its log ends:\n{log}", *PATIENCE);
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
         Ok(())
     }
 
     /// Fails if a component has exited, quoting its log.
-    pub(super) fn check(&mut self) -> Result<()> {
-        for index in 0..self.components.len() {
-            if let Some(status) = self.components[index].1.try_wait()? {
-                let (name, _) = self.components.remove(index);
+    fn check(&self) -> Result<()> {
+        for (name, child) in &mut *self.components.lock() {
+            if let Some(status) = child.try_wait()? {
                 bail!("{name} stopped ({status}). Its log ends:\n{}", self.log_tail(name));
             }
         }
         Ok(())
     }
 
-    pub(super) fn log_tail(&self, name: &str) -> String {
+    fn log_tail(&self, name: &str) -> String {
         let log = fs::read(self.log_path(name)).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
         let lines: Vec<_> = log.lines().collect();
@@ -87,7 +121,7 @@ impl Supervisor {
 impl Drop for Supervisor {
     fn drop(&mut self) {
         let _ = kill_process_group(Pid::from_child(&self.reaper), Signal::KILL);
-        for (_, component) in &mut self.components {
+        for (_, component) in self.components.get_mut() {
             let _ = component.wait();
         }
         let _ = self.reaper.wait();

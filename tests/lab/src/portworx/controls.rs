@@ -49,6 +49,15 @@ impl Portworx {
         self.api.faults.trap(Moment::After, call)
     }
 
+    /// Likewise, for the next request that a function picks.
+    #[must_use = "dropping the trap releases the reply"]
+    pub fn trap_after_if(
+        &self,
+        picks: impl FnMut(&crate::Request) -> bool + Send + 'static,
+    ) -> Trap {
+        self.api.faults.trap_if(Moment::After, picks)
+    }
+
     /// Cuts Portworx on a node off at once, or lets it start again. Kubernetes notices only its pods.
     pub fn set_offline(&self, node: &str, is_offline: bool) {
         self.shared.change(|cluster| {

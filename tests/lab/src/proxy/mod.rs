@@ -127,6 +127,11 @@ impl Proxy {
         self.relay.frozen.send_modify(Vec::clear);
     }
 
+    /// Ends every open watch with 410 Gone. The events that were held back are lost.
+    pub fn expire_watches(&self) {
+        std::mem::take(&mut self.relay.state().watches).cancel();
+    }
+
     /// Closes every connection, and from now on closes each one that sends a request.
     pub fn partition(&self) {
         self.relay.state().partition();

@@ -8,10 +8,14 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use http::{Response, header};
 use http_body_util::{BodyExt, BodyStream, StreamBody, combinators::UnsyncBoxBody};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper::{
+    body::{Frame, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
 use hyper_util::rt::TokioIo;
 use kube::{Client, client::Body};
 use tokio::{net::TcpListener, sync::watch};
@@ -23,6 +27,11 @@ use super::{
 };
 
 type Reply = Response<UnsyncBoxBody<Bytes, kube::Error>>;
+
+/// How the API server ends a watch that has fallen behind. The event before may have been cut short.
+const EXPIRED: &str = r#"
+{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","message":"too old resource version","reason":"Expired","code":410}}
+"#;
 
 pub(super) struct Relay {
     upstream: Client,
@@ -40,6 +49,7 @@ pub(super) struct State {
     pub(super) delay: Duration,
     pub(super) partitioned: bool,
     connections: CancellationToken,
+    pub(super) watches: CancellationToken,
 }
 
 impl State {
@@ -143,6 +153,10 @@ impl Relay {
                 frame
             }
         });
-        StreamBody::new(events).boxed_unsync()
+        let expiry = self.state().watches.clone();
+        let events = events.take_until(expiry.clone().cancelled_owned());
+        let farewell = stream::once(async move { expiry.is_cancelled() })
+            .filter_map(async |has_expired| has_expired.then(|| Ok(Frame::data(EXPIRED.into()))));
+        StreamBody::new(events.chain(farewell)).boxed_unsync()
     }
 }

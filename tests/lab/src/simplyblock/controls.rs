@@ -47,6 +47,15 @@ impl Simplyblock {
         self.api.faults.trap(Moment::After, call.into())
     }
 
+    /// Likewise, for the next request that a function picks.
+    #[must_use = "dropping the trap releases the reply"]
+    pub fn trap_after_if(
+        &self,
+        picks: impl FnMut(&crate::Request) -> bool + Send + 'static,
+    ) -> Trap {
+        self.api.faults.trap_if(Moment::After, picks)
+    }
+
     /// Lets one more shutdown be answered with 202, and come to nothing.
     pub fn ignore_next_shutdown(&self) {
         self.shared.change(|cluster| cluster.shutdowns_to_ignore += 1);

@@ -147,3 +147,36 @@ async fn up_serves_portworx_with_its_configuration_and_its_verdict() {
     assert!(lab.wait().await.unwrap().success());
     assert!(verdict(&[]).await.1.contains("no lab with storage is up"));
 }
+
+#[tokio::test]
+async fn a_recycled_lab_has_only_the_crds_that_were_kept() {
+    let crd = |kind: &str| {
+        format!(
+            "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: {kind}s.lab.dev}},
+            spec: {{group: lab.dev, scope: Cluster, names: {{kind: {kind}, plural: {kind}s}},
+            versions: [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]}}}}"
+        )
+    };
+    let first = Lab::start_recycled().await;
+    for kind in ["kept", "edited", "other"] {
+        first.apply(&crd(kind)).await;
+    }
+    first.keep_crd("kepts.lab.dev").await;
+    first.keep_crd("editeds.lab.dev").await;
+    first.kubectl(&["label", "crd", "editeds.lab.dev", "a=b"]).await;
+    first.add_node("n1").await;
+    first.add_deployment("web", 2).await;
+    let (server, dir) = (first.kubeconfig(), first.dir().to_owned());
+    drop(first);
+    assert!(!dir.exists());
+
+    let second = Lab::start_recycled().await;
+    assert_eq!(second.kubeconfig(), server);
+    let left = second.kubectl(&["get", "nodes,deployments,pods,crds", "-A", "-o", "name"]).await;
+    assert_eq!(left, "customresourcedefinition.apiextensions.k8s.io/kepts.lab.dev\n");
+
+    // Deleting keys would not undo this.
+    second.kubectl(&["label", "namespace", "default", "a=b"]).await;
+    drop(second);
+    assert_ne!(Lab::start_recycled().await.kubeconfig(), server);
+}
