@@ -2,7 +2,7 @@
 
 use std::{fs, sync::Arc, time::Instant};
 
-use haulout_api::config::{DEFAULT_PLUGINS, Document, Workflow};
+use haulout_api::config::{ConfigError, DEFAULT_PLUGINS, Document, Workflow};
 use haulout_core::{cluster, plugin::Question};
 use haulout_operator::{
     Metrics,
@@ -52,21 +52,13 @@ pub async fn compare() -> [Row; 2] {
 /// the metrics, and turn the answer into blockers.
 async fn time_calls(site: &Site) -> Samples {
     fs::write(site.plugin_dir().join("freeze.wasm"), haulout_test_guests::CHANGE_FREEZE).unwrap();
-    let off = DEFAULT_PLUGINS
-        .map(|(name, _)| json!({"name": name, "source": "file:none", "mode": "disabled"}));
-    let config = Document::parse(&json!({"plugins": off}).to_string()).map(Arc::new);
+    let config = without_default_plugins();
     let sources = Sources::scan(Some(&site.plugin_dir()), Vec::new());
     let plugins = Loader::new(Sandbox::new(Options::default()).unwrap(), &[], Policy::default())
         .settle(&config, &sources)
         .await;
-    let question = Arc::new(Question {
-        evacuates: false,
-        node: Arc::new(cluster::Node::slim(site.get("n1").await)),
-        pods: Vec::new(),
-        departing: [].into(),
-        reason: "kernel upgrade".into(),
-        plugins: plugins.revision,
-    });
+    let node = serde_json::from_value(json!(site.get::<Node>("n1").await)).unwrap();
+    let question = Arc::new(question(cluster::Node::slim(node), plugins.revision));
     let (metrics, mut calls) = (Metrics::default(), Samples::default());
     let inventories = Inventories::default();
     for _ in 0..CALLS {
@@ -79,4 +71,15 @@ async fn time_calls(site: &Site) -> Samples {
         assert_eq!((run.answers.len(), blockers), (1, 0), "{:?}", run.answers);
     }
     calls
+}
+
+pub fn without_default_plugins() -> Result<Arc<Document>, ConfigError> {
+    let off = DEFAULT_PLUGINS
+        .map(|(name, _)| json!({"name": name, "source": "file:none", "mode": "disabled"}));
+    Document::parse(&json!({"plugins": off}).to_string()).map(Arc::new)
+}
+
+pub fn question(node: cluster::Node, plugins: u64) -> Question {
+    let (node, reason) = (Arc::new(node), "kernel upgrade".into());
+    Question { evacuates: false, node, pods: Vec::new(), departing: [].into(), reason, plugins }
 }

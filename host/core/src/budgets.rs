@@ -106,39 +106,86 @@ pub struct Limits<'a> {
 /// Earlier waiters are served first, on paper. One that does not fit takes nothing, so a later
 /// one is stopped only by a budget that is full for it too.
 pub fn obstacles(
-    Limits { configured, mut storage }: Limits,
+    Limits { configured, storage }: Limits,
     fleet: &Fleet,
     ledger: &Ledger,
     nodes: &[&Node],
     arrival: Arrival,
 ) -> Vec<Blocker> {
-    let has_slot = |node: &&Node| {
-        fleet.held.contains(&node.uid) || ledger.slots.iter().any(|slot| slot.uid == node.uid)
-    };
-    if nodes.iter().all(|node| has_slot(node) && !ledger.is_resting(node)) {
-        return Vec::new();
-    }
     let budgets = in_force(configured);
-    let mut usage: Vec<Usage> = budgets.iter().map(|b| Usage::of(b, fleet, ledger)).collect();
+    let mut paper = Paper::new(&budgets, storage, fleet, ledger);
     for waiter in fleet.waiters.iter().take_while(|waiter| waiter.arrival < arrival) {
-        let theirs = waiter.nodes.iter().filter_map(|name| fleet.nodes.get(name));
-        let theirs: Vec<&Node> = theirs.map(|node| &**node).collect();
+        paper.serve(waiter);
+    }
+    paper.obstacles(nodes)
+}
+
+/// The [`obstacles`] of every waiter, in one pass. They are right for those with no storage.
+pub fn queue(configured: &[Budget], fleet: &Fleet, ledger: &Ledger) -> Queue {
+    let budgets = in_force(configured);
+    let mut paper = Paper::new(&budgets, Vec::new(), fleet, ledger);
+    let each = fleet.waiters.iter().map(|waiter| {
+        let obstacles = paper.obstacles(&paper.nodes_of(waiter));
+        paper.serve(waiter);
+        (waiter.arrival, obstacles)
+    });
+    each.collect()
+}
+
+/// What keeps each waiter from its slots.
+pub type Queue = BTreeMap<Arrival, Vec<Blocker>>;
+
+/// The budgets, as they would be once the waiters so far had been served.
+struct Paper<'a, 's> {
+    usage: Vec<Usage<'a>>,
+    storage: Vec<storage::Budget<'s>>,
+    fleet: &'a Fleet,
+    ledger: &'a Ledger,
+}
+
+impl<'a, 's> Paper<'a, 's> {
+    fn new(
+        budgets: &'a [Budget],
+        storage: Vec<storage::Budget<'s>>,
+        fleet: &'a Fleet,
+        ledger: &'a Ledger,
+    ) -> Self {
+        let usage = budgets.iter().map(|budget| Usage::of(budget, fleet, ledger)).collect();
+        Self { usage, storage, fleet, ledger }
+    }
+
+    fn nodes_of(&self, waiter: &Waiter) -> Vec<&'a Node> {
+        waiter.nodes.iter().filter_map(|name| Some(&**self.fleet.nodes.get(name)?)).collect()
+    }
+
+    fn serve(&mut self, waiter: &Waiter) {
+        let (theirs, Self { usage, storage, .. }) = (self.nodes_of(waiter), self);
         // Of a backend that we have not read, the waiter's own word is all there is.
         let does_fit = (waiter.is_storage_only
             || usage.iter().all(|usage| usage.shortage(&theirs).is_none()))
             && waiter.awaits_storage.iter().all(|name| storage.iter().any(|it| it.name == *name))
             && storage.iter().all(|budget| budget.shortage(&theirs).is_none());
         for node in theirs.into_iter().filter(|_| does_fit) {
-            for usage in &mut usage {
+            for usage in &mut *usage {
                 usage.reserve(node);
             }
-            for budget in &mut storage {
+            for budget in &mut *storage {
                 budget.reserve(node);
             }
         }
     }
-    let full = usage.iter().filter_map(|usage| Some(usage.explain(usage.shortage(nodes)?)));
-    full.chain(storage.iter().filter_map(|budget| budget.shortage(nodes))).collect()
+
+    fn obstacles(&self, nodes: &[&Node]) -> Vec<Blocker> {
+        let Self { usage, storage, fleet, ledger } = self;
+        let has_slot = |node: &&Node| {
+            fleet.held.contains(&node.uid) || ledger.slots.iter().any(|slot| slot.uid == node.uid)
+        };
+        if nodes.iter().all(|node| has_slot(node) && !ledger.is_resting(node)) {
+            return Vec::new();
+        }
+        let full = usage.iter().filter_map(|usage| Some(usage.explain(usage.shortage(nodes)?)));
+        full.chain(storage.iter().filter_map(|budget| budget.shortage(nodes))).collect()
+    }
 }
 
 /// A budget that could never admit all of `nodes` at once, and the most of them that it could.
@@ -291,6 +338,8 @@ mod tests {
             fleet.waiters.iter().find(|w| w.nodes == [name]).map_or(arrival(99), |w| w.arrival);
         let limits = Limits { configured: &config(yaml).budgets, storage: Vec::new() };
         let found = obstacles(limits, fleet, ledger, &[&fleet.nodes[name]], place);
+        let in_one_pass = queue(&config(yaml).budgets, fleet, ledger).remove(&place);
+        assert!(in_one_pass.is_none_or(|it| it == found));
         found.into_iter().map(|blocker| format!("{} {}", blocker.name, blocker.reason)).collect()
     }
 

@@ -11,6 +11,7 @@ use haulout_api::{
     worker_drain::WorkerDrain,
 };
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 /// An object's `metadata.uid`. Names are reused; these are not.
 pub type Uid = String;
@@ -85,7 +86,7 @@ impl Node {
 }
 
 /// A Pod that is bound to a node.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the undocumented fields are Kubernetes' own")]
 pub struct Pod {
     pub namespace: String,
@@ -111,7 +112,7 @@ pub struct Pod {
 }
 
 /// The owner that manages a pod.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Controller {
     pub api_version: String,
@@ -121,7 +122,7 @@ pub struct Controller {
 }
 
 /// A pod's `status.phase`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "Kubernetes defines these")]
 pub enum PodPhase {
     Pending,

@@ -55,9 +55,13 @@ pub(crate) fn storable(size: u64) -> u64 {
 /// An object's name: `stem`, cut if need be, and as many hexadecimal `digits` of a hash of `seed`.
 pub fn name_with_hash(stem: &str, seed: &str, digits: usize) -> String {
     let stem = stem[..stem.floor_char_boundary(200)].trim_end_matches(['-', '.']);
-    let hash = Sha256::digest(seed).into_iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
-    let hash = hash.filter_map(|nibble| char::from_digit(nibble.into(), 16)).take(digits);
-    format!("{stem}-{}", hash.collect::<String>())
+    format!("{stem}-{}", hash(seed, digits))
+}
+
+/// The first hexadecimal `digits` of a text's SHA-256.
+pub fn hash(text: &str, digits: usize) -> String {
+    let nibbles = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
+    nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).take(digits).collect()
 }
 
 /// The 32-bit FNV-1a hash in hexadecimal, with which NVSentinel shortens names.

@@ -4,7 +4,7 @@ use std::{error::Error, time::Duration};
 
 use haulout_api::names::MANAGER;
 use haulout_core::text;
-use kube::api::{PatchParams, PostParams};
+use kube::api::{DeleteParams, PatchParams, PostParams, Preconditions};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
@@ -86,6 +86,12 @@ pub fn client(mut config: kube::Config) -> kube::Result<kube::Client> {
 
 pub(crate) fn post_params() -> PostParams {
     PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() }
+}
+
+/// Deletes the object with this UID and what it owns, and no namesake.
+pub(crate) fn delete_params(uid: &str) -> DeleteParams {
+    let only_this = Preconditions { uid: Some(uid.into()), resource_version: None };
+    DeleteParams::background().preconditions(only_this)
 }
 
 /// The parameters of a patch that is ours.

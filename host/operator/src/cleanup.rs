@@ -120,8 +120,7 @@ pub async fn dismiss(direct: &Direct, name: &str) -> Result<Vec<Fault>, ApiError
 /// Deletes a request, if it is still there. Another that has taken its name is a conflict.
 pub async fn withdraw<R: Request>(direct: &Direct, owner: &Owner) -> Result<(), ApiError> {
     let (namespace, name) = owner.address();
-    let only_this = Preconditions { uid: Some(owner.uid.clone()), resource_version: None };
-    let params = DeleteParams::default().preconditions(only_this);
+    let params = api::delete_params(&owner.uid);
     match api::call(R::api(direct.client.clone(), namespace).delete(name, &params)).await {
         Ok(_) | Err(ApiError::NotFound(_)) => Ok(()),
         Err(error) => Err(error),
@@ -180,9 +179,7 @@ pub async fn unguard(direct: &Direct, guard: &GuardLeft) -> Result<(), ApiError>
     };
     for Named { namespace, name, uid } in &guard.budgets {
         let budgets: Api<PodDisruptionBudget> = Api::namespaced(direct.client.clone(), namespace);
-        let only_this = Preconditions { uid: Some(uid.clone()), resource_version: None };
-        let params = DeleteParams::default().preconditions(only_this);
-        unless_gone(api::call(budgets.delete(name, &params)).await.map(drop))?;
+        unless_gone(api::call(budgets.delete(name, &api::delete_params(uid))).await.map(drop))?;
     }
     let patch = Patch::Merge(json!({"metadata": {"labels": {WORKER_LABEL: null}}}));
     for Named { namespace, name, .. } in &guard.pods {

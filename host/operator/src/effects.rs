@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{self, ApiError},
     leader::Fence,
-    observe::{Filed, LEDGER_KEY, Request, Slots, Versioned},
+    observe::{Filed, LEDGER_KEY, Request, Slim, Slots, Versioned},
     work::Work,
 };
 
@@ -155,8 +155,9 @@ impl Writer {
             });
             patch["spec"]["taints"] = json!(taints.collect::<Vec<_>>());
         }
-        let nodes: Api<core::Node> = Api::all(self.client.clone());
-        let (params, patch) = (api::patch_params(), Patch::Merge(patch));
+        let nodes: Api<<Node as Slim>::Raw> = Api::all(self.client.clone());
+        // The API server would otherwise parse the whole node again, to warn of unknown fields.
+        let (params, patch) = (api::patch_params().validation_ignore(), Patch::Merge(patch));
         self.send(nodes.patch(&node.value.name, &params, &patch)).await.map(Versioned::of)
     }
 

@@ -6,8 +6,9 @@ use haulout_core::{
     work::{Address, credential_in},
 };
 use kube::{
-    Api, Client,
-    api::{ApiResource, DeleteParams, DynamicObject, Preconditions},
+    Api, Client, Resource,
+    api::{ApiResource, DynamicObject},
+    core::DynamicResourceScope,
 };
 use serde_json::{Value, json};
 
@@ -17,7 +18,10 @@ use crate::{
 };
 
 /// The objects that have the same kind and namespace as this one.
-pub(crate) fn siblings(client: &Client, address: &Address) -> Api<DynamicObject> {
+pub(crate) fn siblings<K>(client: &Client, address: &Address) -> Api<K>
+where
+    K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>,
+{
     let Address { api_version, resource, namespace, .. } = address.clone();
     let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
     let (group, version) = (group.into(), version.into());
@@ -33,7 +37,7 @@ pub(crate) async fn read(client: &Client, address: &Address) -> Result<Option<Va
     if !is_object_name(&address.name) {
         return Ok(None);
     }
-    match api::call(siblings(client, address).get(&address.name)).await {
+    match api::call(siblings::<DynamicObject>(client, address).get(&address.name)).await {
         Err(ApiError::NotFound(_)) => Ok(None),
         found => Ok(Some(json!(found?))),
     }
@@ -48,7 +52,7 @@ impl Writer {
                 "its {field} could reach the operator's own credentials; give it another namespace"
             )));
         }
-        let object =
+        let object: DynamicObject =
             serde_json::from_value(object).map_err(|it| ApiError::Refused(it.to_string()))?;
         match self.send(siblings(&self.client, address).create(&api::post_params(), &object)).await
         {
@@ -63,9 +67,8 @@ impl Writer {
 
     /// Deletes an object and what it owns, unless it is gone or another has taken its name.
     pub async fn delete(&self, address: &Address, uid: Uid) -> Result<(), ApiError> {
-        let only_this = Preconditions { uid: Some(uid), resource_version: None };
-        let params = DeleteParams::background().preconditions(only_this);
-        match self.send(siblings(&self.client, address).delete(&address.name, &params)).await {
+        let objects = siblings::<DynamicObject>(&self.client, address);
+        match self.send(objects.delete(&address.name, &api::delete_params(&uid))).await {
             Err(error) if !error.is_stale() => Err(error),
             _ => Ok(()),
         }

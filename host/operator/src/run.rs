@@ -107,6 +107,7 @@ pub(crate) struct Context {
     pub events: Events,
     pub metrics: Metrics,
     pub health: Health,
+    pub queue: work::SharedQueue,
     pub publisher: Option<Publisher>,
     pub lease_namespace: String,
     /// Why the operator is not ready, while it is not.
@@ -136,8 +137,10 @@ pub async fn run(
         namespace: namespace.as_str().into(),
         fence: fence.clone(),
     };
+    let caches = Caches::new(client.clone(), namespace, options.controllers.clone());
     let context = Arc::new(Context {
-        caches: Caches::new(client.clone(), namespace, options.controllers.clone()),
+        queue: work::SharedQueue::new(&caches.topics),
+        caches,
         plugins: plugins::Live::default(),
         events: Events::new(writer.clone(), identity.clone()),
         writer,

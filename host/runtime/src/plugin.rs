@@ -170,6 +170,15 @@ struct Turn<'a> {
     _permit: Option<SemaphorePermit<'a>>,
 }
 
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        // While other calls run, more are likely to come, and starting an instance is not cheap.
+        if self.pool.turns.available_permits() + 1 >= MAX_CONCURRENT_CALLS {
+            self.pool.idle().truncate(MAX_IDLE_INSTANCES);
+        }
+    }
+}
+
 impl Turn<'_> {
     async fn instance(&self, scope: Scope) -> Result<Instance, Fault> {
         let warm = self.pool.idle().pop();
@@ -187,10 +196,7 @@ impl Turn<'_> {
         let reads = instance.host().close();
         let memory = instance.host().memory.used();
         if result.is_ok() && instance.host().memory.has_headroom() {
-            let mut idle = self.pool.idle();
-            if idle.len() < MAX_IDLE_INSTANCES {
-                idle.push(instance);
-            }
+            self.pool.idle().push(instance);
         }
         self.report(result, reads, memory)
     }

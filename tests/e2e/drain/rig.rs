@@ -7,10 +7,11 @@ use haulout_api::{
     maintenance::{NodeMaintenance, NodeMaintenanceStatus, Phase},
     names::HOLDS_ANNOTATION,
 };
-use haulout_core::slots::Ledger;
+use haulout_core::{cluster, slots::Ledger};
 use haulout_lab::{
     Object, Proxy, Request, annotations::STOP_AFTER, builders::Workload, eventually, until,
 };
+use haulout_operator::observe::Slim;
 use k8s_openapi::api::{
     coordination::v1::Lease,
     core::v1::{ConfigMap, Node, Pod},
@@ -44,11 +45,17 @@ impl Replica {
         Self::start_with(site, site.proxy(), &[]).await
     }
 
-    /// The lease is short enough to count time in renewals, and outlasts a busy machine's pauses.
     async fn start_with(site: &Site, proxy: Proxy, flags: &[&str]) -> Self {
+        let replica = Self::spawn(site, proxy, flags).await;
+        replica.operator.ready().await;
+        replica
+    }
+
+    /// The lease is short enough to count time in renewals, and outlasts a busy machine's pauses.
+    pub async fn spawn(site: &Site, proxy: Proxy, flags: &[&str]) -> Self {
         let mut command = site.run_command(proxy.kubeconfig());
         command.arg("--lease-duration=6s").args(flags);
-        Self { operator: Operator::start(command).await, proxy }
+        Self { operator: Operator::spawn(command).await, proxy }
     }
 
     /// Its writes, other than to the Lease. Asking for its own rights changes nothing.
@@ -70,7 +77,7 @@ impl Replica {
 pub struct Rig {
     pub leader: Replica,
     site: Site,
-    flags: &'static [&'static str],
+    pub flags: &'static [&'static str],
 }
 
 impl Deref for Rig {
@@ -283,4 +290,9 @@ spec: {{policyName: frozen, validationActions: [Deny]}}"
         String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
     };
     until("the policy to bite", attempt, |said| said.contains("not during the audit")).await;
+}
+
+/// A node as the operator sees it.
+pub fn slim(node: &Node) -> cluster::Node {
+    Slim::slim(serde_json::from_value(json!(node)).unwrap())
 }

@@ -197,3 +197,23 @@ async fn it_shares_slots_and_nodes_with_planned_work() {
     ward.released("n1").await;
     ward.released("n4").await;
 }
+
+#[tokio::test]
+async fn a_pod_that_a_rule_waits_for_outlasts_the_deadline() {
+    let mut config = with_rules("1h");
+    config["quarantine"]["drain"] = json!({"deadline": "6s"});
+    let ward = Ward::new(&["n1"], config).await;
+    ward.pod("job", "n1").label("mode", "finish").await;
+    ward.send(fault("n1", "Xid")).await;
+    let drain = ward.drain_waits("n1", "job", "AwaitingCompletion").await;
+    let first = ward.get::<QuarantineDrain>(&drain).await.status.unwrap().drain.deadline.unwrap();
+    haulout_lab::eventually("the first deadline", async || jiff::Timestamp::now() > first.0).await;
+    ward.drain_where("n1", |it| {
+        it.drain.phase == Phase::Draining
+            && it.drain.deadline.as_ref().is_some_and(|it| it.0 > first.0)
+    })
+    .await;
+    assert!(ward.is_untouched("job").await);
+    ward.annotate::<Pod>("job", SUCCEED_AFTER, Some("0s")).await;
+    ward.drain_in("n1", Phase::Drained).await;
+}

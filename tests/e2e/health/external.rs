@@ -9,16 +9,13 @@ use haulout_api::{
 };
 use haulout_health::{Cluster, Connector, Identity, Metrics, Refusal, ReviewError, Socket};
 use haulout_lab::{eventually, until};
-use k8s_openapi::{
-    api::coordination::v1::Lease,
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-};
+use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::rig::Ward;
-use crate::support::{NAMESPACE, events, steps::assert_has};
+use crate::support::{NAMESPACE, chart, events, steps::assert_has};
 
 /// A connector that keeps what it is sent, unless it is down.
 #[derive(Clone, Default)]
@@ -63,11 +60,7 @@ async fn it_publishes_once_it_has_a_slot_and_no_crash_loses_the_clear() {
     let (site, vendor) = (Ward::site(&["n1", "n2"]).await, Vendor::default());
     // As the vendor defines it, a status has conditions and nothing else.
     let crd = "maintenancerequests.nvsentinel.dgxc.nvidia.com";
-    let mut versions = json!(site.get::<CustomResourceDefinition>(crd).await.spec.versions);
-    let status =
-        &mut versions[0]["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"];
-    *status = json!({"conditions": status["conditions"].take()});
-    site.patch::<CustomResourceDefinition>(crd, json!({"spec": {"versions": versions}})).await;
+    chart::narrow_status(&site, crd, &["conditions"]).await;
     let path = events::fresh_path(&site, "sock");
     let (socket, connector) = (Socket::bind(&path).await.unwrap(), Connector::new(vendor.clone()));
     tokio::spawn(async move { connector.serve(&socket, Some("n1".into())).await });

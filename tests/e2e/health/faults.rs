@@ -173,6 +173,11 @@ async fn a_failing_rule_keeps_its_event_and_a_condition_is_a_fault() {
     event_says(&ward, "n1", "RuleFailed", "rule \"brittle\" of plugin rule-sets").await;
     assert!(ward.leader.operator.metric("haulout_faults{state=\"unjudged\"").await > 0.0);
     assert!(!ward.is_cordoned("n1").await);
+    let status = ward.haulout(&["status"]).output().await.unwrap().stdout;
+    assert_has(
+        &String::from_utf8_lossy(&status),
+        &["unjudged", "the rules are asked again about Brittle: rule \"brittle\""],
+    );
     ward.restart().await;
     label(&ward, "n1", "gpus", Some("8")).await;
     ward.in_state("n1", "drain-succeeded").await;

@@ -17,13 +17,12 @@ use haulout_lab::{
     pods::is_finished,
     until,
 };
-use haulout_operator::observe::Slim;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    drain::rig::{Rig, is_cordoned},
+    drain::rig::{Rig, is_cordoned, slim},
     support::{
         NAMESPACE, Site, chart,
         events::{self, Monitor},
@@ -114,7 +113,7 @@ impl Ward {
     }
 
     pub async fn faults(&self, node: &str) -> Faults {
-        Faults::of(&Slim::slim(self.get::<Node>(node).await)).unwrap()
+        Faults::of(&slim(&self.get(node).await)).unwrap()
     }
 
     /// Each of a node's taints, as `key=value:effect`.
@@ -237,9 +236,13 @@ impl Ward {
         name: &str,
         accept: impl Fn(&ValidationRequestStatus) -> bool,
     ) -> ValidationRequestStatus {
-        self.wait_for(name, |it: &ValidationRequest| it.status.as_ref().is_some_and(&accept))
+        let status = async || {
+            let mut request = self.find::<ValidationRequest>(name).await?;
+            request.restore_status();
+            request.status
+        };
+        until(&format!("request {name}"), status, |it| it.as_ref().is_some_and(&accept))
             .await
-            .status
             .unwrap()
     }
 

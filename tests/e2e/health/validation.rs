@@ -1,13 +1,18 @@
 //! ValidationRequests that people make.
 
-use haulout_api::validation::{FailureReason, Phase, ValidationRequest, ValidationRequestStatus};
+use haulout_api::{
+    names::TRIGGER_LABEL,
+    validation::{FailureReason, Phase, ValidationRequest, ValidationRequestStatus},
+};
 use haulout_lab::{Health, until};
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::{batch::v1::Job, core::v1::Node};
-use kube::ResourceExt;
+use kube::{Api, ResourceExt, api::Patch};
 use serde_json::{Value, json};
 
 use super::rig::Ward;
 use crate::support::{
+    chart,
     events::{fault, recovery},
     steps::{assert_has, label},
 };
@@ -162,4 +167,56 @@ async fn a_failure_keeps_its_gate_and_every_wait_has_an_end() {
     ward.validate("late", &["n4"], &["diag"]).await;
     assert_eq!(reason("late").await, "DeadlineExceeded");
     ward.cordoned("n4").await;
+}
+
+#[tokio::test]
+async fn time_in_quarantine_does_not_count_and_a_vendors_crd_loses_no_attempt() {
+    let site = Ward::site(&["n1"]).await;
+    let fields = ["phase", "startTime", "completionTime", "testGroups", "skipped", "conditions"];
+    chart::narrow_status(&site, "validationrequests.nvsentinel.nvidia.com", &fields).await;
+    let config = |deadline: &str| {
+        let validation = json!({"deadline": deadline, "tests": {"burn": {"image": "burn"}}});
+        json!({"validation": validation, "quarantine": {"cordonOnly": true}})
+    };
+    let mut ward = Ward::on(site, config("8s"), Vec::new()).await;
+    ward.send(fault("n1", "Xid")).await;
+    ward.validate("check", &["n1"], &["burn"]).await;
+    let first = ward.validation_where("check", waits_for("n1", "NodeQuarantined")).await;
+    let first = first.extension.deadline.unwrap().0;
+    ward.reconfigure(config("1h")).await;
+    ward.validation_where("check", |it| it.extension.deadline.as_ref().unwrap().0 > first).await;
+    let stored = ward.get::<ValidationRequest>("check").await.status.unwrap();
+    assert_eq!((stored.phase, stored.extension.checkpoint), (Phase::Pending, None));
+
+    ward.send(recovery("n1", "Xid")).await;
+    ward.end_test("n1", false).await;
+    ward.validation_where("check", |it| failures(it) == [FailureReason::TestFailed]).await;
+    ward.test_pod("n1").await;
+    ward.restart().await;
+    ward.end_test("n1", true).await;
+    let status = ward.validation_in("check", Phase::Succeeded).await;
+    assert_eq!(status.test_groups[0].attempts.len(), 2);
+    ward.released("n1").await;
+    ward.assert_settles().await;
+}
+
+#[tokio::test]
+async fn a_pass_is_kept_for_a_day_if_the_operator_asked_for_it_and_otherwise_for_good() {
+    let tests = json!({"tests": {"quick": {"image": "lab/pass"}}, "defaultTests": ["quick"]});
+    let ward = Ward::new(&["n1"], json!({"validation": tests})).await;
+    for (name, is_ours, hours) in [("young", true, 23), ("asked", false, 25), ("old", true, 25)] {
+        ward.validate(name, &["n1"], &[]).await;
+        ward.validation_in(name, Phase::Succeeded).await;
+        ward.wait_for(name, |it: &ValidationRequest| it.finalizers().is_empty()).await;
+        let labels = json!({TRIGGER_LABEL: is_ours.then_some("QuarantineDrain")});
+        ward.patch::<ValidationRequest>(name, json!({"metadata": {"labels": labels}})).await;
+        let passed_at = format!("{:.0}", Timestamp::now() - SignedDuration::from_hours(hours));
+        let patch = Patch::Merge(json!({"status": {"completionTime": passed_at}}));
+        let requests = Api::<ValidationRequest>::all(ward.client());
+        requests.patch_status(name, &haulout_operator::api::patch_params(), &patch).await.unwrap();
+    }
+    ward.wait_until_gone::<ValidationRequest>("old").await;
+    ward.assert_settles().await;
+    let left = ward.list::<ValidationRequest>().await;
+    assert!(left.iter().map(ResourceExt::name_any).eq(["asked", "young"]));
 }

@@ -78,7 +78,6 @@ pub(crate) async fn accept(
     for event in events {
         by_node.entry(event.node_name.clone()).or_default().push(event);
     }
-    context.caches.nodes.synced().await;
     // Nothing of a batch is stored until all of it is known to be valid.
     for name in by_node.keys().filter(|name| context.caches.nodes.get("", name).is_none()) {
         visit::read(context, name).await?;
@@ -120,5 +119,5 @@ pub(crate) async fn judge(
 }
 
 fn digest(text: &str) -> String {
-    text::name_with_hash("", text, 24).split_off(1)
+    text::hash(text, 24)
 }

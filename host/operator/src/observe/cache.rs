@@ -1,12 +1,6 @@
 //! A watched copy of one kind of object, cut down to what we read.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt::Debug,
-    pin::pin,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, fmt::Debug, mem, pin::pin, sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use kube::{
@@ -35,6 +29,11 @@ pub trait Slim: Send + Sync + Sized + 'static {
     /// The node to file it under, if any.
     fn node(_: &Self::Raw) -> Option<&str> {
         None
+    }
+
+    /// Whether it is one of the few that [`Cache::marked`] finds without a look at the others.
+    fn is_marked(&self) -> bool {
+        false
     }
 
     /// Who should hear of a change.
@@ -72,8 +71,34 @@ impl<T: Slim> Versioned<T> {
 /// All the objects of one kind.
 #[derive(Debug)]
 pub struct Cache<T> {
-    objects: Arc<RwLock<BTreeMap<Address, Versioned<T>>>>,
+    objects: Arc<RwLock<Objects<T>>>,
     is_synced: watch::Sender<bool>,
+}
+
+#[derive(Debug)]
+struct Objects<T> {
+    all: BTreeMap<Address, Versioned<T>>,
+    marked: BTreeMap<Address, Arc<T>>,
+}
+
+impl<T> Default for Objects<T> {
+    fn default() -> Self {
+        Self { all: BTreeMap::new(), marked: BTreeMap::new() }
+    }
+}
+
+impl<T: Slim> Objects<T> {
+    /// Returns what was at the address before.
+    fn set(&mut self, address: &Address, new: Option<&Versioned<T>>) -> Option<Versioned<T>> {
+        match new.filter(|new| new.value.is_marked()) {
+            Some(new) => self.marked.insert(address.clone(), new.value.clone()),
+            None => self.marked.remove(address),
+        };
+        match new {
+            Some(new) => self.all.insert(address.clone(), new.clone()),
+            None => self.all.remove(address),
+        }
+    }
 }
 
 impl<T> Default for Cache<T> {
@@ -85,18 +110,23 @@ impl<T> Default for Cache<T> {
 impl<T: Slim> Cache<T> {
     /// One object that is not filed under a node.
     pub fn get(&self, namespace: &str, name: &str) -> Option<Versioned<T>> {
-        self.objects.read().get(&["", namespace, name].map(Into::into)).cloned()
+        self.objects.read().all.get(&["", namespace, name].map(Into::into)).cloned()
     }
 
     /// Every object.
     pub fn all(&self) -> Vec<Arc<T>> {
-        self.within(&[])
+        self.objects.read().all.values().map(|object| object.value.clone()).collect()
+    }
+
+    /// The objects that are [marked](Slim::is_marked).
+    pub fn marked(&self) -> Vec<Arc<T>> {
+        self.objects.read().marked.values().cloned().collect()
     }
 
     /// The objects whose address begins with `prefix`, in order.
     pub fn within(&self, prefix: &[&str]) -> Vec<Arc<T>> {
         let start: Address = std::array::from_fn(|i| prefix.get(i).copied().unwrap_or("").into());
-        (self.objects.read().range(start..))
+        (self.objects.read().all.range(start..))
             .take_while(|(address, _)| address[..prefix.len()] == *prefix)
             .map(|(_, object)| object.value.clone())
             .collect()
@@ -128,27 +158,27 @@ impl<T: Slim> Cache<T> {
             }
             T::topics(address, old.map(|old| &*old.value), new.map(|new| &*new.value))
         };
-        let mut listed = BTreeMap::new();
-        follow(api, config, move |event| match event {
-            Event::Init => listed.clear(),
-            Event::InitApply(raw) => drop(listed.insert(address(&raw), Versioned::of(raw))),
-            Event::InitDone => {
-                let old = std::mem::replace(&mut *objects.write(), std::mem::take(&mut listed));
-                let new = objects.read();
-                let addresses: BTreeSet<&Address> = old.keys().chain(new.keys()).collect();
-                topics.publish(addresses.into_iter().flat_map(|a| news(a, old.get(a), new.get(a))));
-                is_synced.send_replace(true);
-            }
-            Event::Apply(raw) => {
-                let (address, new) = (address(&raw), Versioned::of(raw));
-                let old = objects.write().insert(address.clone(), new.clone());
-                topics.publish(news(&address, old.as_ref(), Some(&new)));
-            }
-            Event::Delete(raw) => {
-                let address = address(&raw);
-                let old = objects.write().remove(&address);
-                topics.publish(news(&address, old.as_ref(), None));
-            }
+        let mut listed = Objects::default();
+        follow(api, config, move |event| {
+            let (address, new) = match event {
+                Event::Init => return listed = Objects::default(),
+                Event::InitApply(raw) => {
+                    return drop(listed.set(&address(&raw), Some(&Versioned::of(raw))));
+                }
+                Event::InitDone => {
+                    let old = mem::replace(&mut *objects.write(), mem::take(&mut listed)).all;
+                    let new = &objects.read().all;
+                    let addresses =
+                        new.keys().chain(old.keys().filter(|it| !new.contains_key(*it)));
+                    topics.publish(addresses.flat_map(|it| news(it, old.get(it), new.get(it))));
+                    is_synced.send_replace(true);
+                    return;
+                }
+                Event::Apply(raw) => (address(&raw), Some(Versioned::of(raw))),
+                Event::Delete(raw) => (address(&raw), None),
+            };
+            let old = objects.write().set(&address, new.as_ref());
+            topics.publish(news(&address, old.as_ref(), new.as_ref()));
         })
     }
 }

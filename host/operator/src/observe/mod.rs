@@ -4,7 +4,9 @@ mod cache;
 mod direct;
 mod filed;
 mod journal;
+mod lean;
 mod mirrored;
+mod packed;
 mod single;
 mod slim;
 mod topics;
@@ -31,17 +33,18 @@ use haulout_core::{
     budgets::Fleet,
     cluster::{Attachment, Claim, Claims, DisruptionBudget, Node, Pod, Tenancy},
     node_ops::Estate,
-    work::Standing,
+    work::{self, Standing},
 };
 use haulout_runtime::Collection;
 pub use journal::StoredJournal;
 use kube::{
     Api, Client,
-    api::{ApiResource, DynamicObject},
+    api::DynamicObject,
     core::PartialObjectMeta,
     runtime::watcher::{Config, Event},
 };
 pub use mirrored::{Mirrored, worker_limits};
+use packed::PackedPod;
 use parking_lot::Mutex;
 pub(crate) use single::Single;
 pub use slim::{DaemonSet, Folder, LEDGER_KEY, Slots};
@@ -49,7 +52,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 pub use topics::{Inbox, Topic, Topics};
 
-use crate::Controller;
+use crate::{Controller, objects};
 
 /// A watch on something that a plugin read. It ends when the last work that cares drops it.
 pub(crate) type ReadWatch = Arc<AbortOnDropHandle<()>>;
@@ -77,7 +80,7 @@ pub(crate) struct Caches {
     pub nodes: Cache<Node>,
     pub folders: Cache<Folder>,
     slots: Cache<Slots>,
-    pods: Cache<Pod>,
+    pods: Cache<PackedPod>,
     attachments: Cache<Attachment>,
     pub disruption_budgets: Cache<DisruptionBudget>,
     daemon_sets: Cache<DaemonSet>,
@@ -288,7 +291,8 @@ impl Caches {
     }
 
     pub fn occupants(&self, node: &str) -> (Vec<Arc<Pod>>, Vec<Arc<Attachment>>) {
-        (self.pods.within(&[node]), self.attachments.within(&[node]))
+        let pods = self.pods.within(&[node]).into_iter().map(|pod| Arc::new(pod.unpack()));
+        (pods.collect(), self.attachments.within(&[node]))
     }
 
     /// A node's occupants, with the cached objects that bear on them.
@@ -333,16 +337,10 @@ impl Caches {
     }
 
     fn watch_metadata(&self, collection: &Collection) -> impl Future<Output = ()> + use<> {
-        let Collection { api_version, resource, namespace } = collection.clone();
-        let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
-        let (group, version) = (group.into(), version.into());
-        let kind =
-            ApiResource { group, version, api_version, kind: String::new(), plural: resource };
-        let client = self.direct.client.clone();
-        let api: Api<PartialObjectMeta<DynamicObject>> = match namespace {
-            Some(namespace) => Api::namespaced_with(client, &namespace, &kind),
-            None => Api::all_with(client, &kind),
-        };
+        let Collection { api_version, resource, namespace } = collection;
+        let any = work::Address::new(api_version, resource, namespace.as_deref(), "");
+        let api: Api<PartialObjectMeta<DynamicObject>> =
+            objects::siblings(&self.direct.client, &any);
         let (topics, topic) = (self.topics.clone(), Topic::Collection(collection.clone()));
         cache::follow(api, Config::default(), move |event| {
             if !matches!(event, Event::Init | Event::InitApply(_)) {

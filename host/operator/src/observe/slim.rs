@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use haulout_api::{
     config::{Taint, quarantine::ConditionStatus},
-    labels::{Labels, Selector},
+    labels::Selector,
     names::{HOLDS_ANNOTATION, MAY_BE_US, PLUGIN_LABEL, RELAXED_FOR_ANNOTATION, WORKER_LABEL},
 };
 use haulout_core::{
@@ -28,10 +28,15 @@ use k8s_openapi::api::{
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::{Resource, ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 
-use super::{Address, Slim, Topic};
+use super::{
+    Address, Slim, Topic,
+    lean::{Condition, LeanNode, LeanPod, Metadata},
+};
 
 /// The key of the ledger in its ConfigMap.
 pub const LEDGER_KEY: &str = "slots.json";
+/// A copy of the whole object, which no cache keeps.
+pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The collections that the caches announce, so that no plugin's read needs a second watch on them.
 pub(super) fn is_announced(collection: &Collection) -> bool {
@@ -47,43 +52,22 @@ fn collections<K: Resource<DynamicType = ()>>([_, namespace, _]: &Address) -> [T
     })
 }
 
-fn annotations(meta: &mut ObjectMeta) -> Labels {
-    let mut annotations = meta.annotations.take().unwrap_or_default();
-    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-    annotations
-}
-
 impl Slim for Node {
-    type Raw = core::Node;
+    type Raw = LeanNode;
 
-    fn slim(raw: core::Node) -> Self {
-        let (mut meta, spec) = (raw.metadata, raw.spec.unwrap_or_default());
-        let mut status = raw.status.unwrap_or_default();
-        let ready = status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
-        let health = match ready.map(|condition| condition.status.as_str()) {
-            Some("True") => Health::Ready,
-            Some("Unknown") => Health::Unreachable,
-            _ => Health::NotReady,
-        };
-        let conditions = status.conditions.iter().flatten().map(condition).collect();
-        let cordoners: Vec<Option<&str>> = (meta.managed_fields.iter().flatten())
-            .filter(|entry| {
-                entry
-                    .fields_v1
-                    .as_ref()
-                    .is_some_and(|f| !f.0["f:spec"]["f:unschedulable"].is_null())
-            })
-            .map(|entry| entry.manager.as_deref())
-            .collect();
-        let cordoned_by_other = !cordoners.is_empty()
-            && !cordoners.iter().flatten().any(|name| MAY_BE_US.contains(name));
-        status.images = None;
-        status
-            .conditions
-            .iter_mut()
-            .flatten()
-            .for_each(|condition| condition.last_heartbeat_time = None);
+    fn slim(raw: LeanNode) -> Self {
+        let (Metadata { common: meta, cordoners }, spec) =
+            (raw.metadata, raw.spec.unwrap_or_default());
+        let status = raw.status.unwrap_or_default();
         let remainder = serde_json::to_vec(&(&spec, &status)).unwrap_or_default();
+        let conditions: Vec<_> = status.conditions.into_iter().flatten().map(condition).collect();
+        let health = match conditions.iter().find(|it| it.type_ == "Ready").map(|it| &it.status) {
+            Some(ConditionStatus::True) => Health::Ready,
+            Some(ConditionStatus::Unknown) => Health::Unreachable,
+            Some(ConditionStatus::False) | None => Health::NotReady,
+        };
+        let cordoned_by_other =
+            !cordoners.is_empty() && !cordoners.iter().any(|name| MAY_BE_US.contains(&&**name));
         let taints = spec.taints.into_iter().flatten().map(|taint| NodeTaint {
             taint: Taint {
                 key: taint.key,
@@ -93,7 +77,7 @@ impl Slim for Node {
             added_at: taint.time_added.map(|time| time.0),
         });
         Self {
-            annotations: annotations(&mut meta),
+            annotations: meta.annotations.unwrap_or_default(),
             name: meta.name.unwrap_or_default(),
             uid: meta.uid.unwrap_or_default(),
             created_at: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),
@@ -112,6 +96,10 @@ impl Slim for Node {
             conditions,
             remainder: BuildHasherDefault::<DefaultHasher>::new().hash_one(remainder),
         }
+    }
+
+    fn is_marked(&self) -> bool {
+        self.annotations.contains_key(HOLDS_ANNOTATION)
     }
 
     fn topics(address: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
@@ -137,25 +125,25 @@ fn requesters(node: &Node) -> Vec<Owner> {
     owners.filter(|owner| owner.kind != quarantine::KIND).cloned().collect()
 }
 
-fn condition(raw: &core::NodeCondition) -> NodeCondition {
+fn condition(raw: Condition) -> NodeCondition {
     NodeCondition {
-        type_: raw.type_.clone(),
+        type_: raw.type_,
         status: match raw.status.as_str() {
             "True" => ConditionStatus::True,
             "False" => ConditionStatus::False,
             _ => ConditionStatus::Unknown,
         },
-        reason: raw.reason.clone().unwrap_or_default(),
-        message: raw.message.clone().unwrap_or_default(),
-        since: raw.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default(),
+        reason: raw.reason.unwrap_or_default(),
+        message: raw.message.unwrap_or_default(),
+        since: raw.last_transition_time.map(|time| time.0).unwrap_or_default(),
     }
 }
 
 impl Slim for Pod {
-    type Raw = core::Pod;
+    type Raw = LeanPod;
 
-    fn slim(raw: core::Pod) -> Self {
-        let (mut meta, spec) = (raw.metadata, raw.spec.unwrap_or_default());
+    fn slim(raw: LeanPod) -> Self {
+        let (mut meta, spec) = (raw.metadata.common, raw.spec.unwrap_or_default());
         let (status, name) = (raw.status.unwrap_or_default(), meta.name.take().unwrap_or_default());
         let volumes = spec.volumes.unwrap_or_default();
         let claims = volumes.iter().filter_map(|volume| match &volume.persistent_volume_claim {
@@ -171,7 +159,7 @@ impl Slim for Pod {
                 .map(|v| v.name)
                 .collect(),
             name,
-            annotations: annotations(&mut meta),
+            annotations: meta.annotations.unwrap_or_default(),
             namespace: meta.namespace.unwrap_or_default(),
             uid: meta.uid.unwrap_or_default(),
             created_at: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),
@@ -207,7 +195,7 @@ impl Slim for Pod {
         }
     }
 
-    fn node(raw: &core::Pod) -> Option<&str> {
+    fn node(raw: &LeanPod) -> Option<&str> {
         raw.spec.as_ref()?.node_name.as_deref()
     }
 
@@ -312,9 +300,11 @@ impl Slim for Claim {
     type Raw = core::PersistentVolumeClaim;
 
     fn slim(raw: Self::Raw) -> Self {
-        let (mut meta, spec) = (raw.metadata, raw.spec.unwrap_or_default());
+        let (meta, spec) = (raw.metadata, raw.spec.unwrap_or_default());
+        let mut annotations = meta.annotations.unwrap_or_default();
+        annotations.remove(LAST_APPLIED);
         Self {
-            annotations: annotations(&mut meta),
+            annotations,
             namespace: meta.namespace.unwrap_or_default(),
             name: meta.name.unwrap_or_default(),
             uid: meta.uid.unwrap_or_default(),

@@ -120,6 +120,13 @@ impl Inbox {
         self.board.0.lock().unread.remove(&self.id).unwrap_or_default()
     }
 
+    /// Takes what has changed if it is all among `topics`, and returns whether it was.
+    pub fn dismiss(&self, topics: &[Topic]) -> bool {
+        let unread = &mut self.board.0.lock().unread;
+        let is_all = unread.get(&self.id).into_iter().flatten().all(|it| topics.contains(it));
+        is_all && unread.remove(&self.id).is_some()
+    }
+
     /// Returns once there is something to take.
     pub async fn ready(&self) {
         while !self.board.0.lock().unread.contains_key(&self.id) {

@@ -12,6 +12,7 @@ use haulout_core::{
     worker_drain::{self, Chore, Knowledge, Post},
 };
 use jiff::Timestamp;
+use kube::ResourceExt;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep_until},
@@ -92,14 +93,15 @@ impl Steward<'_> {
     /// Watches the nodes that a backend may have, and those for which there is something of ours.
     fn find_posts(&mut self) {
         let (caches, plugins) = (&self.context.caches, self.context.plugins.current());
-        let guarded = self.guards();
-        let is_post = |node: &Arc<Node>| {
-            plugins.backends().iter().any(|backend| backend.covers(node))
-                || guarded.contains_key(&node.uid)
-                || caches.worker_drains.get("", &node.name).is_some()
-        };
-        self.posts =
-            caches.nodes.all().into_iter().filter(is_post).map(|it| it.name.clone()).collect();
+        let (budgets, drains) = (caches.disruption_budgets.all(), caches.worker_drains.all());
+        let guarded = budgets.iter().flat_map(|budget| &budget.guard).map(|it| it.node.clone());
+        let draining = drains.iter().flat_map(|filed| &filed.0).map(ResourceExt::name_any);
+        self.posts = guarded.chain(draining).collect();
+        self.posts.retain(|name| caches.nodes.get("", name).is_some());
+        for backend in plugins.backends() {
+            let covered = caches.nodes.all().into_iter().filter(|node| backend.covers(node));
+            self.posts.extend(covered.map(|node| node.name.clone()));
+        }
         self.cordons.retain(|name, _| self.posts.contains(name));
         let topics: HashSet<Topic> =
             self.posts.iter().cloned().map(Topic::Node).chain(GENERAL).collect();

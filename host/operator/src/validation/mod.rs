@@ -8,7 +8,7 @@ use haulout_api::config::validation::Criterion;
 use haulout_cel::Expression;
 use haulout_core::{cluster::Node, text, validation::Readiness, work::Address};
 use jiff::Timestamp;
-use kube::api::ListParams;
+use kube::api::{DynamicObject, ListParams};
 pub(crate) use newcomers::welcome;
 use serde_json::{Value, json};
 
@@ -71,7 +71,11 @@ async fn resource_slices(context: &Context, node: &str) -> Result<Value, ApiErro
     for version in ["v1", "v1beta2", "v1beta1"] {
         let address =
             Address::new(&format!("resource.k8s.io/{version}"), "resourceslices", None, "");
-        match api::call(objects::siblings(&context.writer.client, &address).list(&on_node)).await {
+        match api::call(
+            objects::siblings::<DynamicObject>(&context.writer.client, &address).list(&on_node),
+        )
+        .await
+        {
             Err(ApiError::NotFound(_)) => {}
             listed => return Ok(json!(listed?.items)),
         }

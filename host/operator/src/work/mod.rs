@@ -8,6 +8,7 @@ mod migration;
 mod node_drain;
 mod node_ops;
 mod quarantine_drain;
+mod queue;
 mod records;
 mod validation;
 mod worker;
@@ -30,7 +31,10 @@ use tokio::task::{Id, JoinSet};
 use tracing::{Instrument, error, info_span};
 use worker::Worker;
 
-pub(crate) use self::records::{Peers, observed};
+pub(crate) use self::{
+    queue::SharedQueue,
+    records::{Peers, observed},
+};
 use crate::{
     Metrics,
     observe::{Cache, Caches, Filed, Request, Topic},
@@ -133,7 +137,7 @@ fn owners<W: Work>(caches: &Caches) -> HashMap<Uid, (Owner, BTreeSet<String>)> {
     for request in W::cache(caches).all().iter().filter_map(|filed| filed.0.as_ref().ok()) {
         add(&request.owner(), request.nodes());
     }
-    for node in caches.nodes.all() {
+    for node in caches.nodes.marked() {
         for hold in Holds::of(&node).iter().flat_map(Holds::all) {
             add(&hold.owner, vec![node.name.clone()]);
         }

@@ -6,13 +6,13 @@ use std::{
     time::Duration,
 };
 
-use haulout_api::names::FINALIZER;
+use haulout_api::{names::FINALIZER, status::Blocker};
 use haulout_core::{
     Effect, Plan, Reading,
     cluster::Claims,
     holds::Owner,
     text,
-    work::{self, Address, Filing, Notice, Observed, Setback, Site, Step},
+    work::{self, Address, Filing, Notice, Observed, Setback, Site, Standing, Step},
 };
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -22,6 +22,7 @@ use super::{
     Work,
     calls::Calls,
     lookups::Lookups,
+    queue,
     records::{Records, observed},
 };
 use crate::{
@@ -88,12 +89,14 @@ impl<W: Work> Worker<W> {
     pub async fn run(mut self) {
         let (mut reading, mut failures) = (Reading::Cached, 0_u32);
         loop {
+            let obstacles = self.obstacles();
             reading = match self.step(reading).await {
                 Ok(Next::Done) => return,
                 Ok(Next::Step(next)) => next,
                 Ok(Next::Wait(until)) => {
                     failures = 0;
-                    self.wait(until).await;
+                    let stuck_at = obstacles.filter(|it| self.obstacles().as_ref() == Some(it));
+                    while self.wait(until).await && self.is_still_stuck(stuck_at.as_deref()) {}
                     Reading::Cached
                 }
                 Err(error) => {
@@ -349,15 +352,28 @@ impl<W: Work> Worker<W> {
         Next::Step(Reading::Cached)
     }
 
-    async fn wait(&mut self, until: Option<Instant>) {
-        tokio::select! {
-            () = self.inbox.ready() => {}
-            () = sleep_until(until.unwrap_or_else(Instant::now)), if until.is_some() => {}
+    /// The full budgets, if the request waits for a slot and for nothing else.
+    fn obstacles(&self) -> Option<Vec<Blocker>> {
+        let Standing::Waiting(waiter) = self.resource()?.standing() else { return None };
+        queue::obstacles(&self.context, &waiter)
+    }
+
+    fn is_still_stuck(&self, before: Option<&[Blocker]>) -> bool {
+        before.is_some()
+            && self.inbox.dismiss(&queue::TOPICS)
+            && self.obstacles().as_deref() == before
+    }
+
+    /// Returns whether it was the inbox that ended the wait.
+    async fn wait(&mut self, until: Option<Instant>) -> bool {
+        let has_mail = tokio::select! {
+            biased;
             // A plugin's answer lets the step that asked for it go on.
-            Some(is_answer) = self.calls.next() => if is_answer {
-                return;
-            }
-        }
+            Some(is_answer) = self.calls.next() => if is_answer { return false } else { false },
+            () = sleep_until(until.unwrap_or_else(Instant::now)), if until.is_some() => false,
+            () = self.inbox.ready() => true,
+        };
         sleep_until(self.rested_at).await;
+        has_mail
     }
 }
