@@ -1,4 +1,4 @@
-//! The `haulout` binary against a real control plane. Each test has a cluster of its own.
+//! The `haulout` binary against a real control plane. Each test has a cluster to itself.
 
 #![expect(
     clippy::redundant_closure_for_method_calls,
@@ -10,6 +10,7 @@ mod admission;
 mod authoring;
 mod cases;
 mod conform;
+mod crashes;
 mod drain;
 mod examples;
 mod health;

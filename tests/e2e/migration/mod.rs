@@ -3,4 +3,4 @@
 mod converting;
 mod failures;
 mod preflight;
-mod resource;
+pub mod resource;
