@@ -1,9 +1,10 @@
 # Needs Rust, and for `test` and `lint` also Python with pip and Node.js with npm. All else is fetched on first use.
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+CLIPPY := cargo clippy --workspace --all-targets --locked -- -D warnings
 GUESTS := -p haulout-sdk -p 'haulout-plugin-*' -p 'test-*probe' -p change-freeze -p gpu-wear -p paperstore -p tickets
 
-.PHONY: build dist image demo lab test bench lint generate check-generated check-package
+.PHONY: build dist image demo lab test bench bench-scale lint generate check-generated check-package
 
 # target/release/haulout, with the lab beside it.
 build:
@@ -37,9 +38,13 @@ test:
 bench:
 	cargo bench --locked -p haulout --bench speed -- $(ONLY)
 
+# The same operator on 500 nodes and on 5,000. It needs about 10 GiB of memory.
+bench-scale:
+	cargo bench --locked -p haulout --bench speed -- reloads scale
+
 lint:
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(CLIPPY)
 	$(call built,haulout-guest-build) cargo -- clippy --locked $(GUESTS) -- -D warnings
 	$$(scripts/conda-env.sh shellcheck shellcheck)/bin/shellcheck --external-sources .ci/run scripts/*.sh scripts/demos/*.sh
 	scripts/lint-guests.sh

@@ -61,7 +61,7 @@ pub async fn compare(load: Load) -> [Row; 2] {
         eprintln!("{}: round {} of {ROUNDS}", load.name, round + 1);
         let site = load.site().await;
         let operator = site.operator().await;
-        haulout.0.push(time(&site, with_haulout(&site)).await);
+        haulout.0.push(time(&site, with_haulout(&site, "n1")).await);
         drop((operator, site));
 
         let site = load.site().await;
@@ -122,14 +122,14 @@ async fn time<T>(site: &Site, drain: impl Future<Output = T>) -> Duration {
     took
 }
 
-async fn with_haulout(site: &Site) {
+pub async fn with_haulout(site: &Site, node: &str) {
     let requests: Api<NodeMaintenance> = Api::all(site.client());
-    let spec = NodeMaintenanceSpec { node_name: "n1".into(), ..NodeMaintenanceSpec::default() };
-    requests.create(&PostParams::default(), &NodeMaintenance::new("n1", spec)).await.unwrap();
+    let spec = NodeMaintenanceSpec { node_name: node.into(), ..NodeMaintenanceSpec::default() };
+    requests.create(&PostParams::default(), &NodeMaintenance::new(node, spec)).await.unwrap();
     let is_drained = |request: Option<&NodeMaintenance>| {
         request.and_then(|r| r.status.as_ref()).is_some_and(|s| s.has_reached(Milestone::Drained))
     };
-    await_condition(requests, "n1", is_drained).await.unwrap();
+    await_condition(requests, node, is_drained).await.unwrap();
 }
 
 /// The least that any drain must do: cordon, list, evict until accepted, and watch the pods go.

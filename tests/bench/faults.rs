@@ -3,7 +3,7 @@
 //! The leader acknowledges an event only once the cordon is written, so the clock stops at the
 //! acknowledgement, and the cordon is looked for straight afterwards.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use haulout_api::names::FAULTS_ANNOTATION;
@@ -23,6 +23,7 @@ use crate::{
         events::{self, Monitor, fault, recovery},
         steps::is_cordoned,
     },
+    time,
 };
 
 const CHECK: &str = "GpuXidError";
@@ -107,12 +108,6 @@ impl Bench {
 
 async fn each(names: &[String], call: impl AsyncFn(&str)) {
     stream::iter(names).for_each_concurrent(WIDTH, |name| call(name)).await;
-}
-
-async fn time(work: impl Future<Output = ()>) -> Duration {
-    let began = Instant::now();
-    work.await;
-    began.elapsed()
 }
 
 pub async fn event_to_cordon() -> [Row; 2] {

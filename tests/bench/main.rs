@@ -1,7 +1,8 @@
 //! Measures Haulout beside its yardsticks, prints the table, and fails if a target is missed.
 //!
 //! Name some of `pods`, `budget`, `check`, `start`, `idle`, `failover`, `rebuild`, `inventory`,
-//! `cordon`, `notice`, `rest`, `event`, `burst` and `repeats` to run only those.
+//! `cordon`, `notice`, `rest`, `event`, `burst` and `repeats` to run only those. `reloads` and
+//! `scale` run only when they are named.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is a test rig")]
 
@@ -10,13 +11,18 @@ mod drain;
 mod failover;
 mod faults;
 mod process;
+mod scale;
 mod storage;
 #[path = "../e2e/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the end-to-end tests use the rest")]
 mod support;
 mod workers;
 
-use std::{fmt, process::ExitCode, time::Duration};
+use std::{
+    fmt,
+    process::ExitCode,
+    time::{Duration, Instant},
+};
 
 /// One line of the table.
 struct Row {
@@ -54,11 +60,24 @@ impl fmt::Display for Samples {
     }
 }
 
+async fn time(work: impl Future<Output = ()>) -> Duration {
+    let began = Instant::now();
+    work.await;
+    began.elapsed()
+}
+
 #[tokio::main]
 async fn main() -> ExitCode {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|a| !a.starts_with('-')).collect();
     let runs = |name: &str| chosen.is_empty() || chosen.iter().any(|choice| choice == name);
     let mut rows = Vec::new();
+    // First, while this process has done nothing else to its memory.
+    if chosen.iter().any(|choice| choice == "reloads") {
+        rows.push(scale::reloads::memory_stays_flat().await);
+    }
+    if chosen.iter().any(|choice| choice == "scale") {
+        rows.splice(..0, scale::compare().await);
+    }
     if runs("pods") {
         rows.extend(drain::compare(drain::FULL_NODE).await);
     }
