@@ -361,6 +361,13 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+              formatVersion:
+                default: 1
+                description: >-
+                  The format of this status. A release that knows only earlier ones leaves the
+                  request alone.
+                minimum: 1.0
+                type: integer
               hadStoragePod:
                 description: >-
                   Whether a storage driver had a pod on the node, which must be back before the
@@ -660,6 +667,13 @@ spec:
                 - null
                 nullable: true
                 type: string
+              formatVersion:
+                default: 1
+                description: >-
+                  The format of this status. A release that knows only earlier ones leaves the
+                  request alone.
+                minimum: 1.0
+                type: integer
               isBack:
                 description: >-
                   Whether they have all been seen healthy again, so that only rebalancing is left
@@ -1031,6 +1045,13 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+              formatVersion:
+                default: 1
+                description: >-
+                  The format of this status. A release that knows only earlier ones leaves the
+                  request alone.
+                minimum: 1.0
+                type: integer
               hadStoragePod:
                 description: >-
                   Whether a storage driver had a pod on the node, which must be back before the
@@ -1443,6 +1464,13 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              formatVersion:
+                default: 1
+                description: >-
+                  The format of this status. A release that knows only earlier ones leaves the
+                  request alone.
+                minimum: 1.0
+                type: integer
               message:
                 description: One line on what is happening.
                 type: string
@@ -2153,6 +2181,13 @@ spec:
                         minimum: 0.0
                         type: integer
                     type: object
+                  formatVersion:
+                    default: 1
+                    description: >-
+                      The format of this status. A release that knows only earlier ones leaves the
+                      request alone.
+                    minimum: 1.0
+                    type: integer
                   hadStoragePod:
                     description: >-
                       Whether a storage driver had a pod on the node, which must be back before the
@@ -2326,6 +2361,13 @@ spec:
                 - observedGeneration
                 - phase
                 type: object
+              formatVersion:
+                default: 1
+                description: >-
+                  The format of this status. A release that knows only earlier ones leaves the
+                  request alone.
+                minimum: 1.0
+                type: integer
               state:
                 description: The reason of the first condition that is not true, or else of the last.
                 type: string
@@ -2626,6 +2668,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              formatVersion:
+                default: 1
+                description: >-
+                  The format of this status. A release that knows only earlier ones leaves the
+                  request alone.
+                minimum: 1.0
+                type: integer
               jobID:
                 description: The job behind the current phase, if it has one.
                 type: string
@@ -3134,6 +3183,13 @@ spec:
               format:
                 description: The format that its nodes should end in.
                 type: string
+              formatVersion:
+                default: 1
+                description: >-
+                  The format of this status. A release that knows only earlier ones leaves the
+                  request alone.
+                minimum: 1.0
+                type: integer
               lastError:
                 description: Why it failed. An accepted restart clears it.
                 nullable: true
@@ -4028,6 +4084,13 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              formatVersion:
+                default: 1
+                description: >-
+                  The format of this status. A release that knows only earlier ones leaves the
+                  request alone.
+                minimum: 1.0
+                type: integer
               message:
                 description: What it waits for, or how it ended.
                 type: string

@@ -409,6 +409,12 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              formatVersion:
+                default: 1
+                description: The format of this status. A release that knows only
+                  earlier ones leaves the request alone.
+                minimum: 1
+                type: integer
               hadStoragePod:
                 description: Whether a storage driver had a pod on the node, which
                   must be back before the slot is freed.
@@ -719,6 +725,12 @@ spec:
                 - null
                 nullable: true
                 type: string
+              formatVersion:
+                default: 1
+                description: The format of this status. A release that knows only
+                  earlier ones leaves the request alone.
+                minimum: 1
+                type: integer
               isBack:
                 description: Whether they have all been seen healthy again, so that
                   only rebalancing is left to wait for.
@@ -1097,6 +1109,12 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              formatVersion:
+                default: 1
+                description: The format of this status. A release that knows only
+                  earlier ones leaves the request alone.
+                minimum: 1
+                type: integer
               hadStoragePod:
                 description: Whether a storage driver had a pod on the node, which
                   must be back before the slot is freed.

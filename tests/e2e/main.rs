@@ -16,6 +16,7 @@ mod examples;
 mod health;
 mod install;
 mod intake;
+mod later_release;
 mod longhorn;
 mod migration;
 mod product;

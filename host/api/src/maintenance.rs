@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     drain::DrainSettings,
     status::{Blocker, Condition, Effort, MicroTime, PreflightStatus, PreflightVerdict, Progress},
+    stored::Version,
 };
 
 /// Which node is wanted out of service, and why.
@@ -61,6 +62,9 @@ pub struct NodeMaintenanceSpec {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(!default)]
 pub struct NodeMaintenanceStatus {
+    /// The format of this status. A release that knows only earlier ones leaves the request alone.
+    #[serde(default)]
+    pub format_version: Version<1>,
     /// The stage that the request has reached.
     pub phase: Phase,
     /// Why it failed or was overridden, as a stable word for programs.

@@ -10,6 +10,7 @@ use crate::{
     health::HealthEvent,
     quarantine_drain::QuarantineDrainStatus,
     status::{Blocker, Condition, Time, kept_extension},
+    stored::{Unreadable, Version},
 };
 
 /// Keeps a request in place until its event has been cleared.
@@ -64,6 +65,8 @@ pub struct MaintenanceRequestStatus {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Extension {
+    /// The format of this status. A release that knows only earlier ones leaves the request alone.
+    pub format_version: Version<1>,
     /// The reason of the first condition that is not true, or else of the last.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub state: String,
@@ -105,12 +108,11 @@ pub struct Checkpoint {
 
 impl MaintenanceRequest {
     /// Puts back what the vendor's CRD drops from a status that we wrote.
-    pub fn restore_status(&mut self) {
-        if self.checkpoint().is_none()
-            && let Some(kept) = kept_extension(&self.metadata)
-        {
+    pub fn restore_status(&mut self) -> Result<(), Unreadable> {
+        if let Some(kept) = kept_extension(&self.metadata, self.checkpoint().is_none())? {
             self.status.get_or_insert_default().extension = kept;
         }
+        Ok(())
     }
 
     /// What it has stored, if it has been seen.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     node_drain::{LastRestart, Restart},
     status::{Blocker, Condition, MicroTime, PreflightStatus, Time},
+    stored::Version,
 };
 
 /// A label on each NodeDrain that a migration creates: the migration's name.
@@ -85,6 +86,8 @@ impl Default for StorageMigrationSpec {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StorageMigrationStatus {
+    /// The format of this status. A release that knows only earlier ones leaves the request alone.
+    pub format_version: Version<1>,
     /// The current phase.
     pub phase: Phase,
     /// One line on what is happening.

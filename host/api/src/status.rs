@@ -7,9 +7,12 @@ pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::names::{EXTENSION_ANNOTATION, MAY_BE_US};
+use crate::{
+    names::{EXTENSION_ANNOTATION, MAY_BE_US},
+    stored::{Unreadable, admit, require_whole},
+};
 
 /// The latest answers of the preflight checks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -131,12 +134,42 @@ impl Effort {
     }
 }
 
-/// What an object's annotation keeps of its status. A copy of the object brings the annotation
-/// along, so it counts only if its `checkpoint.uid` is the object's own.
-pub(crate) fn kept_extension<T: DeserializeOwned>(meta: &ObjectMeta) -> Option<T> {
-    let kept: Value = meta.annotations.as_ref()?.get(EXTENSION_ANNOTATION)?.parse().ok()?;
-    let is_own = kept.pointer("/checkpoint/uid").and_then(Value::as_str) == meta.uid.as_deref();
-    serde_json::from_value(kept).ok().filter(|_| is_own)
+/// What an object's annotation keeps of its status, if that `was_dropped`.
+///
+/// One from a later release is an error even if it is not needed, as the next write would replace it.
+pub(crate) fn kept_extension<T: Default + Serialize + DeserializeOwned>(
+    meta: &ObjectMeta,
+    was_dropped: bool,
+) -> Result<Option<T>, Unreadable> {
+    let json = meta.annotations.as_ref().and_then(|all| all.get(EXTENSION_ANNOTATION));
+    match json.map_or(Ok(None), |json| read_extension(json, meta.uid.as_deref())) {
+        Err(fault) if !was_dropped && !fault.may_be_newer() => Ok(None),
+        kept => Ok(kept?.filter(|_| was_dropped)),
+    }
+}
+
+/// A copy of the object brings the annotation along, so it counts only if it has the object's `uid`.
+fn read_extension<T: Default + Serialize + DeserializeOwned>(
+    json: &str,
+    uid: Option<&str>,
+) -> Result<Option<T>, Unreadable> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Header {
+        format_version: u32,
+    }
+    let version_of = |json: &Value| {
+        Header::deserialize(json).map(|it| it.format_version).map_err(Unreadable::damaged)
+    };
+    let kept: Value = json.parse().map_err(Unreadable::damaged)?;
+    let owner = kept.pointer("/checkpoint/uid").and_then(Value::as_str);
+    if owner.is_some() && owner != uid {
+        return Ok(None);
+    }
+    admit(version_of(&kept)?, version_of(&json!(T::default()))?)?;
+    let extension = T::deserialize(&kept).map_err(Unreadable::damaged)?;
+    require_whole(&kept, &json!(extension))?;
+    Ok((owner == uid).then_some(extension))
 }
 
 /// Another controller that has written any of these fields of an object's status.

@@ -186,8 +186,8 @@ fn scaled(number: &str, scale: u64) -> Option<u64> {
     if !is_digits(whole) || !is_digits(fraction) || fraction.len() > 3 {
         return None;
     }
-    let thousandths: u64 = format!("{whole}{fraction:0<3}").parse().ok()?;
-    Some(thousandths.checked_mul(scale)?.div_ceil(1000))
+    let thousandths: u128 = format!("{whole}{fraction:0<3}").parse().ok()?;
+    thousandths.checked_mul(scale.into())?.div_ceil(1000).try_into().ok()
 }
 
 struct UnitVisitor<T>(PhantomData<T>);

@@ -6,7 +6,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::status::{Blocker, Condition, MicroTime, Time, kept_extension};
+use crate::{
+    status::{Blocker, Condition, MicroTime, Time, kept_extension},
+    stored::{Unreadable, Version},
+};
 
 /// Keeps a request in place until its tests have been removed and its gates lifted.
 pub const FINALIZER: &str = "nvsentinel.nvidia.com/validation-request";
@@ -182,6 +185,8 @@ pub enum FailureReason {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Extension {
+    /// The format of this status. A release that knows only earlier ones leaves the request alone.
+    pub format_version: Version<1>,
     /// Why it failed, as a stable word for programs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -241,12 +246,11 @@ pub struct TestObject {
 
 impl ValidationRequest {
     /// Puts back what the vendor's CRD drops from a status that we wrote.
-    pub fn restore_status(&mut self) {
-        if self.checkpoint().is_none()
-            && let Some(kept) = kept_extension(&self.metadata)
-        {
+    pub fn restore_status(&mut self) -> Result<(), Unreadable> {
+        if let Some(kept) = kept_extension(&self.metadata, self.checkpoint().is_none())? {
             self.status.get_or_insert_default().extension = kept;
         }
+        Ok(())
     }
 
     /// What it has stored, if it has been seen.

@@ -7,7 +7,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::status::{Blocker, Effort, MicroTime, PreflightStatus};
+use crate::{
+    status::{Blocker, Effort, MicroTime, PreflightStatus},
+    stored::Version,
+};
 
 /// Which worker it is about. The resource has that node's name.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -47,6 +50,9 @@ pub struct WorkerDrainSpec {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(!default)]
 pub struct WorkerDrainStatus {
+    /// The format of this status. A release that knows only earlier ones leaves the request alone.
+    #[serde(default)]
+    pub format_version: Version<1>,
     /// The stage that it has reached.
     pub phase: Phase,
     /// Why it failed, as a stable word for programs.

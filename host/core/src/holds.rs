@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     cluster::{Node, NodeTaint, Uid},
     maintenance, maintenance_request, node_drain, quarantine,
-    versioned::{self, Unreadable},
+    versioned::{Format, Unreadable},
 };
 
 /// The kinds of work that wait, under their hold, for storage to start.
@@ -89,6 +89,29 @@ struct Record {
     ours: Applied,
 }
 
+impl Record {
+    fn decode(json: &str) -> Result<Self, Unreadable> {
+        let record: Self = Format::Holds.decode(json)?;
+        record.flaw().map_or(Ok(record), |flaw| Err(Unreadable::damaged(flaw)))
+    }
+
+    /// What no write of ours leaves. The next would lift too much, or be refused.
+    fn flaw(&self) -> Option<&'static str> {
+        let Self { holds, ours: Applied { cordon, marks: Marks { taints, labels } } } = self;
+        let asked = || holds.iter().map(|hold| &hold.marks);
+        let is_asked = (!cordon || holds.iter().any(|hold| hold.cordon && !hold.overridden))
+            && taints.iter().all(|taint| asked().any(|it| it.taints.contains(taint)))
+            && labels
+                .iter()
+                .all(|(key, value)| asked().any(|it| it.labels.get(key) == Some(value)));
+        if !is_asked {
+            return Some("it claims a cordon, a taint or a label that no hold asks for");
+        }
+        let is_legal = asked().all(Marks::is_legal);
+        (!is_legal).then_some("a hold asks for a taint or a label that no node can have")
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Applied {
     cordon: bool,
@@ -134,7 +157,7 @@ impl<'a> Holds<'a> {
     /// Reads a node's holds, and gives up our claim to whatever others have changed since.
     pub fn of(node: &'a Node) -> Result<Self, Unreadable> {
         let stored = node.annotations.get(HOLDS_ANNOTATION);
-        let mut record: Record = stored.map_or(Ok(Record::default()), |s| versioned::decode(s))?;
+        let mut record = stored.map_or(Ok(Record::default()), |json| Record::decode(json))?;
         let ours = &mut record.ours;
         // Our cordon may also have been lifted and another set before we looked.
         if !node.unschedulable || (ours.cordon && node.cordoned_by_other) {
@@ -253,7 +276,7 @@ impl<'a> Holds<'a> {
             }
             next.map(|next| value.clone_from(next)).is_some()
         });
-        let record = (!record.holds.is_empty()).then(|| versioned::encode(&record));
+        let record = (!record.holds.is_empty()).then(|| Format::Holds.encode(&record));
         NodeEdit { node: self.node.name.clone(), record, ..edit }
     }
 }
@@ -368,7 +391,15 @@ mod tests {
     #[test]
     fn a_record_that_cannot_be_read_is_not_guessed_at() {
         let mut node = fixtures::node("n1");
-        for damaged in ["", "[]", r#"{"version":1}"#, r#"{"version":1,"holds":[{"#] {
+        let unasked = r#"{"version":1,"holds":[],"ours":{"cordon":true}}"#;
+        let illegal = concat!(
+            r#"{"version":1,"holds":[{"owner":{"kind":"a","name":"a","uid":"a"},"reason":"","#,
+            r#""since":"1970-01-01T00:00:00Z","cordon":true,"labels":{"k!":"v"}}],"ours":{"cordon":true}}"#
+        );
+        let unborn = r#"{"version":0,"holds":[],"ours":{"cordon":false}}"#;
+        for damaged in
+            ["", "[]", r#"{"version":1}"#, r#"{"version":1,"holds":[{"#, unasked, illegal, unborn]
+        {
             node.annotations.insert(HOLDS_ANNOTATION.into(), damaged.into());
             assert!(matches!(Holds::of(&node), Err(Unreadable::Damaged(_))), "{damaged}");
         }

@@ -9,7 +9,7 @@ use std::{fmt, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::versioned::{self, Unreadable};
+use crate::versioned::{Format, Unreadable};
 
 /// A self-signed certificate and its private key.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,15 +57,16 @@ pub struct Keyring {
 impl Keyring {
     /// Reads a stored keyring. An error never quotes it.
     pub fn decode(json: &str) -> Result<Self, Unreadable> {
-        versioned::decode(json).map_err(|fault| match fault {
+        Format::Keyring.decode(json).map_err(|fault| match fault {
             Unreadable::Damaged(_) => Unreadable::Damaged("not a list of certificates".into()),
+            Unreadable::UnknownField(_) => Unreadable::UnknownField("not shown here".into()),
             newer @ Unreadable::Newer(_) => newer,
         })
     }
 
     /// The form in which it is stored.
     pub fn encode(&self) -> String {
-        versioned::encode(self)
+        Format::Keyring.encode(self)
     }
 
     /// Whether `host` needs another certificate, where new ones last for `lifetime`.

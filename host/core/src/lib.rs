@@ -46,4 +46,4 @@ pub mod worker_drain;
 mod fixtures;
 
 pub use effect::{Effect, Plan, Reading};
-pub use versioned::Unreadable;
+pub use versioned::{Format, Unreadable};

@@ -11,7 +11,7 @@ use crate::{
     cluster::{Node, Uid},
     holds::Owner,
     migration,
-    versioned::{self, Unreadable},
+    versioned::{Format, Unreadable},
     worker_drain,
 };
 
@@ -54,12 +54,12 @@ impl Slot {
 impl Ledger {
     /// Reads a stored ledger.
     pub fn decode(json: &str) -> Result<Self, Unreadable> {
-        versioned::decode(json)
+        Format::Slots.decode(json)
     }
 
     /// The form in which it is stored.
     pub fn encode(&self) -> String {
-        versioned::encode(self)
+        Format::Slots.encode(self)
     }
 
     /// The first slot that `owner` claims.

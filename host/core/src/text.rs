@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use haulout_api::status::Blocker;
+pub use haulout_api::text::clip;
 use sha2::{Digest, Sha256};
 
 /// The longest message, in bytes. An Event's note may have twice as many.
@@ -11,14 +12,6 @@ const MAX_LINE: usize = 500;
 /// One bounded line, with no control characters.
 pub fn line(text: &str) -> String {
     clip(text, MAX_LINE)
-}
-
-/// One line of about `max` bytes at most, with no control characters.
-pub fn clip(text: &str, max: usize) -> String {
-    let text = text.trim();
-    let kept = &text[..text.floor_char_boundary(max)];
-    let ellipsis = if kept.len() < text.len() { "…" } else { "" };
-    kept.replace(char::is_control, " ") + ellipsis
 }
 
 /// The first few items, and how many more there are.

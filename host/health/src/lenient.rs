@@ -32,7 +32,7 @@ pub fn accepting_any_authority(stream: UnixStream) -> impl AsyncRead + AsyncWrit
 
 /// Cuts what a client sends into its preface and its frames (RFC 9113).
 #[derive(Default)]
-struct Frames {
+pub(crate) struct Frames {
     is_past_preface: bool,
 }
 

@@ -13,6 +13,8 @@ mod expiring;
 mod grpc;
 mod lenient;
 mod metrics;
+#[cfg(test)]
+mod properties;
 mod relay;
 mod room;
 mod server;

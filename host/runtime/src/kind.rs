@@ -38,7 +38,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::Preflight, Self::Annotation, Self::Quarantine, Self::Driver];
+    /// Every kind.
+    pub const ALL: [Self; 4] = [Self::Preflight, Self::Annotation, Self::Quarantine, Self::Driver];
 
     fn interface(self) -> &'static str {
         match self {

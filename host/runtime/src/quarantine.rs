@@ -12,7 +12,7 @@ const MAX_RULINGS: usize = 256;
 const MAX_NAME_BYTES: usize = 253;
 /// Of taints, of labels and of tests, in one match.
 const MAX_ITEMS: usize = 16;
-const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+const EFFECTS: [&str; 3] = haulout_api::config::Taint::EFFECTS;
 
 /// Makes their text fit for a status, or says how they break the contract.
 pub(crate) fn hold(rulings: &mut [Ruling]) -> Result<(), String> {

@@ -2,6 +2,8 @@
 
 use std::{error::Error, iter};
 
+use haulout_api::text::is_disruptive;
+
 /// The most characters of foreign text that one message repeats.
 const EXCERPT_CHARS: usize = 1000;
 
@@ -16,11 +18,6 @@ pub(crate) fn one_line(text: &str) -> String {
         }
     }
     line
-}
-
-fn is_disruptive(c: char) -> bool {
-    // Line and paragraph separators, and the marks that reorder text.
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Makes `text` its own [`excerpt`], with no copy if it is that already.

@@ -219,7 +219,7 @@ impl Ward {
 
     pub async fn request_status(&self, name: &str) -> MaintenanceRequestStatus {
         let mut request = self.get::<MaintenanceRequest>(name).await;
-        request.restore_status();
+        request.restore_status().unwrap();
         request.status.unwrap_or_default()
     }
 
@@ -238,7 +238,7 @@ impl Ward {
     ) -> ValidationRequestStatus {
         let status = async || {
             let mut request = self.find::<ValidationRequest>(name).await?;
-            request.restore_status();
+            request.restore_status().unwrap();
             request.status
         };
         until(&format!("request {name}"), status, |it| it.as_ref().is_some_and(&accept))

@@ -26,7 +26,7 @@ impl Drain {
 
     pub async fn status(&self) -> NodeDrainStatus {
         let mut drain = self.get().await;
-        drain.restore_status();
+        drain.restore_status().unwrap();
         drain.status.unwrap_or_default()
     }
 

@@ -340,7 +340,7 @@ impl Rig {
     ) -> StorageNodeOpsStatus {
         let status = async || {
             let mut ops = self.get::<StorageNodeOps>(&format!("{NAMESPACE}/{name}")).await;
-            ops.restore_status();
+            ops.restore_status().unwrap();
             ops.status
         };
         until(&format!("operation {name}"), status, |it| it.as_ref().is_some_and(&accept))

@@ -26,7 +26,7 @@ pub use storage_work::StorageWork;
 
 use crate::{
     drain::DrainSettings,
-    labels::{Labels, Selector},
+    labels::{Labels, Selector, is_key, is_value},
     units::Share,
 };
 
@@ -96,6 +96,15 @@ pub struct Marks {
     pub labels: Labels,
 }
 
+impl Marks {
+    /// Whether Kubernetes allows each of them.
+    pub fn is_legal(&self) -> bool {
+        let taints = self.taints.iter().map(|taint| (&taint.key, &taint.value));
+        taints.chain(&self.labels).all(|(key, value)| is_key(key) && is_value(value))
+            && self.taints.iter().all(|taint| Taint::EFFECTS.contains(&taint.effect.as_str()))
+    }
+}
+
 /// A taint. A node has at most one with any given key and effect.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -110,6 +119,9 @@ pub struct Taint {
 }
 
 impl Taint {
+    /// Every effect.
+    pub const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+
     /// Whether a node can carry only one of the two.
     pub fn collides_with(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect

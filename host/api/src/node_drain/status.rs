@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, NodeDrain, Phase, Source, Stage};
-use crate::status::{Blocker, PreflightStatus, Time, kept_extension};
+use crate::{
+    status::{Blocker, PreflightStatus, Time, kept_extension},
+    stored::{Unreadable, Version},
+};
 
 /// Where a drain stands. With its nodes' holds and the slots, this is all the state there is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -56,6 +59,8 @@ pub struct NodeDrainStatus {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Extension {
+    /// The format of this status. A release that knows only earlier ones leaves the request alone.
+    pub format_version: Version<1>,
     /// One line on what is happening.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
@@ -185,15 +190,16 @@ impl NodeDrainStatus {
 
 impl NodeDrain {
     /// Puts back what the vendor's CRD drops from a status that we wrote.
-    pub fn restore_status(&mut self) {
-        let Some(status) = &mut self.status else { return };
+    pub fn restore_status(&mut self) -> Result<(), Unreadable> {
+        let was_dropped = self.status.as_ref().is_some_and(|it| it.extension.checkpoint.is_none());
+        let kept = kept_extension(&self.metadata, was_dropped)?;
+        let Some(status) = &mut self.status else { return Ok(()) };
         for condition in &mut status.conditions {
             condition.status = condition.reason.status();
         }
-        if status.extension.checkpoint.is_none()
-            && let Some(kept) = kept_extension(&self.metadata)
-        {
+        if let Some(kept) = kept {
             status.extension = kept;
         }
+        Ok(())
     }
 }

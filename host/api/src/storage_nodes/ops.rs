@@ -6,7 +6,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::status::{Blocker, Effort, MicroTime, PreflightStatus, Time, kept_extension};
+use crate::{
+    status::{Blocker, Effort, MicroTime, PreflightStatus, Time, kept_extension},
+    stored::{Unreadable, Version},
+};
 
 /// What to do to which storage node. It is read once: later edits count only while it is Pending.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -107,6 +110,8 @@ pub struct StorageNodeOpsStatus {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Extension {
+    /// The format of this status. A release that knows only earlier ones leaves the request alone.
+    pub format_version: Version<1>,
     /// Why it fails, as a stable word for programs. It is set when the rollback begins.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -239,14 +244,12 @@ impl fmt::Display for Action {
 
 impl StorageNodeOps {
     /// Puts back what the vendor's CRD drops from a status that we wrote.
-    pub fn restore_status(&mut self) {
-        let Some(status) = self.status.as_mut().filter(|it| it.extension.checkpoint.is_none())
-        else {
-            return;
-        };
-        if let Some(kept) = kept_extension(&self.metadata) {
-            status.extension = kept;
+    pub fn restore_status(&mut self) -> Result<(), Unreadable> {
+        let was_dropped = self.status.is_some() && self.checkpoint().is_none();
+        if let Some(kept) = kept_extension(&self.metadata, was_dropped)? {
+            self.status.get_or_insert_default().extension = kept;
         }
+        Ok(())
     }
 
     /// What it has stored, if it has been seen.

@@ -127,7 +127,9 @@ impl Wait {
             while let Some(version) = versions.next().await {
                 match version {
                     Ok(mut current) => {
-                        current.iter_mut().for_each(R::restore);
+                        let restored = current.iter_mut().try_for_each(R::restore);
+                        restored
+                            .map_err(|fault| anyhow::anyhow!("the request's status {fault}"))?;
                         is_down = false;
                         is_taken_up.set(current.as_ref().is_none_or(R::has_status));
                         if let Some(verdict) =

@@ -18,7 +18,7 @@ use crate::{
     holds::NodeEdit,
     preflight::whole_micros,
     text,
-    versioned::{self, Unreadable},
+    versioned::{Format, Unreadable},
 };
 
 /// Half of what all of a node's annotations together may take.
@@ -27,7 +27,7 @@ const MAX_MESSAGE: usize = 1024;
 const MAX_RECEIPTS: usize = 16;
 
 /// What tells the faults of one check apart: an entity and an error code.
-type Key = (Option<Entity>, Option<String>);
+type Key<'a> = (Option<&'a Entity>, Option<&'a String>);
 
 /// The record in a node's annotation.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,9 +58,10 @@ pub struct Fault {
     pub event: HealthEvent,
     /// When it was stored.
     pub since: Timestamp,
-    /// Those of its faults that have cleared, or that a later event has taken over.
+    /// Those of its faults that have cleared, or that a later event has taken over, by their place
+    /// in sorted order. Their names could take hundreds of times the room of the event.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    closed: BTreeSet<Key>,
+    closed: BTreeSet<usize>,
     /// The rules that match it, and have yet to be acted on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<Match>,
@@ -102,13 +103,13 @@ impl Faults {
     pub fn of(node: &Node) -> Result<Self, Unreadable> {
         node.annotations
             .get(FAULTS_ANNOTATION)
-            .map_or(Ok(Self::default()), |it| versioned::decode(it))
+            .map_or(Ok(Self::default()), |it| Format::Faults.decode(it))
     }
 
     /// Adds the storing of this record to an edit, unless the node has it already.
     pub fn store(&self, node: &Node, mut edit: NodeEdit) -> NodeEdit {
         if Self::of(node).as_ref() != Ok(self) {
-            let json = (*self != Self::default()).then(|| versioned::encode(self));
+            let json = (*self != Self::default()).then(|| Format::Faults.encode(self));
             edit.annotations.insert(FAULTS_ANNOTATION.into(), json);
         }
         edit
@@ -156,11 +157,9 @@ impl Faults {
             named.is_empty() || part.is_some_and(|part| named.contains(part))
         }
         for fault in self.open.iter_mut().filter(|it| is_same_check(&it.event, recovery)) {
-            let cleared = fault.keys().into_iter().filter(|(entity, code)| {
-                names(&recovery.entities_impacted, entity.as_ref())
-                    && names(&recovery.error_code, code.as_ref())
+            fault.close(|(entity, code)| {
+                names(&recovery.entities_impacted, entity) && names(&recovery.error_code, code)
             });
-            fault.closed.extend(cleared);
         }
         self.tidy();
     }
@@ -202,14 +201,15 @@ impl Faults {
     pub fn judge(&mut self, index: usize, Verdict { matches, failure }: Verdict) {
         let mut fault = self.open.remove(index);
         fault.failure = failure;
-        let taken = if matches.is_empty() { BTreeSet::new() } else { fault.keys() };
+        let taken =
+            if matches.is_empty() { BTreeSet::new() } else { open(&fault.event, &fault.closed) };
         add_new(&mut fault.pending, matches, &fault.enforced);
         for older in
             self.open[..index].iter_mut().filter(|it| it.failure.is_none() && !it.overridden)
         {
             // It keeps what was done for them: only a recovery undoes that.
             if is_same_check(&older.event, &fault.event) && !older.keys().is_disjoint(&taken) {
-                older.closed.extend(older.keys().intersection(&taken).cloned());
+                older.close(|key| taken.contains(&key));
                 add_new(&mut fault.enforced, older.enforced.clone(), &[]);
                 add_new(&mut fault.pending, older.pending.clone(), &fault.enforced);
             }
@@ -240,7 +240,7 @@ impl Faults {
         if self.open.iter().map(|it| it.keys().len()).sum::<usize>() > most {
             return Some(Full::Count(most));
         }
-        (versioned::encode(self).len() > MAX_BYTES).then_some(Full::Size)
+        (Format::Faults.encode(self).len() > MAX_BYTES).then_some(Full::Size)
     }
 }
 
@@ -259,8 +259,13 @@ impl Fault {
         !self.enforced.is_empty() && !self.overridden
     }
 
-    fn keys(&self) -> BTreeSet<Key> {
-        &keys(&self.event) - &self.closed
+    fn keys(&self) -> BTreeSet<Key<'_>> {
+        open(&self.event, &self.closed)
+    }
+
+    fn close(&mut self, is_over: impl Fn(Key) -> bool) {
+        let all = keys(&self.event).into_iter().enumerate();
+        self.closed.extend(all.filter(|(_, key)| is_over(*key)).map(|(place, _)| place));
     }
 }
 
@@ -277,12 +282,15 @@ fn is_same_check(a: &HealthEvent, b: &HealthEvent) -> bool {
         == (b.version, &b.agent, &b.component_class, &b.check_name)
 }
 
-fn keys(event: &HealthEvent) -> BTreeSet<Key> {
-    fn each<T: Clone>(parts: &[T]) -> impl Iterator<Item = Option<T>> {
-        parts.iter().cloned().map(Some).chain(parts.is_empty().then_some(None))
+fn open<'a>(event: &'a HealthEvent, closed: &BTreeSet<usize>) -> BTreeSet<Key<'a>> {
+    let all = keys(event).into_iter().enumerate();
+    all.filter(|(place, _)| !closed.contains(place)).map(|(_, key)| key).collect()
+}
+
+fn keys(event: &HealthEvent) -> BTreeSet<Key<'_>> {
+    fn each<T>(parts: &[T]) -> impl Iterator<Item = Option<&T>> {
+        parts.iter().map(Some).chain(parts.is_empty().then_some(None))
     }
     let entities = each(&event.entities_impacted);
-    entities
-        .flat_map(|entity| each(&event.error_code).map(move |code| (entity.clone(), code)))
-        .collect()
+    entities.flat_map(|entity| each(&event.error_code).map(move |code| (entity, code))).collect()
 }

@@ -13,7 +13,7 @@ use super::Faults;
 use crate::{
     cluster::Node,
     effect::after,
-    versioned::{self, Unreadable},
+    versioned::{Format, Unreadable},
 };
 
 /// Several times as long as a publisher retries by default.
@@ -48,13 +48,13 @@ impl Journal {
 
     /// Reads a stored journal.
     pub fn decode(json: &str) -> Result<Self, Unreadable> {
-        versioned::decode(json)
+        Format::Journal.decode(json)
     }
 
     /// The keys and values in which it is stored.
     pub fn encode(&self) -> [(&'static str, String); 2] {
         let status = if self.tripped_at.is_some() { Self::TRIPPED } else { Self::CLOSED };
-        [(Self::STATUS_KEY, status.into()), (Self::KEY, versioned::encode(self))]
+        [(Self::STATUS_KEY, status.into()), (Self::KEY, Format::Journal.encode(self))]
     }
 
     /// Follows a person who has changed the status that goes with the `stored` journal.

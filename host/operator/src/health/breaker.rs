@@ -59,14 +59,24 @@ impl Breaker {
     /// Takes over from the last leader, whose latest cordons no cache need have seen.
     pub(super) async fn assume(&self, context: &Context) -> Tenure<'_> {
         let direct = &context.caches.direct;
+        let mut reported = None;
         let (stored, nodes) = loop {
-            match tokio::try_join!(direct.journal(), direct.nodes()) {
+            // One after the other, or a lasting fault would have every node listed each second.
+            match async { Ok::<_, ApiError>((direct.journal().await?, direct.nodes().await?)) }
+                .await
+            {
                 Ok((stored, nodes)) => {
                     break (stored.map(|it| it.value).unwrap_or_default(), nodes);
                 }
-                Err(error) => {
-                    warn!(%error, "cannot read the circuit breaker, so no fault is acted on yet");
+                Err(error) if reported.replace(error.clone()).as_ref() != Some(&error) => {
+                    let namespace = Some(&*direct.namespace);
+                    let regarding = events::reference("ConfigMap", namespace, QUARANTINE_MAP, "");
+                    let message = format!("faults are stored, and not acted on yet: {error}");
+                    context
+                        .events
+                        .record(regarding, &Notice::warning("BreakerUnreadable", message));
                 }
+                Err(_) => {}
             }
             sleep(RETRY).await;
         };

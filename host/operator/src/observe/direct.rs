@@ -67,10 +67,16 @@ impl Direct {
             .map(Versioned::of))
     }
 
-    /// The circuit breaker.
+    /// The circuit breaker, unless it may be a later release's.
     pub async fn journal(&self) -> Result<Option<Versioned<StoredJournal>>, ApiError> {
         let found = api::call(self.in_namespace(&self.namespace).get_opt(QUARANTINE_MAP)).await?;
-        Ok(found.map(Versioned::of))
+        let found = found.map(Versioned::<StoredJournal>::of);
+        match found.as_ref().and_then(|found| found.value.newer.as_ref()) {
+            Some(fault) => Err(ApiError::Refused(format!(
+                "ConfigMap {QUARANTINE_MAP} {fault}; delete it, which resets the circuit breaker"
+            ))),
+            None => Ok(found),
+        }
     }
 
     /// The ConfigMaps in the operator's namespace.

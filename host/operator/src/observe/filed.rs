@@ -2,9 +2,9 @@
 
 use std::{fmt::Debug, sync::Arc};
 
-use haulout_api::maintenance::NodeMaintenance;
-use haulout_core::{holds::Owner, work::Standing};
-use kube::{Api, Client, Resource, ResourceExt, core::DeserializeGuard};
+use haulout_api::{maintenance::NodeMaintenance, names::EXTENSION_ANNOTATION};
+use haulout_core::{Unreadable, holds::Owner, text, work::Standing};
+use kube::{Api, Client, Resource, ResourceExt, api::ObjectMeta, core::DeserializeGuard};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Address, Slim, Topic, Versioned};
@@ -20,7 +20,9 @@ pub trait Request:
     fn standing(&self) -> Standing;
 
     /// Puts back whatever had to be stored outside its status.
-    fn restore(&mut self) {}
+    fn restore(&mut self) -> Result<(), Unreadable> {
+        Ok(())
+    }
 
     /// Who else should hear when it changes.
     fn followers(&self) -> Vec<Topic> {
@@ -35,9 +37,23 @@ pub trait Request:
 
 /// A request, or why it cannot be read. One bad object must not end the watch on all.
 #[derive(Debug)]
-pub struct Filed<R = NodeMaintenance>(pub Result<R, String>);
+pub struct Filed<R = NodeMaintenance>(pub Result<R, Illegible>);
+
+/// A request that this release cannot read, and so leaves as it is.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{why}")]
+pub struct Illegible {
+    /// Its identity.
+    pub owner: Owner,
+    why: String,
+}
 
 impl<R: Request> Filed<R> {
+    /// Its identity, whether or not it can be read.
+    pub fn owner(&self) -> Owner {
+        self.0.as_ref().map_or_else(|illegible| illegible.owner.clone(), R::owner)
+    }
+
     /// What each of these requests means to the others that want slots.
     pub fn standings(all: &[Arc<Self>]) -> impl Iterator<Item = Standing> {
         all.iter().flat_map(|filed| &filed.0).map(R::standing)
@@ -57,12 +73,23 @@ impl<R: Request> Slim for Filed<R> {
     type Raw = DeserializeGuard<R>;
 
     fn slim(raw: Self::Raw) -> Self {
-        let mut request = unguarded(raw);
-        request.iter_mut().for_each(R::restore);
-        Self(request)
+        let illegible = |meta: &ObjectMeta, why: &str| {
+            let (owner, why) = (Owner::of(&R::kind(&()), meta), text::line(why));
+            tracing::error!(%owner, why, "cannot read a request, so it is left as it is");
+            Illegible { owner, why }
+        };
+        let request = raw.0.map_err(|invalid| illegible(&invalid.metadata, &invalid.error));
+        Self(request.and_then(|mut request| match request.restore() {
+            Ok(()) => Ok(request),
+            Err(fault) => {
+                let why = format!("its annotation {EXTENSION_ANNOTATION} {fault}");
+                Err(illegible(request.meta(), &why))
+            }
+        }))
     }
 
     fn topics(_: &Address, old: Option<&Self>, new: Option<&Self>) -> Vec<Topic> {
+        let [before, after] = [old, new].map(|filed| filed.map(|it| (it.owner(), it.0.is_ok())));
         let [old, new] = [old, new].map(|filed| filed?.0.as_ref().ok());
         let mut topics: Vec<Topic> =
             old.into_iter().chain(new).map(|request| Topic::Request(request.owner().uid)).collect();
@@ -70,7 +97,7 @@ impl<R: Request> Slim for Filed<R> {
         let makers = old.into_iter().chain(new).flat_map(R::owner_references);
         topics.extend(makers.map(|maker| Topic::Request(maker.uid.clone())));
         topics.extend(old.into_iter().chain(new).flat_map(R::followers));
-        topics.extend((old.map(R::owner) != new.map(R::owner)).then_some(Topic::Owners));
+        topics.extend((before != after).then_some(Topic::Owners));
         topics.extend((old.map(R::standing) != new.map(R::standing)).then_some(Topic::Fleet));
         topics
     }

@@ -18,7 +18,7 @@ use std::{
 
 pub use cache::{Address, Cache, Slim, Versioned};
 pub use direct::Direct;
-pub use filed::{Filed, Request};
+pub use filed::{Filed, Illegible, Request};
 use haulout_api::{
     maintenance_request::MaintenanceRequest,
     migration::StorageMigration,

@@ -9,6 +9,7 @@ use std::{
 use haulout_api::{
     config::{Mode, Source},
     names::STATE_MAP,
+    stored::Version,
 };
 use haulout_core::text;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,8 @@ pub(super) const INVENTORY_KEY: &str = "plugins.json";
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Inventory {
+    /// Its format. A command from an earlier release reads none of it.
+    pub version: Version<1>,
     /// Its plugin directory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plugin_dir: Option<PathBuf>,
@@ -116,6 +119,7 @@ impl Inventory {
     /// The inventory of a set.
     pub fn of(set: &PluginSet, plugin_dir: Option<&Path>) -> Self {
         Self {
+            version: Version,
             plugin_dir: plugin_dir.and_then(|dir| std::path::absolute(dir).ok()),
             config_error: set.refusal.as_ref().map(|error| text::clip(&error.to_string(), 900)),
             policy: (*set.policy).clone(),
@@ -126,5 +130,25 @@ impl Inventory {
     /// The inventory that the leader last published.
     pub fn published(folders: &[Arc<Folder>]) -> Option<Self> {
         serde_json::from_slice(find(folders, STATE_MAP)?.files.get(INVENTORY_KEY)?).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use haulout_formats::fixtures::{assert_filled, assert_kept, versions};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_released_list_loads_whole_and_a_later_one_does_not() {
+        let load = |sample: &serde_json::Value| Inventory::deserialize(sample);
+        let (earlier, mut latest) = versions("plugin-list", &json!(Inventory::default().version));
+        for sample in earlier.iter().chain([&latest]) {
+            assert_kept(sample, &json!(load(sample).unwrap()));
+        }
+        assert_filled(&load(&latest).unwrap(), "Inventory");
+        latest["version"] = json!(earlier.len() + 2);
+        assert!(load(&latest).unwrap_err().to_string().contains("later release"));
     }
 }

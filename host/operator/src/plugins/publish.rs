@@ -35,11 +35,14 @@ async fn publish_once(context: &Context, plugin_dir: Option<&Path>) -> Result<()
     let (set, namespace) = (context.plugins.current(), &*context.writer.namespace);
     let inventory = Inventory::of(&set, plugin_dir);
     let json = serde_json::to_string_pretty(&inventory).unwrap_or_default();
-    let last_good = set.document.as_ref().map(|document| (CONFIG_KEY, document.text.clone()));
+    let stored = context.caches.folders.get(namespace, STATE_MAP);
+    // One that this release refuses may be the last good one of a later release.
+    let kept = || String::from_utf8(stored.as_ref()?.value.files.get(CONFIG_KEY)?.to_vec()).ok();
+    let last_good = set.document.as_ref().map(|document| document.text.clone()).or_else(kept);
+    let last_good = last_good.map(|text| (CONFIG_KEY, text));
     let wanted =
         effects::config_map(STATE_MAP, last_good.into_iter().chain([(INVENTORY_KEY, json)]));
-    let (stored, files) =
-        (context.caches.folders.get(namespace, STATE_MAP), Folder::slim(wanted.clone()).files);
+    let files = Folder::slim(wanted.clone()).files;
     if stored.as_ref().is_some_and(|stored| stored.value.files == files) {
         return Ok(());
     }

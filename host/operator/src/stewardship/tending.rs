@@ -131,6 +131,10 @@ impl Steward<'_> {
                 self.failing.remove(&name);
                 continue;
             };
+            // Its storage may be stopped or running, and its budget stays as it is.
+            if caches.worker_drains.get("", &name).is_some_and(|it| it.value.0.is_err()) {
+                continue;
+            }
             if !node.unschedulable {
                 self.cordons.remove(&name);
             }

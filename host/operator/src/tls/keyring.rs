@@ -7,10 +7,7 @@ use std::{convert::Infallible, time::Duration};
 
 use anyhow::{Context as _, bail};
 use haulout_api::names::WEBHOOK_SECRET;
-use haulout_core::{
-    Unreadable,
-    keyring::{Certificate, Keyring},
-};
+use haulout_core::keyring::{Certificate, Keyring};
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::Api;
@@ -74,10 +71,10 @@ fn read(secret: Option<&Secret>, key: &str) -> anyhow::Result<Keyring> {
             keyring.certificates.retain(|certificate| signer(certificate).is_ok());
             Ok(keyring)
         }
-        Some(Err(newer @ Unreadable::Newer(_))) => {
+        Some(Err(newer)) if newer.may_be_newer() => {
             bail!("{key} {newer}; remove that key to get new certificates")
         }
-        Some(Err(Unreadable::Damaged(_))) | None => Ok(Keyring::default()),
+        Some(Err(_)) | None => Ok(Keyring::default()),
     }
 }
 

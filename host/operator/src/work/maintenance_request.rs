@@ -7,6 +7,7 @@ use haulout_api::{
     status,
 };
 use haulout_core::{
+    Unreadable,
     maintenance_request::{self, Setup},
     work::{Address, Notice, Objects, Observed, Standing, Step},
 };
@@ -29,8 +30,8 @@ impl Request for MaintenanceRequest {
         maintenance_request::standing(self)
     }
 
-    fn restore(&mut self) {
-        self.restore_status();
+    fn restore(&mut self) -> Result<(), Unreadable> {
+        self.restore_status()
     }
 }
 

@@ -134,8 +134,8 @@ fn owners<W: Work>(caches: &Caches) -> HashMap<Uid, (Owner, BTreeSet<String>)> {
             known.or_insert_with(|| (owner.clone(), BTreeSet::new())).1.extend(nodes);
         }
     };
-    for request in W::cache(caches).all().iter().filter_map(|filed| filed.0.as_ref().ok()) {
-        add(&request.owner(), request.nodes());
+    for filed in W::cache(caches).all() {
+        add(&filed.owner(), filed.0.as_ref().map(W::nodes).unwrap_or_default());
     }
     for node in caches.nodes.marked() {
         for hold in Holds::of(&node).iter().flat_map(Holds::all) {

@@ -6,7 +6,7 @@ use haulout_api::{
     status,
 };
 use haulout_core::{
-    node_drain,
+    Unreadable, node_drain,
     work::{Notice, Observed, Standing, Step},
 };
 use jiff::Timestamp;
@@ -27,8 +27,8 @@ impl Request for NodeDrain {
         node_drain::Request::of(self).standing()
     }
 
-    fn restore(&mut self) {
-        self.restore_status();
+    fn restore(&mut self) -> Result<(), Unreadable> {
+        self.restore_status()
     }
 }
 

@@ -9,7 +9,7 @@ use haulout_api::{
     },
 };
 use haulout_core::{
-    node_ops,
+    Unreadable, node_ops,
     work::{Notice, Observed, Standing, Step},
 };
 use jiff::Timestamp;
@@ -30,8 +30,8 @@ impl Request for StorageNodeOps {
         node_ops::standing(self)
     }
 
-    fn restore(&mut self) {
-        self.restore_status();
+    fn restore(&mut self) -> Result<(), Unreadable> {
+        self.restore_status()
     }
 
     fn followers(&self) -> Vec<Topic> {

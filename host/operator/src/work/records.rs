@@ -9,6 +9,7 @@ use haulout_core::{
     budgets::Fleet,
     cluster::{Claims, Node},
     holds::Owner,
+    migration, node_drain,
     slots::Ledger,
     work::{Memory, Observed, Site},
 };
@@ -17,7 +18,7 @@ use super::Work;
 use crate::{
     Controller,
     api::ApiError,
-    observe::{Caches, Filed, Slots, Versioned},
+    observe::{Caches, Filed, Illegible, Slots, Versioned},
     plugins::PluginSet,
     run::Context,
 };
@@ -92,11 +93,27 @@ impl<W: Work> Records<W> {
             tokio::try_join!(records, try_join_all(sites), fleet)?;
         let (nodes, sites) = sites.into_iter().flatten().unzip();
         *self = Self { request, nodes, slots, drains };
-        // Not knowing what a request says is not the same as its being gone.
-        if let Some(Filed(Err(fault))) = self.request.as_ref().map(|filed| &*filed.value) {
-            return Err(ApiError::Refused(format!("the request cannot be read: {fault}")));
-        }
         Ok((sites, fleet))
+    }
+
+    /// A request that cannot be read, and without which a step would be a guess: not knowing what
+    /// one says is not the same as its being gone.
+    pub fn obstacle(&self, caches: &Caches, owner: &Owner) -> Option<Illegible> {
+        fn first<R>(all: impl IntoIterator<Item = Arc<Filed<R>>>) -> Option<Illegible> {
+            all.into_iter().find_map(|filed| filed.0.as_ref().err().cloned())
+        }
+        let own = self.request.as_ref().filter(|filed| filed.value.owner() == *owner);
+        let request = match own.map(|filed| &filed.value.0) {
+            Some(Err(illegible)) => return Some(illegible.clone()),
+            request => request.and_then(|request| request.as_ref().ok()),
+        };
+        let workers =
+            self.nodes.iter().filter_map(|it| caches.worker_drains.get("", &it.value.name));
+        first(workers.map(|filed| filed.value)).or_else(|| match owner.kind.as_str() {
+            migration::KIND => first(caches.drains.all()).or(first(caches.migrations.all())),
+            node_drain::KIND if request.is_some_and(W::is_pending) => first(caches.drains.all()),
+            _ => None,
+        })
     }
 
     async fn site(

@@ -6,7 +6,7 @@ use haulout_api::{
     validation::{Phase, ValidationRequest, ValidationRequestStatus},
 };
 use haulout_core::{
-    validation,
+    Unreadable, validation,
     work::{Address, Notice, Objects, Observed, Standing, Step},
 };
 use jiff::Timestamp;
@@ -28,8 +28,8 @@ impl Request for ValidationRequest {
         Standing::Aside
     }
 
-    fn restore(&mut self) {
-        self.restore_status();
+    fn restore(&mut self) -> Result<(), Unreadable> {
+        self.restore_status()
     }
 
     fn followers(&self) -> Vec<Topic> {

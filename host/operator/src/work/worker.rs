@@ -27,7 +27,8 @@ use super::{
 };
 use crate::{
     api::ApiError,
-    observe::{self, Filed, Inbox, Topic},
+    events,
+    observe::{self, Filed, Illegible, Inbox, Topic},
     run::Context,
 };
 
@@ -59,6 +60,8 @@ pub(super) struct Worker<W: Work> {
     announced: Option<W::Status>,
     /// Whether an Event has said that another controller has the request.
     has_yielded: bool,
+    /// The unreadable request that an Event has named.
+    obstacle: Option<Illegible>,
 }
 
 enum Next {
@@ -83,6 +86,7 @@ impl<W: Work> Worker<W> {
             rested_at: Instant::now(),
             announced: None,
             has_yielded: false,
+            obstacle: None,
         }
     }
 
@@ -144,6 +148,9 @@ impl<W: Work> Worker<W> {
         for Site { node, tenancy } in &sites {
             memory.of_mut(&node.name).evictions.prune(tenancy, now);
         }
+        if self.is_obstructed() {
+            return Ok(Next::Wait(None));
+        }
         self.announce();
         if let Some(again) = self.take_in_request(reading) {
             return Ok(Next::Step(again));
@@ -181,6 +188,29 @@ impl<W: Work> Worker<W> {
             }
         }
         Ok(next)
+    }
+
+    /// Whether it must wait for a request to become readable or go, which an Event then says once.
+    fn is_obstructed(&mut self) -> bool {
+        let obstacle = self.records.obstacle(&self.context.caches, &self.owner);
+        let known = std::mem::replace(&mut self.obstacle, obstacle);
+        let Some(illegible) = &self.obstacle else { return false };
+        if known.as_ref() != Some(illegible) {
+            let (namespace, name) = self.owner.address();
+            let namespace = Some(namespace).filter(|it| !it.is_empty());
+            let mut regarding =
+                events::reference(&self.owner.kind, namespace, name, &self.owner.uid);
+            regarding.api_version = Some(W::api_version(&()).into());
+            let message = format!(
+                "waiting for {}, which cannot be read: {illegible}; restore it, or run the release \
+                 that wrote it",
+                illegible.owner
+            );
+            self.context.events.record(regarding, &Notice::warning("RequestUnreadable", message));
+        }
+        self.inbox
+            .subscribe(HashSet::from([Topic::Owners, Topic::Request(self.owner.uid.clone())]));
+        true
     }
 
     /// Returns the reading to take instead, if this one does not settle what the request is about.

@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Goal;
 use crate::{
-    Fault,
     text::{excerpt, tidy},
     wit,
 };
@@ -17,25 +15,12 @@ const MAX_DETAILS: usize = 32;
 /// How an answer breaks the contract, if it does.
 type Verdict = Result<(), String>;
 
-pub(super) fn hold<T>(
-    mut answer: Result<T, wit::Failure>,
-    rule: impl FnOnce(&mut T) -> Verdict,
-) -> Result<Result<T, wit::Failure>, Fault> {
-    match &mut answer {
-        Ok(value) => rule(value).map_err(Fault::Contract)?,
-        Err(failure) => tidy(&mut failure.message),
-    }
-    Ok(answer)
-}
-
-pub(super) fn progress(progress: &mut wit::Progress, goal: &Goal) -> Verdict {
+pub(super) fn progress(progress: &mut wit::Progress, is_evacuation: bool) -> Verdict {
     let bytes = progress.cursor.as_ref().map_or(0, String::len);
     if bytes > MAX_CURSOR_BYTES {
         return Err(format!("returned a cursor of {bytes} bytes, where 4 KiB is the most"));
     }
-    if matches!(progress.state, wit::State::Paused | wit::State::Cancelled)
-        && !matches!(goal, Goal::Evacuate(..))
-    {
+    if matches!(progress.state, wit::State::Paused | wit::State::Cancelled) && !is_evacuation {
         return Err("answered paused or cancelled, which only an evacuation can be".into());
     }
     progress.job.iter_mut().chain([&mut progress.message]).for_each(tidy);

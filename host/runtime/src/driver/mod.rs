@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) use exports::{Exports, Indices};
 pub use haulout_api::ability::Ability;
 
-use crate::{Call, Fault, Plugin, Target, capability::Scope, wit};
+use crate::{Call, Fault, Plugin, Target, capability::Scope, text::tidy, wit};
 
 /// The outcome of a call to a driver.
 pub type DriverCall<T> = Call<Result<T, wit::Failure>>;
@@ -44,7 +44,7 @@ impl Plugin {
         self.call(Scope::Backend, async |instance| {
             let (guest, entry) = instance.driver()?;
             let answer = entry.run(async |store| guest.inventory.call_read(store).await).await?;
-            contract::hold(answer, contract::reading)
+            hold(answer, contract::reading)
         })
         .await
     }
@@ -59,7 +59,7 @@ impl Plugin {
             let (guest, entry) = instance.driver()?;
             let checks = guest.checks()?;
             let answer = entry.run(async |store| checks.call_check(store, request).await).await?;
-            contract::hold(answer, |findings| contract::findings(findings))
+            hold(answer, |findings| contract::findings(findings))
         })
         .await
     }
@@ -70,7 +70,7 @@ impl Plugin {
             let (guest, entry) = instance.driver()?;
             let conversion = guest.conversion()?;
             let answer = entry.run(async |store| conversion.call_assess(store).await).await?;
-            contract::hold(answer, contract::assessment)
+            hold(answer, contract::assessment)
         })
         .await
     }
@@ -81,7 +81,7 @@ impl Plugin {
             let (guest, entry) = instance.driver()?;
             let members = guest.membership()?;
             let answer = entry.run(async |store| members.call_vet(store, subject).await).await?;
-            contract::hold(answer, |findings| contract::findings(findings))
+            hold(answer, |findings| contract::findings(findings))
         })
         .await
     }
@@ -94,8 +94,21 @@ impl Plugin {
             }
             let (guest, entry) = instance.driver()?;
             let answer = entry.run(async |store| guest.pursue(store, task, goal).await).await?;
-            contract::hold(answer, |progress| contract::progress(progress, goal))
+            let is_evacuation = matches!(goal, Goal::Evacuate(..));
+            hold(answer, |progress| contract::progress(progress, is_evacuation))
         })
         .await
     }
+}
+
+/// Holds an answer to a `rule` of the contract.
+fn hold<T>(
+    mut answer: Result<T, wit::Failure>,
+    rule: impl FnOnce(&mut T) -> Result<(), String>,
+) -> Result<Result<T, wit::Failure>, Fault> {
+    match &mut answer {
+        Ok(value) => rule(value).map_err(Fault::Contract)?,
+        Err(failure) => tidy(&mut failure.message),
+    }
+    Ok(answer)
 }

@@ -18,7 +18,7 @@ async fn driver() -> Probe {
     Probe::of(compile(DRIVER_PROBE, Options::default()).await)
 }
 
-fn subject() -> wit::DriverSubject {
+pub fn subject() -> wit::DriverSubject {
     wit::DriverSubject { member: "m-n1".into(), node: "n1".into(), node_uid: "uid-n1".into() }
 }
 

@@ -12,6 +12,7 @@ mod kubernetes;
 mod limits;
 mod loading;
 mod logging;
+mod released;
 mod server;
 mod support;
 mod writes;

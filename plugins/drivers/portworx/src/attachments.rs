@@ -6,19 +6,18 @@ use haulout_sdk::text;
 use crate::api::job::{self, Job, State};
 use crate::api::node;
 use crate::api::volume::Volume;
+use crate::note::Note;
 use crate::survey::Survey;
 use crate::{Portworx, Result};
 
 /// Begins the issuer of our jobs. The task's id follows.
 const ISSUER: &str = "haulout-";
-/// The cursor once attachments are disabled. No call reads that back, but repeating it is harmless.
-const DISABLED: &str = "disabled";
 
 impl Attachments for Portworx {
     fn detach(&self, task: &Task, subject: &Subject) -> Outcome {
         let (roster, member) = (self.roster()?, &subject.member);
         roster.member(subject)?;
-        if task.cursor.as_deref() != Some(DISABLED) {
+        if task.recall()? != Some(Note::AttachmentsDisabled) {
             node::allow_attachments(member, false)?;
         }
 
@@ -33,7 +32,7 @@ impl Attachments for Portworx {
 
         let node = &subject.node;
         let waiting = Progress::working(format!("waiting for {attached} to detach from {node}"));
-        let waiting = waiting.with_cursor(DISABLED);
+        let waiting = waiting.noting(&Note::AttachmentsDisabled);
         let (jobs, issuer) = (our_jobs(member)?, format!("{ISSUER}{}", task.id));
         let active = jobs.iter().find(|job| job.is_active());
         match active.or_else(|| jobs.iter().find(|job| job.drain.issuer == issuer)) {
@@ -43,7 +42,7 @@ impl Attachments for Portworx {
                     "shared volume {shared} is served from {node} to pods elsewhere; stop those, or \
                      set `deletePodsOfSharedVolumes`"
                 );
-                return Ok(Progress::working(message).with_cursor(DISABLED));
+                return Ok(Progress::working(message).noting(&Note::AttachmentsDisabled));
             }
             None => job::submit(member, &issuer)?,
             Some(Job { id, state: state @ (State::Failed | State::Cancelled), drain }) => {

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use crate::note::Note;
 use crate::storage_cluster::StorageCluster;
 use crate::{Portworx, Result};
 
@@ -88,7 +89,7 @@ impl Record {
                 "ConfigMap {namespace}/{name} gives the drives of {member} to {user}, not {node}"
             )));
         }
-        if let Some(waiting) = self.object.wait_for_locks(task) {
+        if let Some(waiting) = self.object.wait_for_locks(task, task.recall()?) {
             return Ok(waiting);
         }
 
@@ -129,11 +130,12 @@ impl ConfigMap {
     }
 
     /// A lock whose expiry is unclear is live until the ConfigMap has gone unchanged for a lease.
-    fn wait_for_locks(&self, task: &Task) -> Option<Progress> {
+    fn wait_for_locks(&self, task: &Task, note: Option<Note>) -> Option<Progress> {
         let Metadata { name, resource_version, .. } = &self.metadata;
-        let seen = task.cursor.as_ref().and_then(|cursor| cursor.split_once(' '));
-        let seen = seen.filter(|(version, _)| version == resource_version);
-        let since = seen.and_then(|(_, since)| since.parse().ok()).unwrap_or(task.now);
+        let since = match note {
+            Some(Note::Locked { version, since }) if version == *resource_version => since,
+            _ => task.now,
+        };
         let is_quiet = Duration::from_millis(task.now.saturating_sub(since)) > LEASE;
 
         // The older lock's expiry is cut to whole seconds.
@@ -144,7 +146,7 @@ impl ConfigMap {
             .find(|(_, expiry)| expiry.map_or(!is_quiet, |expiry| now < expiry.as_millisecond()))?;
         let message = format!("waiting for {} to unlock ConfigMap {name}", text::clip(&owner));
         let waiting = Progress::working(message).with_retry_after(LOCK_POLL);
-        Some(waiting.with_cursor(format!("{resource_version} {since}")))
+        Some(waiting.noting(&Note::Locked { version: resource_version.clone(), since }))
     }
 }
 

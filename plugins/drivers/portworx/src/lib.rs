@@ -12,6 +12,7 @@ mod evacuation;
 mod inventory;
 mod machine;
 mod membership;
+mod note;
 mod persistent_volumes;
 mod power;
 mod rebuild;

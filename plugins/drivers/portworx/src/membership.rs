@@ -5,6 +5,7 @@ use haulout_sdk::text;
 
 use crate::Portworx;
 use crate::api::node;
+use crate::note::Note;
 use crate::survey::Survey;
 
 const DECOMMISSION: &str = "STATUS_DECOMMISSION";
@@ -17,9 +18,9 @@ impl Membership for Portworx {
         }
         let status = roster.member(subject)?.status().to_owned();
         let removing = Progress::working(format!("waiting for Portworx to forget {node}"));
-        // The cursor is the task in which Portworx agreed. A restart asks again.
-        let removing = removing.with_cursor(&task.id);
-        if task.cursor.as_ref().map_or(status == DECOMMISSION, |id| *id == task.id) {
+        let agreed = Note::RemovalAgreed { task: task.id.clone() };
+        let removing = removing.noting(&agreed);
+        if task.recall::<Note>()?.map_or(status == DECOMMISSION, |note| note == agreed) {
             return Ok(removing);
         }
 

@@ -7,6 +7,7 @@ use haulout_sdk::driver::{Outcome, Power, Progress, Subject, Task};
 
 use crate::Portworx;
 use crate::machine::{Machine, SERVICE};
+use crate::note::Note;
 
 /// How long a `stop` that has shown no effect may still have one.
 const STOP_GRACE: Duration = Duration::from_secs(30);
@@ -32,11 +33,14 @@ impl Power for Portworx {
         if machine.label(SERVICE) == Some("stop") {
             // Reversed any sooner, the stop could land after the member had been seen online.
             let has_stopped = member.is_some_and(|it| it.state() == MemberState::Offline);
-            let since = task.cursor.as_ref().and_then(|it| it.parse().ok()).unwrap_or(task.now);
+            let since = match task.recall()? {
+                Some(Note::StopPending { since }) => since,
+                _ => task.now,
+            };
             if !has_stopped && Duration::from_millis(task.now.saturating_sub(since)) < STOP_GRACE {
                 let message =
                     format!("waiting for the stop of Portworx on {node} to run its course");
-                return Ok(Progress::working(message).with_cursor(since.to_string()));
+                return Ok(Progress::working(message).noting(&Note::StopPending { since }));
             }
             machine.relabel(&[(SERVICE, Some("start"))])?;
             return Ok(Progress::working(waiting));

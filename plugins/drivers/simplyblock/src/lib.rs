@@ -7,6 +7,7 @@ mod api;
 mod evacuation;
 mod inventory;
 mod membership;
+mod note;
 mod persistent_volumes;
 mod placement;
 mod power;

@@ -5,6 +5,7 @@ use haulout_sdk::text;
 
 use crate::Simplyblock;
 use crate::api::{self, Node, Status};
+use crate::note::Note;
 use crate::roster::{Roster, UNREADABLE, conditions};
 use crate::sent::{Action, Sent};
 
@@ -17,7 +18,7 @@ impl Power for Simplyblock {
         match node.status {
             Status::Offline => return arrive(&sent, Action::Restart, node),
             Status::InShutdown => return Ok(Progress::working(waiting)),
-            _ if sent.may_land(Action::Shutdown) => return Ok(as_before(task, waiting)),
+            _ if sent.may_land(Action::Shutdown) => return as_before(task, waiting),
             _ => {}
         }
         let manner = match shutdown_manner(&roster, node) {
@@ -46,7 +47,7 @@ impl Power for Simplyblock {
             _ if node.serves() => return arrive(&sent, Action::Shutdown, node),
             Status::InRestart => return Ok(Progress::working(waiting)),
             Status::Offline if sent.may_land(Action::Restart) => {
-                return Ok(as_before(task, waiting));
+                return as_before(task, waiting);
             }
             _ => {}
         }
@@ -86,9 +87,15 @@ fn arrive(sent: &Sent, opposite: Action, node: &Node) -> Outcome {
 }
 
 /// The cursor is the message about the last request, which stands until that shows or is repeated.
-fn as_before(task: &Task, otherwise: String) -> Progress {
-    let message = task.cursor.clone().unwrap_or(otherwise);
-    Progress::working(&message).with_cursor(message)
+fn as_before(task: &Task, otherwise: String) -> Outcome {
+    Ok(standing(match task.recall()? {
+        Some(Note::Request { message }) => message,
+        _ => otherwise,
+    }))
+}
+
+fn standing(message: String) -> Progress {
+    Progress::working(&message).noting(&Note::Request { message })
 }
 
 /// No refusal is final, and no error proves that nothing happened. The next reading will tell.
@@ -98,8 +105,7 @@ fn report(reply: haulout_sdk::Result<()>, action: Action, node: &Node, waiting: 
         Err(error) if matches!(api::status(&error), Some(401 | 403)) => return Err(error.into()),
         Err(error) => format!("the {} of {node} will be tried again: {error:#}", action.name()),
     };
-    let message = text::clip(&message);
-    Ok(Progress::working(&*message).with_cursor(message))
+    Ok(standing(text::clip(&message).into()))
 }
 
 fn restart_obstacle(roster: &Roster, node: &Node) -> Option<String> {

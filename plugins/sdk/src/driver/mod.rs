@@ -7,12 +7,14 @@
 //! at most a short step towards that state, and returns. The host repeats it until it is done, and
 //! may repeat it afterwards. Any reply may be lost, so look before each write whether it was made.
 
+mod cursor;
 pub(crate) mod export;
 mod outcome;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::cursor::Cursor;
 pub use self::outcome::Outcome;
 use crate::backend::{Cluster, Volume};
 pub use crate::bindings::conversion::Assessment;

@@ -40,8 +40,12 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         return Ok(Verdict::Yes);
     }
     let direct = connection.open().await?;
-    let inventory = Inventory::published(&direct.folders().await?)
-        .with_context(|| format!("{}, or pass --bundled", follow::no_operator(&direct)))?;
+    let inventory = Inventory::published(&direct.folders().await?).with_context(|| {
+        format!(
+            "{}, or pass --bundled. If one is, use its release of this command",
+            follow::no_operator(&direct)
+        )
+    })?;
     if let Some(absence) = follow::missing_operator(&direct).await {
         output::warning(format_args!("{absence}. These are the plugins of the last one"));
     }

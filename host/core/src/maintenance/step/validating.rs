@@ -51,7 +51,7 @@ impl Work<'_> {
             return Ok(());
         }
         let request = ValidationRequest::deserialize(found).ok().and_then(|mut request| {
-            request.restore_status();
+            request.restore_status().ok()?;
             request.status
         });
         match request {

@@ -2,6 +2,7 @@
 
 mod evacuation;
 mod inventory;
+mod properties;
 
 use haulout_sdk::Need;
 use haulout_sdk::driver::Reading;

@@ -17,6 +17,7 @@ use haulout_sdk::text;
 use self::mover::{Mover, Start};
 use self::step::is_in_flight;
 use crate::api::volume::Volume;
+use crate::note::Note;
 use crate::round::{IDLE, MAX_VOLUMES, Round};
 use crate::survey::Survey;
 use crate::targets::Targets;
@@ -27,6 +28,7 @@ impl Evacuation for Portworx {
         let (survey, source) = (self.survey()?, subject.member.as_str());
         survey.roster.member(subject)?;
         survey.require_rights()?;
+        let note = task.recall()?;
 
         let is_ours = |volume: &Volume| volume.intent().is_some_and(|it| it.source == source);
         let concerned = survey.volumes.iter().filter(|it| it.is_on(source) || is_ours(it));
@@ -53,7 +55,7 @@ impl Evacuation for Portworx {
         };
         let start = if order.wish != Wish::Run || objection.is_some() {
             Start::None
-        } else if task.cursor.is_none() && !data.iter().any(|volume| is_ours(volume)) {
+        } else if note.is_none() && !data.iter().any(|volume| is_ours(volume)) {
             Start::LabelsOnly
         } else {
             Start::Moves
@@ -66,7 +68,7 @@ impl Evacuation for Portworx {
             targets: Targets::new(&survey.roster),
             promised: BTreeMap::new(),
             round: Round::default(),
-            entrusted: recall(task, &data),
+            entrusted: recall(note, &data),
         };
         let mut in_flight = 0;
         for volume in &data {
@@ -100,7 +102,8 @@ impl Evacuation for Portworx {
         if start == Start::LabelsOnly {
             progress.state = State::Queued;
         }
-        Ok(progress.with_cursor(remember(&entrusted)))
+        let entrusted = entrusted.into_iter().take(MAX_VOLUMES).collect();
+        Ok(progress.noting(&Note::Moving { entrusted }))
     }
 }
 
@@ -141,13 +144,8 @@ fn permit(
 }
 
 /// The cursor holds [`Mover::entrusted`]. Its loss costs one more copy of such a volume.
-fn recall(task: &Task, data: &[&Volume]) -> BTreeSet<String> {
-    let cursor = task.cursor.as_deref().unwrap_or_default();
-    let mut ids: BTreeSet<String> = serde_json::from_str(cursor).unwrap_or_default();
-    ids.retain(|id| data.iter().any(|volume| volume.id == *id));
-    ids
-}
-
-fn remember(entrusted: &BTreeSet<String>) -> String {
-    entrusted.iter().take(MAX_VOLUMES).cloned().collect::<serde_json::Value>().to_string()
+fn recall(note: Option<Note>, data: &[&Volume]) -> BTreeSet<String> {
+    let Some(Note::Moving { mut entrusted }) = note else { return BTreeSet::new() };
+    entrusted.retain(|id| data.iter().any(|volume| volume.id == *id));
+    entrusted
 }

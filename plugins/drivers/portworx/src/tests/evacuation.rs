@@ -62,7 +62,7 @@ fn no_lost_reply_or_cursor_leaves_a_wrong_level_or_repeats_a_change() {
 #[test]
 fn a_pause_finishes_what_has_begun_and_starts_nothing() {
     let mut world = World::with_volumes(&[("v1", "a"), ("v2", "a"), ("v3", "a")]);
-    world.task.cursor = Some(String::new());
+    world.pass_first_call();
     assert_waits(world.step(&to(&["b"])), "pvc-v1 and pvc-v2");
     assert!(world.step(&to(&["b"])).unwrap().retry_after.is_some());
     assert_eq!(world.evacuate(&Order::new(Wish::Pause)).unwrap().state, State::Paused);
@@ -75,7 +75,7 @@ fn targets_are_chosen_by_the_order_and_by_the_room_that_is_left() {
     world.px.borrow_mut().fill("b", 75);
     world.px.borrow_mut().fill("c", 78);
     let order = Order { avoid: vec!["d".into()], ..to(&[]) };
-    world.task.cursor = Some(String::new());
+    world.pass_first_call();
     world.driver.max_moves = 3;
     for _ in 0..2 {
         assert_waits(world.step(&order), "has room for one");
@@ -185,7 +185,7 @@ fn nothing_that_undoes_a_drop_can_overtake_it() {
     let cancel = |driver: &Portworx, task: &_, subject: &_| driver.evacuate(task, subject, &cancel);
     for is_lowering in [true, false] {
         let mut world = World::with_volumes(&[("v3", "abc")]);
-        world.task.cursor = Some(String::new());
+        world.pass_first_call();
         let undo: &dyn Fn(&Portworx, &Task, &Subject) -> Outcome = if is_lowering {
             world.call(|driver, task, subject| driver.lower(task, subject, &ids)).unwrap();
             &raise
@@ -219,6 +219,6 @@ fn labels_that_another_move_has_left_are_named() {
     world.px.borrow_mut().volume("v1")["locator"]["volume_labels"] =
         json!({"haulout.dev/ha-level": "1", "haulout.dev/leaving": "b"});
     assert_fails(world.step(&to(&[])), FailureKind::Refused, "an unfinished move off b");
-    world.task.cursor = Some(String::new());
+    world.pass_first_call();
     assert_waits(world.step(&Order { avoid: vec!["b".into()], ..to(&[]) }), "pvc-v1");
 }

@@ -5,7 +5,10 @@ mod evacuation;
 mod fake;
 mod inventory;
 mod lifecycle;
+mod properties;
 mod rebuild;
+
+use std::collections::BTreeSet;
 
 use haulout_sdk::driver::{Failure, FailureKind, Outcome, Progress, State, Subject, Task};
 use haulout_sdk::kubernetes::{NODES, PERSISTENT_VOLUMES};
@@ -15,6 +18,7 @@ use serde_json::Value;
 use self::fake::{Fake, Shared};
 use crate::Portworx;
 use crate::api::{GATEWAY, LEGACY};
+use crate::note::Note;
 use crate::storage_cluster::STORAGE_CLUSTERS;
 
 /// Members `a` to `d`, on nodes `node-a` to `node-d`. The subject is `a`.
@@ -75,6 +79,12 @@ impl World {
             self.px.borrow_mut().catch_up();
         }
         panic!("the work does not end");
+    }
+
+    /// Leaves the cursor of an evacuation whose first call, which only labels, is over.
+    fn pass_first_call(&mut self) {
+        let note = Note::Moving { entrusted: BTreeSet::new() };
+        self.task.cursor = Progress::done().noting(&note).cursor;
     }
 
     fn labels(&self) -> Value {

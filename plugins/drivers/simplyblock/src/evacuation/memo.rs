@@ -6,9 +6,11 @@ use haulout_sdk::driver::Task;
 use haulout_sdk::text;
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
 use crate::api::Migration;
+use crate::note::Note;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Memo {
     task: String,
     /// The most volumes that there have been to move.
@@ -31,14 +33,11 @@ const NAMES_BUDGET: usize = 2000;
 
 impl Memo {
     /// Work that is restarted gets its attempts afresh.
-    pub fn recall(task: &Task) -> Self {
-        let stored = task.cursor.as_ref().and_then(|it| serde_json::from_str::<Self>(it).ok());
-        let stored = stored.filter(|memo| memo.task == task.id);
-        stored.unwrap_or_else(|| Self { task: task.id.clone(), ..Self::default() })
-    }
-
-    pub fn to_cursor(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
+    pub fn recall(task: &Task) -> Result<Self> {
+        Ok(match task.recall()? {
+            Some(Note::Evacuation(memo)) if memo.task == task.id => memo,
+            _ => Self { task: task.id.clone(), ..Self::default() },
+        })
     }
 
     pub fn is_about(&self, nqn: &str) -> bool {

@@ -13,11 +13,12 @@ use std::collections::BTreeSet;
 use haulout_sdk::driver::{Evacuation, Failure, Order, Outcome, Progress, Subject, Task, Wish};
 use haulout_sdk::text;
 
-use self::memo::Memo;
+pub use self::memo::Memo;
 pub use self::path_check::POD_LABEL as PATH_CHECK_POD;
 use self::path_check::PathChecks;
 use self::subsystem::{Obstacle, Subsystem};
 use crate::api::{Migration, Node, Volume};
+use crate::note::Note;
 use crate::roster::Roster;
 use crate::{Result, Simplyblock};
 
@@ -30,11 +31,11 @@ impl Evacuation for Simplyblock {
         let (source, volumes) = (roster.member(subject)?, &self.api().volumes()?);
         let subsystems = &Subsystem::all_on(source, volumes, order);
         let checks = PathChecks::list(self, source)?;
-        let memo = Memo::recall(task);
+        let memo = Memo::recall(task)?;
         let mut call =
             Call { driver: self, roster, source, volumes, subsystems, order, checks, memo };
         let progress = call.step()?;
-        Ok(progress.with_cursor(call.memo.to_cursor()))
+        Ok(progress.noting(&Note::Evacuation(call.memo)))
     }
 }
 

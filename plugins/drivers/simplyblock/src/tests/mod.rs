@@ -4,6 +4,7 @@ mod evacuation;
 mod fake;
 mod inventory;
 mod lifecycle;
+mod properties;
 
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;

@@ -1,0 +1,75 @@
+//! After a rollback, what a later release has stored is neither overwritten nor guessed at.
+
+use haulout_api::{maintenance::NodeMaintenance, worker_drain::WorkerDrain};
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use crate::{
+    drain::rig::Rig,
+    health::rig::Ward,
+    support::{
+        NAMESPACE,
+        events::fault,
+        steps::{assert_has, object},
+    },
+};
+
+async fn set_status(rig: &Rig, kind: &str, name: &str, status: Value) {
+    let patch = json!({"status": status}).to_string();
+    rig.kubectl(&["patch", kind, name, "--subresource=status", "--type=merge", "-p", &patch]).await;
+}
+
+#[tokio::test]
+async fn a_later_status_keeps_its_node_out_and_so_does_a_later_worker_drain() {
+    let mut rig = Rig::new(&["n1", "n2"], "budgets: [{name: all, maxParallel: 2}]").await;
+    for node in ["n1", "n2"] {
+        rig.request(node).await;
+        rig.drained(node).await;
+    }
+    rig.kill_operator().await;
+    let spec = json!({"nodeUid": rig.get::<Node>("n2").await.uid()});
+    let drain = WorkerDrain::new("n2", serde_json::from_value(spec).unwrap());
+    rig.apply(&json!(drain).to_string()).await;
+    set_status(&rig, "nodemaintenance", "n1", json!({"formatVersion": 2})).await;
+    let stopped =
+        json!({"formatVersion": 2, "phase": "draining", "message": "", "observedGeneration": 1});
+    set_status(&rig, "workerdrain", "n2", stopped).await;
+    rig.kubectl(&["delete", "nodemaintenance", "--all", "--wait=false"]).await;
+    let stored = async |rig: &Rig| -> Value {
+        rig.kubectl(&["get", "nodemaintenances,workerdrains", "-o=json"]).await.parse().unwrap()
+    };
+    let before = stored(&rig).await;
+
+    rig.start_successor().await;
+    for (node, subject) in [("n1", "NodeMaintenance/n1"), ("n2", "WorkerDrain/n2")] {
+        assert_has(&rig.event(node, "RequestUnreadable").await, &[subject, "later release"]);
+    }
+    rig.assert_settles().await;
+    assert_eq!(stored(&rig).await, before);
+    assert!(rig.is_cordoned("n1").await && rig.is_cordoned("n2").await);
+
+    set_status(&rig, "nodemaintenance", "n1", json!({"formatVersion": 1})).await;
+    rig.kubectl(&["delete", "workerdrain", "n2"]).await;
+    for node in ["n1", "n2"] {
+        rig.wait_until_gone::<NodeMaintenance>(node).await;
+        rig.assert_free(node).await;
+    }
+}
+
+#[tokio::test]
+async fn faults_are_only_stored_while_the_breakers_record_is_a_later_one() {
+    const NAME: &str = "haulout-quarantine";
+    let (site, data) = (Ward::site(&["n1"]).await, json!({"journal.json": r#"{"version":2}"#}));
+    let metadata = json!({"name": NAME, "namespace": NAMESPACE});
+    site.apply(&object("ConfigMap", &metadata, "data", &data)).await;
+    let ward = Ward::on(site, json!({"quarantine": {"cordonOnly": true}}), Vec::new()).await;
+    ward.send(fault("n1", "Xid")).await;
+    assert_has(&ward.event(NAME, "BreakerUnreadable").await, &["later release", "delete it"]);
+    assert!(!ward.is_cordoned("n1").await);
+    let address = format!("{NAMESPACE}/{NAME}");
+    assert_eq!(json!(ward.get::<ConfigMap>(&address).await.data), data);
+
+    ward.delete::<ConfigMap>(&address).await;
+    ward.cordoned("n1").await;
+}
