@@ -3,7 +3,7 @@
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 GUESTS := -p haulout-sdk -p 'haulout-plugin-*' -p 'test-*probe' -p change-freeze -p gpu-wear -p paperstore -p tickets
 
-.PHONY: build dist image demo lab test bench lint generate check-generated check-package
+.PHONY: build dist image demo lab test bench fuzz lint generate check-generated check-package
 
 # target/release/haulout, with the lab beside it.
 build:
@@ -37,8 +37,13 @@ test:
 bench:
 	cargo bench --locked -p haulout --bench speed -- $(ONLY)
 
+# Every property under libFuzzer: `make fuzz EACH=600 ONLY=holds`.
+fuzz:
+	scripts/fuzz.sh $(or $(EACH),60) $(ONLY)
+
 lint:
 	cargo fmt --all --check
+	$$(scripts/conda-env.sh cargo-deny cargo-deny=0.19)/bin/cargo-deny --locked check licenses bans sources
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	$(call built,haulout-guest-build) cargo -- clippy --locked $(GUESTS) -- -D warnings
 	$$(scripts/conda-env.sh shellcheck shellcheck)/bin/shellcheck --external-sources .ci/run scripts/*.sh scripts/demos/*.sh
