@@ -76,13 +76,13 @@ async fn main() -> ExitCode {
         rows.push(scale::reloads::memory_stays_flat().await);
     }
     if chosen.iter().any(|choice| choice == "scale") {
-        rows.splice(..0, scale::compare().await);
+        rows.splice(..0, Box::pin(scale::compare()).await);
     }
     if runs("pods") {
-        rows.extend(drain::compare(drain::FULL_NODE).await);
+        rows.extend(Box::pin(drain::compare(drain::FULL_NODE)).await);
     }
     if runs("budget") {
-        rows.extend(drain::compare(drain::BEHIND_A_BUDGET).await);
+        rows.extend(Box::pin(drain::compare(drain::BEHIND_A_BUDGET)).await);
         rows.push(drain::calls_per_pod(drain::BEHIND_A_BUDGET).await);
     }
     if runs("check") {

@@ -34,7 +34,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub async fn of(size: usize) -> Self {
+    pub async fn of(nodes: usize) -> Self {
         let site = Site::on(Lab::try_start(Components::Inert).await.unwrap());
         site.install(NAMESPACE, json!({})).await;
         events::allow_intake(&site).await;
@@ -47,15 +47,15 @@ impl Cluster {
         for namespace in 0..NAMESPACES {
             site.add_namespace(&format!("team-{namespace}")).await;
         }
-        for nodes in Vec::from_iter(0..size).chunks(10) {
+        for batch in (0..nodes).collect::<Vec<_>>().chunks(10) {
             let pods = |&node| (0..PODS_PER_NODE).map(move |place| objects::pod(node, place));
             let all =
-                nodes.iter().map(|&node| objects::node(node)).chain(nodes.iter().flat_map(pods));
+                batch.iter().map(|&node| objects::node(node)).chain(batch.iter().flat_map(pods));
             site.plant(&all.collect::<Vec<_>>()).await;
         }
         // The API server's cache may have fallen behind, and is filled anew.
         site.restart_api_server().await;
-        Self { site, size, beats: Cell::new(0), used: Cell::new(0) }
+        Self { site, size: nodes, beats: Cell::new(0), used: Cell::new(0) }
     }
 
     /// A node that no measurement has touched. The first ones are left for pods to fit on.

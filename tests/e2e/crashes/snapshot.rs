@@ -49,7 +49,8 @@ fn node_state(node: &Node) -> Value {
         node.taints.iter().map(|it| json!(it.taint).to_string()).collect();
     holders.sort();
     taints.sort();
-    let (holders, annotations) = (json!(holders), json!(Vec::from_iter(node.annotations.keys())));
+    let (holders, annotations) =
+        (json!(holders), json!(node.annotations.keys().collect::<Vec<_>>()));
     node.labels.retain(|key, _| !key.ends_with("timestamp"));
     json!({"labels": node.labels, "annotations": annotations, "taints": taints, "holders": holders})
 }

@@ -75,7 +75,12 @@ impl Work for StorageNodeOps {
     }
 
     fn step(&self, seen: Observed, peers: Peers, now: Timestamp) -> Step<Self::Status> {
-        node_ops::step(self, &peers.caches.estate(&self.namespace().unwrap_or_default()), seen, now)
+        node_ops::step(
+            self,
+            &peers.context.caches.estate(&self.namespace().unwrap_or_default()),
+            seen,
+            now,
+        )
     }
 
     fn must_store(&self, next: &Self::Status) -> bool {

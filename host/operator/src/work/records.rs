@@ -37,7 +37,6 @@ type Drains = Vec<Arc<Filed<NodeDrain>>>;
 /// The other requests.
 #[derive(Clone, Copy)]
 pub(crate) struct Peers<'a> {
-    pub caches: &'a Caches,
     pub context: &'a Context,
     listed: Option<&'a Drains>,
 }
@@ -45,7 +44,7 @@ pub(crate) struct Peers<'a> {
 impl Peers<'_> {
     /// Every NodeDrain: at [`Reading::Fleet`], as the API server itself has them.
     pub fn drains(self) -> Drains {
-        self.listed.cloned().unwrap_or_else(|| self.caches.drains.all())
+        self.listed.cloned().unwrap_or_else(|| self.context.caches.drains.all())
     }
 }
 
@@ -55,7 +54,7 @@ impl<W: Work> Records<W> {
     }
 
     pub fn peers<'a>(&'a self, context: &'a Context) -> Peers<'a> {
-        Peers { caches: &context.caches, context, listed: self.drains.as_ref() }
+        Peers { context, listed: self.drains.as_ref() }
     }
 
     pub fn node(&self, name: &str) -> Option<&Versioned<Node>> {

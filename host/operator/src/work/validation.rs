@@ -76,7 +76,7 @@ impl Work for ValidationRequest {
     fn step(
         &self,
         seen: Observed,
-        Peers { caches, .. }: Peers,
+        Peers { context: Context { caches, .. }, .. }: Peers,
         now: Timestamp,
     ) -> Step<Self::Status> {
         let peers = caches.validations.all();
