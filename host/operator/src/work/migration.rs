@@ -53,7 +53,7 @@ impl Work for StorageMigration {
     }
 
     fn step(&self, seen: Observed, peers: Peers, now: Timestamp) -> Step<Self::Status> {
-        let (others, drains) = (peers.caches.migrations.all(), peers.drains());
+        let (others, drains) = (peers.context.caches.migrations.all(), peers.drains());
         let others = others.iter().flat_map(|filed| &filed.0).map(migration::Request::of);
         let drains: Vec<_> = drains.iter().flat_map(|filed| &filed.0).collect();
         migration::step(
