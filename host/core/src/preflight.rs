@@ -20,6 +20,8 @@ pub const PODS_CHECK: &str = "evictable-pods";
 
 /// The reason given for a check that answers `fail`.
 pub(crate) const CHECK_FAILED: &str = "CheckFailed";
+/// The reason given for one that answers `wait`.
+pub(crate) const CHECK_WAITING: &str = "CheckWaiting";
 /// A pass is acted on only this soon after its last check has answered.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 
@@ -228,7 +230,7 @@ impl Run {
                     .map(|finding| {
                         let objection = match finding.verdict {
                             Verdict::Pass => None,
-                            Verdict::Wait(_) => Some("CheckWaiting"),
+                            Verdict::Wait(_) => Some(CHECK_WAITING),
                             Verdict::Fail => Some(CHECK_FAILED),
                         };
                         row(&finding.check, objection, &finding.message)

@@ -15,7 +15,7 @@ use crate::{
     budgets::Fleet,
     holds::Owner,
     plugin::Silence,
-    preflight::{CHECK_FAILED, Finding, Verdict},
+    preflight::{CHECK_FAILED, CHECK_WAITING, Finding, Verdict},
     storage::{Ability, Assessment, Backend, Exodus, Inventory, Member, Stranded, VolumeKind},
     text,
     work::backend_blocker,
@@ -83,7 +83,7 @@ impl Survey {
         let objections = self.findings.iter().filter_map(|finding| {
             let reason = match finding.verdict {
                 Verdict::Pass => return None,
-                Verdict::Wait(_) => "CheckWaiting",
+                Verdict::Wait(_) => CHECK_WAITING,
                 Verdict::Fail => CHECK_FAILED,
             };
             Some(text::blocker("Check", &finding.check, reason, &finding.message))

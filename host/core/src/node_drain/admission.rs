@@ -86,9 +86,10 @@ impl Work<'_> {
         }
         blockers.extend(admission.blockers.iter().cloned());
         let has_slots = ledger.slot_of(self.turn.owner).is_some();
-        if blockers.is_empty() && !has_slots {
-            blockers = self.turn.queue(&admission, ledger, self.request.filing.arrival);
-        }
+        let arrival = self.request.filing.arrival;
+        let Some(blockers) = self.turn.line_up(&admission, blockers, ledger, arrival) else {
+            return Ok(false);
+        };
         // While another node is away, a lack of room may be only for now.
         let budget = storage::budget_name(&backend.name);
         let is_whole = inventory.members.iter().all(|member| member.state == MemberState::Online)

@@ -206,9 +206,7 @@ impl<'a> Work<'a> {
     pub(super) fn rivals(&self) -> Outcome<Vec<Blocker>> {
         let mut blockers = Vec::new();
         for Site { node, .. } in self.sites() {
-            for rival in
-                self.turn.seen.ledger.iter().flat_map(|it| it.rivals(self.turn.owner, node))
-            {
+            for rival in self.turn.rivals(node) {
                 if rival.kind == KIND {
                     self.turn.confirm(Reading::Records)?;
                     return duplicate(&node.name, &rival.name);

@@ -11,7 +11,7 @@ use crate::{
     preflight::CHECK_FAILED,
     storage::{self, Ability, Backend, Inventory, Member, MemberState, Profile},
     text,
-    work::{ACTIVE_POLL, Site, backend_blocker, unreadable_ledger},
+    work::{ACTIVE_POLL, STORAGE_IN_USE, Site, backend_blocker, unreadable_ledger},
     worker_drain,
 };
 
@@ -65,12 +65,10 @@ impl<'a> Work<'a> {
         let is_down = member.state == MemberState::Offline;
         self.checkpoint.bounces =
             self.ops.spec.force && self.ops.spec.action == Action::Restart && !is_down;
-        let takes_out = match self.ops.spec.action {
-            Action::Restart => self.checkpoint.bounces,
-            Action::Shutdown => !is_down,
-            action => action != Action::Resume,
-        };
-        if let Some(rival) = self.rival(site, takes_out) {
+        self.checkpoint.was_running = !is_down;
+        let takes_out = super::takes_out(&self.checkpoint);
+        if let Some(rival) = self.rival(site, takes_out || self.ops.spec.action == Action::Shutdown)
+        {
             return self.hold_back(vec![rival]);
         }
         if let Some(why) = self.misfit(member) {
@@ -78,19 +76,33 @@ impl<'a> Work<'a> {
             let message = format!("storage node {id} is {}; {why}", text::clip(&member.status, 63));
             return if is_fresh { fault("WrongState", message) } else { Ok(()) };
         }
-        let has_slot = ledger.slot_of(self.turn.owner).is_some();
+        let slot = ledger.slot_of(self.turn.owner);
+        if takes_out && slot.is_some_and(|it| it.resting.contains(&self.turn.owner.uid)) {
+            // The member has come up since the claim, which no budget was asked about.
+            return self.hold_back(Vec::new());
+        }
+        let has_slot = slot.is_some();
         if takes_out && !self.qualify(site, profile, inventory, has_slot)? {
             return Ok(());
         }
         if self.turn.fresh_reading(&backend.name, None).is_none() || !self.protect() {
             return Ok(());
         }
-        // Work that brings storage up waits for no budget. Its claim only keeps other work off.
         let budgets = [storage::budget_name(&backend.name)];
-        if !has_slot && self.turn.claim_slots(&[&site.node], &budgets) {
+        let is_claiming = !has_slot
+            && if takes_out {
+                self.turn.claim_slots(&[&site.node], &budgets)
+            } else {
+                self.turn.claim_unadmitted(&site.node, budgets.into())
+            };
+        if is_claiming {
             return Ok(());
         }
-        (self.checkpoint.was_open, self.checkpoint.was_running) = (member.open, !is_down);
+        // A WorkerDrain that reads the ledger later sees the claim. A cache may hide one that did not.
+        if site.tenancy.worker_drain.is_some() {
+            self.turn.confirm(Reading::Everything)?;
+        }
+        self.checkpoint.was_open = member.open;
         self.enter_first()
     }
 
@@ -154,15 +166,22 @@ impl<'a> Work<'a> {
     }
 
     /// Other work on the worker that must end first.
-    fn rival(&self, site: &Site, takes_out: bool) -> Option<Blocker> {
+    fn rival(&self, site: &Site, goes_alone: bool) -> Option<Blocker> {
         let drain = site.tenancy.worker_drain.as_deref().map(worker_drain::phase);
         let wants_stopped =
             matches!(drain, Some(DrainPhase::ShutdownCalled | DrainPhase::Draining));
         let why = "it has the worker out of service; this waits for it to end";
         // A drain that is on its way back may be waiting for just this operation.
-        let is_in_way = |kind: &str| takes_out || (kind == worker_drain::KIND && wants_stopped);
+        let is_in_way = |kind: &str| {
+            goes_alone || (kind == worker_drain::KIND && drain == Some(DrainPhase::Detected))
+        };
         let other = || self.turn.rival(&site.node, |rival| is_in_way(&rival.kind), why);
-        self.turn.storage_rival(&site.node).or_else(other)
+        // Its own word counts, as the ledger may have been deleted.
+        let stopper = || {
+            wants_stopped
+                .then(|| text::blocker(worker_drain::KIND, &site.node.name, STORAGE_IN_USE, why))
+        };
+        self.turn.storage_rival(&site.node).or_else(other).or_else(stopper)
     }
 
     /// Returns whether every check and budget lets the member go now.
@@ -185,9 +204,11 @@ impl<'a> Work<'a> {
         }
         let mut blockers = Vec::from_iter(inventory.distrust(&self.checkpoint.backend));
         blockers.extend(admission.blockers.iter().cloned());
-        if blockers.is_empty() && !has_slot {
-            blockers = self.turn.queue(&admission, ledger, self.filing.arrival);
-        }
+        let Some(mut blockers) =
+            self.turn.line_up(&admission, blockers, ledger, self.filing.arrival)
+        else {
+            return Ok(false);
+        };
         let stops = self.checkpoint.bounces || self.ops.spec.action == Action::Shutdown;
         if stops {
             blockers.extend(site.storage_user(profile, inventory));

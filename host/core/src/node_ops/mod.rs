@@ -20,7 +20,7 @@ mod step;
 pub use binding::Estate;
 use haulout_api::storage_nodes::{
     StorageNodeOps,
-    ops::{Phase, Stage},
+    ops::{Action, Checkpoint, Phase, Stage},
 };
 pub use report::{must_store, notices};
 pub use step::step;
@@ -47,6 +47,15 @@ pub fn phase(ops: &StorageNodeOps) -> Phase {
     ops.status.as_ref().map(|status| status.phase).unwrap_or_default()
 }
 
+/// Whether an operation that runs has been through preflight and the budgets.
+fn takes_out(checkpoint: &Checkpoint) -> bool {
+    match checkpoint.action {
+        Action::Restart => checkpoint.bounces,
+        Action::Shutdown => checkpoint.was_running,
+        action => action != Action::Resume,
+    }
+}
+
 /// What an operation means to the others that want slots.
 pub fn standing(ops: &StorageNodeOps) -> Standing {
     let Some((status, checkpoint)) = ops.status.as_ref().zip(ops.checkpoint()) else {
@@ -60,6 +69,7 @@ pub fn standing(ops: &StorageNodeOps) -> Standing {
                 .filter(|_| !is_withdrawn)
                 .map_or(Standing::Aside, Standing::Waiting)
         }
-        _ => Standing::Claiming(checkpoint.node_uid.clone()),
+        _ if takes_out(checkpoint) => Standing::Claiming(checkpoint.node_uid.clone()),
+        _ => Standing::Aside,
     }
 }

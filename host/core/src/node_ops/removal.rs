@@ -138,7 +138,7 @@ impl<'a> Work<'a> {
             let blocker = text::blocker(
                 "Check",
                 &text::clip(&finding.check, 63),
-                "CheckWaiting",
+                crate::preflight::CHECK_WAITING,
                 &finding.message,
             );
             if finding.verdict == Verdict::Fail && is_final {

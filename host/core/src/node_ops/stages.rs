@@ -38,6 +38,11 @@ impl Work<'_> {
         let checkpoint = &mut self.checkpoint;
         let pressure = self.turn.press(&mut checkpoint.effort, &checkpoint.backend, order);
         self.turn.poll(&checkpoint.backend, ACTIVE_POLL);
+        if self.turn.is_removed(&pressure, &checkpoint.backend, &checkpoint.member)
+            && self.is_undoing()
+        {
+            return Ok(Some(State::Done));
+        }
         self.wait_for(pressure.wait);
         if let Some(fault) = pressure.fault.filter(|_| !self.checkpoint.is_stuck) {
             return Err(Halt::Fault(fault));
@@ -64,7 +69,7 @@ impl Work<'_> {
             );
             turn.excess(turn.seen.backend(&name)?, inventory, &site.node).filter(|_| !is_going)
         };
-        let outcome = self.turn.await_backend(&name, self.since(), excess);
+        let outcome = self.turn.await_leave(&name, self.since(), excess);
         Ok(outcome.map_err(|wait| self.wait_for(wait)).is_ok())
     }
 

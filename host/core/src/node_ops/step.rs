@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use super::{Estate, binding::Unbound, filing, report};
 use crate::{
     Effect, Plan, Reading,
+    cluster::Node,
     effect::after,
     preflight::{whole_micros, whole_seconds},
     storage::{self, Subject},
@@ -113,7 +114,7 @@ impl<'a> Work<'a> {
         }
         // Someone may have deleted the ledger. The node is out regardless.
         if let Some(Site { node, .. }) = self.site()
-            && self.turn.claim_slot_in(node, vec![storage::budget_name(&self.checkpoint.backend)])
+            && self.reclaim(node)
         {
             return Ok(self.turn.confirm(Reading::Records)?);
         }
@@ -132,6 +133,16 @@ impl<'a> Work<'a> {
             );
         }
         Ok(())
+    }
+
+    /// Returns whether the claim was missing.
+    fn reclaim(&mut self, node: &Node) -> bool {
+        let budgets = vec![storage::budget_name(&self.checkpoint.backend)];
+        if super::takes_out(&self.checkpoint) {
+            self.turn.claim_slot_in(node, budgets)
+        } else {
+            self.turn.claim_unadmitted(node, budgets)
+        }
     }
 
     /// Whether what has been asked of the backend cannot be taken back, or need not be.
@@ -199,7 +210,8 @@ impl<'a> Work<'a> {
                 &[Closing, Moving, Verifying, Removing, Settling].map(|it| (it, true))
             }
             (Action::Remove, true) => &[(Cancelling, true), (Opening, was_open)],
-            (Action::Shutdown, false) => &[(Stopping, true)],
+            // One that was found offline has passed no check, so nothing is sent that could stop it later.
+            (Action::Shutdown, false) => &[(Stopping, was_running)],
             (Action::Restart, false) => &[(Stopping, bounces), (Starting, true), (Settling, true)],
             (Action::Shutdown | Action::Restart, true) => &[(Starting, was_running)],
             (Action::Suspend, false) => &[(Closing, true)],

@@ -8,6 +8,8 @@ use super::{Backend, Inventory, Member, MemberState, Volume, VolumeKind};
 use crate::{
     budgets::{BLOCKER_KIND, Fleet},
     cluster::Node,
+    holds::Owner,
+    node_drain, node_ops,
     slots::Ledger,
     text,
 };
@@ -34,8 +36,13 @@ pub struct Budget<'a> {
     pub tolerance: usize,
     /// The nodes whose storage is down for any reason, or that have a slot.
     pub down: BTreeSet<String>,
+    /// Those of them that only a cache says are held. They count, but leave no place for other work to share.
+    unrecorded: BTreeSet<&'a str>,
     /// The nodes whose storage runs, but is not healthy. They count against every other node.
     ailing: BTreeSet<&'a str>,
+    /// The nodes that have a slot and whose storage runs, oldest slot first, and whether each can go
+    /// down only after [`Self::excess`] has let it.
+    admitted: Vec<(&'a str, bool)>,
     inventory: &'a Inventory,
     /// The node of each member that stores data or votes. The others do not count.
     nodes: BTreeMap<&'a str, &'a str>,
@@ -46,19 +53,34 @@ impl<'a> Budget<'a> {
     pub fn of(backend: &Backend, inventory: &'a Inventory, fleet: &Fleet, ledger: &Ledger) -> Self {
         let name = budget_name(&backend.name);
         let counted = || inventory.members.iter().filter(|member| inventory.counts(member));
-        let is_taken = |node: &str| {
-            ledger.slots.iter().any(|slot| slot.node == node)
-                || fleet.nodes.get(node).is_some_and(|node| fleet.held.contains(&node.uid))
-        };
-        let members =
-            counted().filter(|it| it.state != MemberState::Online || is_taken(it.label()));
+        let has_slot = |node: &str| ledger.slots.iter().any(|slot| slot.node == node);
+        let is_held =
+            |node: &str| fleet.nodes.get(node).is_some_and(|it| fleet.held.contains(&it.uid));
+        let is_out = |it: &Member| it.state != MemberState::Online || has_slot(it.label());
+        let members = counted().filter(|it| is_out(it) || is_held(it.label()));
+        let mut unrecorded: BTreeSet<_> = members.clone().map(Member::label).collect();
+        for member in counted().filter(|it| is_out(it)) {
+            unrecorded.remove(member.label());
+        }
         // A node that is being rebuilt is no member for a time, and is down all the same.
         let recorded = ledger.slots.iter().filter(|slot| slot.budgets.contains(&name));
         let down = members.map(|it| it.label().into()).chain(recorded.map(|it| it.node.clone()));
+        let admitted = ledger.slots.iter().filter_map(|slot| {
+            let mut members = counted().filter(|it| it.label() == slot.node).peekable();
+            let node = members.peek()?.label();
+            let stops_it = |it: &Owner| [node_drain::KIND, node_ops::KIND].contains(&&*it.kind);
+            let asks_first =
+                (backend.manage && backend.needs_stop()) || slot.claims.iter().all(stops_it);
+            members
+                .all(|it| it.state == MemberState::Online && it.healthy)
+                .then_some((node, asks_first))
+        });
         Self {
+            admitted: admitted.collect(),
             tolerance: backend.limit(inventory, fleet) as usize,
             ailing: counted().filter(|member| !member.healthy).map(Member::label).collect(),
             down: down.collect(),
+            unrecorded,
             nodes: counted().map(|member| (member.id.as_str(), member.label())).collect(),
             inventory,
             name,
@@ -73,13 +95,14 @@ impl<'a> Budget<'a> {
     pub(crate) fn reserve(&mut self, node: &Node) {
         if self.covers(node) {
             self.down.insert(node.name.clone());
+            self.unrecorded.remove(node.name.as_str());
         }
     }
 
     /// Why these nodes may not go down together now. One that is down already adds nothing.
     pub(crate) fn shortage(&self, nodes: &[&Node]) -> Option<Blocker> {
-        let added =
-            nodes.iter().filter(|node| self.covers(node) && !self.down.contains(&node.name));
+        let is_down = |name: &str| self.down.contains(name) && !self.unrecorded.contains(name);
+        let added = nodes.iter().filter(|node| self.covers(node) && !is_down(&node.name));
         let added: BTreeSet<&str> = added.map(|node| node.name.as_str()).collect();
         if added.is_empty() {
             return None;
@@ -115,7 +138,16 @@ impl<'a> Budget<'a> {
 
     /// Why a member that has a slot may not be stopped now: others have gone down since it got it.
     pub(crate) fn excess(mut self, nodes: &[&Node]) -> Option<Blocker> {
-        self.down.retain(|name| nodes.iter().all(|node| node.name != *name));
+        let is_ours = |name: &str| nodes.iter().any(|node| node.name == name);
+        // Those with slots may no longer fit together: a limit has been lowered, or replicas have moved.
+        // With nothing down they would wait for each other for ever, so each counts those before it.
+        let later = self.admitted.iter().rev().take_while(|(name, _)| !is_ours(name));
+        let is_whole = self.down.iter().all(|it| self.admitted.iter().any(|(name, _)| name == it));
+        let is_admitted = later.clone().count() < self.admitted.len();
+        for (name, _) in later.filter(|(_, asks_first)| is_whole && is_admitted && *asks_first) {
+            self.down.remove(*name);
+        }
+        self.down.retain(|name| !is_ours(name));
         self.shortage(nodes)
     }
 

@@ -14,7 +14,8 @@ use crate::preflight::Finding;
 #[derive(Debug, Default)]
 pub struct Dealings {
     readings: BTreeMap<String, Arc<Reading>>,
-    /// For each backend, since when every reading has shown it at rest with no member returning.
+    /// For each backend, since when every reading has shown it at rest, with no member returning
+    /// and no call of ours.
     calm_since: BTreeMap<String, Timestamp>,
     look: Option<Look>,
     vetting: Option<Vetting>,
@@ -73,8 +74,9 @@ impl Dealings {
             return;
         }
         let before = known.and_then(|known| known.outcome.as_deref().ok());
+        let follows_calls = Some(reading.began_at) >= self.last_answered_at();
         match reading.outcome.as_deref() {
-            Ok(now) if !now.rebalancing && now.problem.is_none() => {
+            Ok(now) if follows_calls && !now.rebalancing && now.problem.is_none() => {
                 let since = self.calm_since.entry(backend.clone()).or_insert(reading.finished_at);
                 if before.is_some_and(|before| has_changed_members(before, now)) {
                     *since = reading.finished_at;
@@ -121,6 +123,8 @@ impl Dealings {
 
     /// Notes its result.
     pub fn finished(&mut self, call: Call, outcome: Result<Progress, Failure>, now: Timestamp) {
+        // What it set moving may have come and gone between two readings.
+        self.calm_since.remove(&call.backend);
         let asked_at = self.busy.remove(&member_of(&call)).unwrap_or(now);
         let first_asked_at = self.exchange(&call).map_or(asked_at, |it| it.first_asked_at);
         let exchange = Exchange { call, outcome, first_asked_at, finished_at: now };

@@ -30,6 +30,11 @@ impl<'a> Admission<'a> {
         self.asked.iter().map(|(site, ..)| &*site.node).collect()
     }
 
+    /// Whether a check has counted other nodes that had a slot.
+    fn has_counted_others(&self) -> bool {
+        self.asked.iter().any(|(.., run)| run.saw_departing && !run.question.departing.is_empty())
+    }
+
     /// Whether a storage driver is among what holds the work.
     pub fn awaits_backend(&self) -> bool {
         self.asked.iter().any(|(.., run)| run.awaits_backend())
@@ -82,9 +87,44 @@ impl<'a> Turn<'a> {
         })
     }
 
+    /// All that keeps work from its slots, given what its checks and its own rules hold against it.
+    /// Returns `None` while the checks are asked again.
+    ///
+    /// Checks may object only to the nodes that are out. That must not cost the work its place in the
+    /// queue, so it waits for the full budgets too, and then for an answer from after its turn has come.
+    pub fn line_up(
+        &mut self,
+        admission: &Admission,
+        mut blockers: Vec<Blocker>,
+        ledger: &Ledger,
+        arrival: Arrival,
+    ) -> Option<Vec<Blocker>> {
+        if ledger.slot_of(self.owner).is_some() {
+            return Some(blockers);
+        }
+        if blockers.is_empty() {
+            return Some(self.queue(admission, ledger, arrival));
+        }
+        if !admission.has_counted_others() || !blockers.iter().all(budgets::may_pass_in_queue) {
+            return Some(blockers);
+        }
+        let mut full = self.queue(admission, ledger, arrival);
+        full.retain(|blocker| blocker.kind == budgets::BLOCKER_KIND);
+        if full.is_empty() && self.renew(admission) {
+            return None;
+        }
+        blockers.extend(full);
+        Some(blockers)
+    }
+
     /// The budgets that keep the work from its slots now.
     pub fn queue(&mut self, nodes: &Admission, ledger: &Ledger, arrival: Arrival) -> Vec<Blocker> {
         let (nodes, seen) = (nodes.nodes(), self.seen);
+        // A backend counts such a claim as down, so work that joined it would seem to add nothing.
+        let mut resting = nodes.iter().filter(|node| ledger.is_resting(node));
+        if let Some(rival) = resting.find_map(|node| self.storage_rival(node)) {
+            return vec![rival];
+        }
         let blockers = match self.storage_budgets(&nodes, ledger) {
             Ok(storage) => {
                 let limits = budgets::Limits { configured: &seen.config.budgets, storage };
@@ -166,6 +206,21 @@ impl<'a> Turn<'a> {
         let ledger = self.seen.ledger.ok().filter(|it| it.slot_of(self.owner).is_none());
         let claimed = ledger.map(|ledger| ledger.with_claim(self.owner, node, budgets));
         claimed.map(|ledger| self.plan.effects.push(Effect::WriteSlots(ledger))).is_some()
+    }
+
+    /// Claims a node for work that waits for no budget, only to keep other work off. Unless the node
+    /// is out already, the slot rests, and so lets nothing past the queue. Returns whether that takes
+    /// a write.
+    pub fn claim_unadmitted(&mut self, node: &Node, budgets: Vec<String>) -> bool {
+        let Some(ledger) = self.seen.ledger.ok().filter(|it| it.slot_of(self.owner).is_none())
+        else {
+            return false;
+        };
+        let is_out = ledger.slots.iter().any(|slot| slot.uid == node.uid && !slot.is_resting());
+        let claimed = ledger.with_claim(self.owner, node, budgets);
+        let rested = claimed.with_rest(self.owner).filter(|_| !is_out);
+        self.plan.effects.push(Effect::WriteSlots(rested.unwrap_or(claimed)));
+        true
     }
 
     /// Claims a slot for each node and for no other. Returns whether that takes a write.

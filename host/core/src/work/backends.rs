@@ -122,6 +122,18 @@ impl<'a> Turn<'a> {
         self.fresh_reading(backend, None).and_then(|it| it.outcome.as_deref().ok()).ok_or(None)
     }
 
+    /// The same for a stop, whose phase `began` once it had its slot. In an earlier reading, a node
+    /// may still run that other work has stopped since, and whose slot is free again.
+    pub fn await_leave(
+        &mut self,
+        backend: &str,
+        began: Timestamp,
+        obstacle: impl FnOnce(&Self, &Inventory) -> Option<Blocker>,
+    ) -> Result<&'a Inventory, Wait> {
+        let inventory = self.await_backend(backend, began, obstacle)?;
+        self.fresh_reading(backend, Some(began)).map(|_| inventory).ok_or(None)
+    }
+
     /// The latest reading, while a wait that began at `began` goes on, if it can be acted on.
     pub fn usable_reading(
         &mut self,
@@ -240,6 +252,8 @@ impl Site {
             let message = format!("its member on node {name} is {}", member.status);
             return Some(backend_blocker(&backend.name, RECOVERING, &message));
         }
+        // The pod of a member that has been removed will never be ready.
+        inventory.members_on(name).next()?;
         let mut pods = self.storage_pods(backend).peekable();
         if expects_pod && pods.peek().is_none() {
             let message = format!("its pod has yet to return to node {name}");

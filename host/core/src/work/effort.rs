@@ -5,7 +5,7 @@ use std::time::Duration;
 use haulout_api::status::{Blocker, Effort};
 use jiff::Timestamp;
 
-use super::{Turn, Wait, backend_blocker};
+use super::{ACTIVE_POLL, Turn, Wait, backend_blocker};
 use crate::{
     effect::after,
     preflight::whole_micros,
@@ -78,6 +78,13 @@ impl Turn<'_> {
             pressure.due = Some(call);
         }
         pressure
+    }
+
+    /// Whether an order fails because its member is gone, so that nothing is left to take back.
+    /// The driver and a reading must both say so: a backend that is coming up may list too little.
+    pub fn is_removed(&mut self, pressure: &Pressure, backend: &str, member: &str) -> bool {
+        let reading = pressure.fault.as_ref().and_then(|_| self.poll(backend, ACTIVE_POLL));
+        reading.is_some_and(|it| it.outcome.as_ref().is_ok_and(|it| it.member(member).is_none()))
     }
 
     /// Counts a failure once, however many steps see it. Returns whether it ends the work.

@@ -21,7 +21,7 @@ use haulout_api::{
 };
 use jiff::Timestamp;
 pub use objects::{Address, Objects, credential_in};
-pub use observed::{Memory, NodeMemory, Observed, Setback, Site};
+pub use observed::{Memory, NodeMemory, Observed, Setback, Site, has_clock_jumped};
 pub use release::{abandon, sweep};
 pub use report::Notice;
 
@@ -37,6 +37,7 @@ pub(crate) use self::{
         tidy_blockers,
     },
     restart::new_restart,
+    stopping::STORAGE_IN_USE,
 };
 use crate::{
     Effect, Plan, Reading,

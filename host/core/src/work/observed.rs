@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, LazyLock},
+    time::Duration,
 };
 
 use haulout_api::config::Config;
@@ -14,6 +15,7 @@ use crate::{
     budgets::Fleet,
     cluster::{Claims, Node, Tenancy},
     drain::{Evictions, Rulings},
+    effect::after,
     maintenance_request::Outbox,
     preflight::{Checks, Run},
     slots::Ledger,
@@ -119,6 +121,14 @@ impl Memory {
     pub fn stir(&mut self) {
         self.nodes.values_mut().for_each(|node| node.checks.stir());
     }
+}
+
+/// Whether the wall clock was set between two looks at it, which a steady clock found `elapsed` apart.
+///
+/// A [`Memory`] must then be dropped: its old answers would pass for fresh, or its short waits for long.
+pub fn has_clock_jumped(then: Timestamp, now: Timestamp, elapsed: Duration) -> bool {
+    const TOLERANCE: Duration = Duration::from_millis(250);
+    now.duration_since(after(then, elapsed)).unsigned_abs() > TOLERANCE
 }
 
 /// A call to the API server that failed, and why.

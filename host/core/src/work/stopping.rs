@@ -8,11 +8,18 @@ use super::{Site, Turn};
 use crate::{
     cluster::Node,
     drain::{awaiting_detachment, pod_blocker},
-    holds::Owner,
-    node_drain, node_ops,
+    holds::{Holds, Owner},
+    maintenance, maintenance_request, node_drain, node_ops, quarantine,
     storage::{Backend, Budget, Inventory, Profile},
     text,
 };
+
+/// The reason given while other work has a node's storage.
+pub(crate) const STORAGE_IN_USE: &str = "StorageInUse";
+
+/// The kinds of work that hold a node only while they claim its slot.
+const HOLDS_WITH_SLOT: [&str; 4] =
+    [maintenance::KIND, maintenance_request::KIND, node_drain::KIND, quarantine::drain::KIND];
 
 impl Turn<'_> {
     /// Other work that is changing the node's storage, and so needs it and the machine running.
@@ -22,10 +29,24 @@ impl Turn<'_> {
         self.rival(node, changes, message)
     }
 
-    /// Other work that claims the node's slot, if any `is_it`.
+    /// Other work that has the node, if any `is_it`.
     pub fn rival(&self, node: &Node, is_it: impl Fn(&Owner) -> bool, why: &str) -> Option<Blocker> {
-        let rival = self.seen.ledger.ok()?.rivals(self.owner, node).find(|rival| is_it(rival))?;
-        Some(text::blocker(&rival.kind, &rival.name, "StorageInUse", why))
+        let rival = self.rivals(node).into_iter().find(is_it)?;
+        Some(text::blocker(&rival.kind, &rival.name, STORAGE_IN_USE, why))
+    }
+
+    /// The other work that claims the node's slot. Its hold tells too, as the ledger may have been
+    /// deleted a moment ago.
+    pub fn rivals(&self, node: &Node) -> Vec<Owner> {
+        let claims = self.seen.ledger.iter().flat_map(|ledger| ledger.rivals(self.owner, node));
+        let (mut rivals, holds): (Vec<Owner>, _) = (claims.cloned().collect(), Holds::of(node));
+        for hold in holds.iter().flat_map(Holds::all).filter(|hold| !hold.overridden) {
+            let has_slot = HOLDS_WITH_SLOT.contains(&&*hold.owner.kind);
+            if has_slot && hold.owner != *self.owner && !rivals.contains(&hold.owner) {
+                rivals.push(hold.owner.clone());
+            }
+        }
+        rivals
     }
 
     /// Why a backend cannot spare a node that has its slot: others have gone down since.

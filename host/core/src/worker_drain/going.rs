@@ -65,7 +65,7 @@ impl<'a> Work<'a> {
         }
         self.status.members = members;
         self.enter(if must_stop { Phase::ShutdownCalled } else { Phase::Draining })?;
-        // The first call goes out with this status, as evictions are waiting on it.
+        // The reading for the first call is asked for with this status, as evictions are waiting.
         if must_stop { self.stop(site) } else { Ok(()) }
     }
 
@@ -233,7 +233,7 @@ impl<'a> Work<'a> {
                 &format!("storage node {} {what}", member.id),
             ))
         };
-        match self.turn.await_backend(&member.backend, since, guard).map(state) {
+        match self.turn.await_leave(&member.backend, since, guard).map(state) {
             Err(wait) => self.wait_for(wait),
             // What someone else stopped is theirs to start.
             Ok(Some(MemberState::Offline)) if !member.stopped => return Ok(true),

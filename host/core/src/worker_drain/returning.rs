@@ -74,13 +74,10 @@ impl<'a> Work<'a> {
             self.wait_for(wait);
             return Ok(());
         }
-        let reading = self.turn.poll(&member.backend, ACTIVE_POLL);
-        let inventory = reading.and_then(|reading| reading.outcome.as_ref().ok());
-        let is_removed = inventory.is_some_and(|it| it.member(&member.id).is_none());
+        self.turn.poll(&member.backend, ACTIVE_POLL);
         let order = Order::Start(self.subject(&member));
         let pressure = self.turn.press(&mut self.status.effort, &member.backend, order);
-        // Both must say so: a backend that is coming up may list too little.
-        if pressure.is_done() || (is_removed && pressure.fault.is_some()) {
+        if pressure.is_done() || self.turn.is_removed(&pressure, &member.backend, &member.id) {
             self.status.members[index].stopped = false;
             self.turn.plan.wake_at = Some(self.turn.now);
             return Ok(());

@@ -356,16 +356,5 @@ pub(crate) fn namespaces(pods: &[Arc<Pod>]) -> BTreeSet<String> {
 }
 
 fn fleet(nodes: Vec<Arc<Node>>, standings: impl Iterator<Item = Standing>) -> Fleet {
-    let nodes = nodes.into_iter().map(|node| (node.name.clone(), node)).collect();
-    let mut fleet = Fleet { nodes, ..Fleet::default() };
-    for standing in standings {
-        match standing {
-            Standing::Waiting(waiter) => fleet.waiters.extend([waiter]),
-            Standing::Holding(uids) => fleet.cordoned.extend(uids),
-            Standing::Claiming(uid) => fleet.held.extend([uid]),
-            Standing::Aside => {}
-        }
-    }
-    fleet.held.extend(fleet.cordoned.iter().cloned());
-    fleet
+    Fleet::of(nodes.into_iter().map(|node| (node.name.clone(), node)).collect(), standings)
 }

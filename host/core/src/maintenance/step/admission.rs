@@ -43,14 +43,14 @@ impl<'a> Work<'a> {
         let mut report = admission.report.clone();
         if !blockers.is_empty() {
             report.verdict = PreflightVerdict::Failed;
-        }
-        if !blockers.is_empty() {
             if has_slot && vacancy.is_some() {
                 self.let_go()?;
             }
-        } else if !has_slot {
-            blockers = self.turn.queue(&admission, ledger, self.request.arrival);
         }
+        let Some(blockers) = self.turn.line_up(&admission, blockers, ledger, self.request.arrival)
+        else {
+            return Ok(());
+        };
         if blockers.is_empty() {
             if !self.turn.vouch(&admission, has_slot)? {
                 return Ok(());

@@ -118,11 +118,12 @@ impl Work<'_> {
         if self.has_begun_evacuating() {
             let allowed = self.turn.seen.config.storage_work.start_timeout.get() + RECOVERY_TIME;
             let deadline = after(self.released_at(), allowed);
-            if self.turn.is_due(deadline) {
-                self.leave_evacuation(&site.node);
-                return Ok(Some(Vec::new()));
-            }
             if let Err(wait) = self.undo_evacuation(site)? {
+                // An operator that was away tries before it gives up.
+                if self.turn.is_due(deadline) && wait.is_some() {
+                    self.leave_evacuation(&site.node);
+                    return Ok(Some(Vec::new()));
+                }
                 return Ok(Some(wait.map_or(known, |blocker| vec![blocker])));
             }
         }

@@ -17,6 +17,9 @@ use crate::{
 
 pub(super) const EVACUATION_FAILED: &str = "EvacuationFailed";
 
+/// Far more rounds than one generation of a spec can begin.
+const ROUNDS_PER_EDIT: u32 = 10;
+
 impl<'a> Work<'a> {
     /// The backends that rest on the node, by the readings that the checks saw.
     fn bearers(&self, site: &Site) -> Vec<(&'a str, &'a Inventory)> {
@@ -94,6 +97,10 @@ impl<'a> Work<'a> {
         if evacuation.deadline.is_none() {
             let allowed = self.turn.seen.config.storage_work.move_timeout.get();
             evacuation.deadline = Some(whole_micros(after(self.turn.now, allowed)));
+            // An earlier evacuation of this request has left no record, and its task ids must not recur.
+            let edits = u32::try_from(self.request.generation - 1).unwrap_or_default();
+            evacuation.effort.round =
+                evacuation.effort.round.max(edits.saturating_mul(ROUNDS_PER_EDIT));
             evacuation.effort.renew();
         }
         self.status.deadline.clone_from(&evacuation.deadline);
@@ -120,9 +127,16 @@ impl<'a> Work<'a> {
         site: &'a Site,
         evacuation: &mut Evacuation,
     ) -> Outcome<Result<(), Hitch>> {
+        // Whoever had closed a member may have opened it since. Only what we close is ours to open.
+        for member in &mut evacuation.members {
+            let reading = self.turn.seen.memory.storage.reading(&member.backend);
+            let listed = reading.and_then(|it| it.outcome.as_ref().ok()?.member(&member.id));
+            member.was_open |= listed.is_some_and(|it| it.open);
+        }
         let members = evacuation.members.clone();
         for member in &members {
-            if self.can_close(member)
+            if member.was_open
+                && self.can_close(member)
                 && let Err(hitch) =
                     self.pursue(evacuation, member, Order::Close(subject(member, site)), true)?
             {
@@ -202,6 +216,11 @@ impl<'a> Work<'a> {
         let fault = match pressure.state {
             Some(State::Done) => return Ok(Ok(())),
             Some(State::Cancelled) if evacuation.undoing => return Ok(Ok(())),
+            _ if evacuation.undoing
+                && self.turn.is_removed(&pressure, &member.backend, &member.id) =>
+            {
+                return Ok(Ok(()));
+            }
             Some(State::Cancelled) => {
                 Some(format!("someone cancelled the evacuation in backend {}", member.backend))
             }

@@ -89,16 +89,25 @@ impl<'a> Work<'a> {
             return Ok(Err(Some(awaiting(node, drain, STOPPING))));
         }
         let since = self.status.started_at.as_ref().map_or(self.turn.now, |at| at.0);
-        // For what the drain has not stopped itself, only a reading will do.
+        // A storage pod that has come since the stop may serve storage that someone has started.
+        let stopped_at =
+            drain.and_then(|it| Some(it.status.as_ref()?.since.as_ref()?.0.as_second()));
+        let is_in_doubt = survey.departures().any(|(pod, _)| {
+            pod.grace_ends_at.is_none() && Some(pod.created_at.as_second()) >= stopped_at
+        });
+        // For that, and for what the drain has not stopped itself, only a reading will do.
         let members = drain.iter().flat_map(|it| &it.status).flat_map(|status| &status.members);
         stopping.retain(|backend| {
             !is_ours
+                || is_in_doubt
                 || !members.clone().any(|member| member.managed && member.backend == backend.name)
         });
         Ok(stopping.into_iter().try_for_each(|Backend { name, manage, .. }| {
             let running = |_: &Turn, inventory: &Inventory| {
                 let id = &inventory.counted_on(&node.name).find(|it| it.state != MemberState::Offline)?.id;
-                let message = if *manage {
+                let message = if *manage && is_in_doubt {
+format!("its storage node {id} runs again, and must be stopped first")
+} else if *manage {
                     format!("its storage node {id} still runs; see that its nodeSelector covers the node")
                 } else {
                     format!("it has `manage: false`, and its own operator has yet to stop storage node {id}")

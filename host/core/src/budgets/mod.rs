@@ -1,5 +1,8 @@
 //! Whose turn it is to take a node out of service.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     borrow::Cow,
     collections::{BTreeMap, BTreeSet},
@@ -14,8 +17,10 @@ use jiff::Timestamp;
 
 use crate::{
     cluster::{Node, Uid},
+    preflight::CHECK_WAITING,
     slots::Ledger,
     storage, text,
+    work::Standing,
 };
 
 /// The `kind` of a blocker that names a budget.
@@ -44,7 +49,7 @@ pub struct Waiter {
 }
 
 impl Waiter {
-    /// A waiter, unless something other than a budget is among its `blockers`.
+    /// A waiter, unless its `blockers` include more than budgets and the checks that wait beside them.
     pub fn unless_blocked(
         arrival: Arrival,
         nodes: Vec<String>,
@@ -52,13 +57,16 @@ impl Waiter {
     ) -> Option<Self> {
         let budgets = blockers.iter().map(|blocker| blocker.name.clone());
         let awaits_storage = budgets.filter(|name| storage::backend_of(name).is_some()).collect();
-        (blockers.iter().all(|blocker| blocker.kind == BLOCKER_KIND)).then_some(Self {
-            arrival,
-            nodes,
-            awaits_storage,
-            is_storage_only: false,
-        })
+        let is_budget = |blocker: &Blocker| blocker.kind == BLOCKER_KIND;
+        let is_queued = blockers.iter().any(is_budget);
+        let waits = blockers.iter().all(|it| is_budget(it) || (is_queued && may_pass_in_queue(it)));
+        waits.then_some(Self { arrival, nodes, awaits_storage, is_storage_only: false })
     }
+}
+
+/// Whether a blocker is a check's that may be gone by the time that its work's turn comes.
+pub(crate) fn may_pass_in_queue(blocker: &Blocker) -> bool {
+    blocker.reason == CHECK_WAITING
 }
 
 /// All the nodes, and the work that competes for slots.
@@ -74,6 +82,26 @@ pub struct Fleet {
     pub cordoned: BTreeSet<Uid>,
     /// The limit that each StorageCluster sets, if those are watched.
     pub worker_limits: Option<BTreeMap<StorageCluster, u32>>,
+}
+
+impl Fleet {
+    /// These nodes, and the work with these standings.
+    pub fn of(
+        nodes: BTreeMap<String, Arc<Node>>,
+        standings: impl IntoIterator<Item = Standing>,
+    ) -> Self {
+        let mut fleet = Self { nodes, ..Self::default() };
+        for standing in standings {
+            match standing {
+                Standing::Waiting(waiter) => fleet.waiters.extend([waiter]),
+                Standing::Holding(uids) => fleet.cordoned.extend(uids),
+                Standing::Claiming(uid) => fleet.held.extend([uid]),
+                Standing::Aside => {}
+            }
+        }
+        fleet.held.extend(fleet.cordoned.iter().cloned());
+        fleet
+    }
 }
 
 /// The configured budgets, or the fallback if there are none.
@@ -167,6 +195,9 @@ impl<'a, 's> Paper<'a, 's> {
             && storage.iter().all(|budget| budget.shortage(&theirs).is_none());
         for node in theirs.into_iter().filter(|_| does_fit) {
             for usage in &mut *usage {
+                if waiter.is_storage_only && !usage.parallel.contains(&node.uid) {
+                    usage.unrecorded.insert(&node.uid);
+                }
                 usage.reserve(node);
             }
             for budget in &mut *storage {
@@ -176,10 +207,8 @@ impl<'a, 's> Paper<'a, 's> {
     }
 
     fn obstacles(&self, nodes: &[&Node]) -> Vec<Blocker> {
-        let Self { usage, storage, fleet, ledger } = self;
-        let has_slot = |node: &&Node| {
-            fleet.held.contains(&node.uid) || ledger.slots.iter().any(|slot| slot.uid == node.uid)
-        };
+        let Self { usage, storage, ledger, .. } = self;
+        let has_slot = |node: &&Node| ledger.slots.iter().any(|slot| slot.uid == node.uid);
         if nodes.iter().all(|node| has_slot(node) && !ledger.is_resting(node)) {
             return Vec::new();
         }
@@ -215,6 +244,9 @@ pub struct Usage<'a> {
     pub parallel: BTreeSet<&'a Uid>,
     /// The nodes that count towards `maxUnavailable`.
     pub unavailable: BTreeSet<&'a Uid>,
+    /// Those that count against others, and have no slot to share: their work has yet to claim one
+    /// unasked, or a cache still shows it after its end.
+    unrecorded: BTreeSet<&'a Uid>,
 }
 
 /// A limit that has been reached, and its value.
@@ -233,7 +265,9 @@ impl<'a> Usage<'a> {
         let resting: BTreeSet<&Uid> = resting.iter().map(|slot| &slot.uid).collect();
         let recorded = active.into_iter().filter(|slot| slot.budgets.contains(&budget.name));
         let parallel: BTreeSet<&Uid> = recorded.map(|slot| &slot.uid).collect();
-        let mut usage = Self { budget, covered: 0, unavailable: parallel.clone(), parallel };
+        let unrecorded = fleet.held.iter().filter(|uid| !slotted.contains(uid)).collect();
+        let mut usage =
+            Self { budget, covered: 0, unavailable: parallel.clone(), parallel, unrecorded };
         for node in fleet.nodes.values().filter(|node| budget.node_selector.matches(&node.labels)) {
             usage.covered += 1;
             let has_slot = slotted.contains(&node.uid) || fleet.held.contains(&node.uid);
@@ -254,17 +288,23 @@ impl<'a> Usage<'a> {
     }
 
     fn shortage(&self, nodes: &[&Node]) -> Option<Shortage> {
-        let added = nodes.iter().filter(|node| {
-            self.budget.node_selector.matches(&node.labels) && !self.parallel.contains(&node.uid)
+        let covered = nodes.iter().filter(|node| self.budget.node_selector.matches(&node.labels));
+        let doubtful = covered.clone().filter(|node| self.unrecorded.contains(&node.uid)).count();
+        let added = covered.filter(|node| {
+            !self.parallel.contains(&node.uid) || self.unrecorded.contains(&node.uid)
         });
         let exceeds = |in_use: usize, added: usize, limit| added > 0 && in_use + added > limit;
         let max_parallel = self.budget.max_parallel.of(self.covered);
-        if exceeds(self.parallel.len(), added.clone().count(), max_parallel) {
+        if exceeds(
+            self.parallel.len().saturating_sub(doubtful),
+            added.clone().count(),
+            max_parallel,
+        ) {
             return Some(Shortage::Parallel(max_parallel));
         }
         let max_unavailable = self.budget.max_unavailable?.of(self.covered);
         let available = added.filter(|node| !node.is_unavailable()).count();
-        exceeds(self.unavailable.len(), available, max_unavailable)
+        exceeds(self.unavailable.len().saturating_sub(doubtful), available, max_unavailable)
             .then_some(Shortage::Unavailable(max_unavailable))
     }
 
@@ -289,101 +329,5 @@ impl<'a> Usage<'a> {
             ),
         };
         text::blocker(BLOCKER_KIND, &self.budget.name, reason, &message)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{
-        cluster::Health,
-        fixtures::{self, config, owner},
-    };
-
-    const POOLS: &str = "budgets:
-      - {name: all, maxParallel: 2}
-      - {name: gpus, nodeSelector: {matchLabels: {pool: g}}, maxParallel: 1}";
-
-    /// Nodes are in the pool named by their first letter, and `queue` is in arrival order.
-    fn fleet(nodes: &[&str], queue: &[&str]) -> Fleet {
-        let node = |name: &&str| {
-            let labels = fixtures::labels(&[("pool", &name[..1])]);
-            (name.to_string(), Arc::new(Node { labels, ..fixtures::node(name) }))
-        };
-        let waiters = (0..).zip(queue).filter_map(|(place, name)| {
-            Waiter::unless_blocked(arrival(place), vec![name.to_string()], &[])
-        });
-        Fleet {
-            worker_limits: None,
-            cordoned: BTreeSet::new(),
-            nodes: nodes.iter().map(node).collect(),
-            waiters: waiters.collect(),
-            held: [].into(),
-        }
-    }
-
-    fn arrival(sequence: i64) -> Arrival {
-        Arrival { created_at: Timestamp::UNIX_EPOCH, sequence }
-    }
-
-    fn ledger(yaml: &str, fleet: &Fleet, out: &[&str]) -> Ledger {
-        out.iter().fold(Ledger::default(), |ledger, name| {
-            let node = &fleet.nodes[*name];
-            ledger.with_claim(&owner(name), node, covering(&config(yaml).budgets, node))
-        })
-    }
-
-    fn waits_for(yaml: &str, fleet: &Fleet, ledger: &Ledger, name: &str) -> Vec<String> {
-        let place =
-            fleet.waiters.iter().find(|w| w.nodes == [name]).map_or(arrival(99), |w| w.arrival);
-        let limits = Limits { configured: &config(yaml).budgets, storage: Vec::new() };
-        let found = obstacles(limits, fleet, ledger, &[&fleet.nodes[name]], place);
-        let in_one_pass = queue(&config(yaml).budgets, fleet, ledger).remove(&place);
-        assert!(in_one_pass.is_none_or(|it| it == found));
-        found.into_iter().map(|blocker| format!("{} {}", blocker.name, blocker.reason)).collect()
-    }
-
-    #[test]
-    fn with_no_budget_a_tenth_of_the_nodes_may_be_out() {
-        let names: Vec<String> = (0..29).map(|n| format!("n{n}")).collect();
-        let fleet = fleet(&names.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
-        assert!(waits_for("", &fleet, &ledger("", &fleet, &["n0"]), "n2").is_empty());
-        let two_out = ledger("", &fleet, &["n0", "n1"]);
-        assert_eq!(waits_for("", &fleet, &two_out, "n2"), ["default MaxParallel"]);
-        assert!(waits_for("", &fleet, &two_out, "n1").is_empty(), "a node does not queue twice");
-    }
-
-    #[test]
-    fn the_last_slot_goes_to_the_earliest_waiter_that_can_use_it() {
-        let fleet = fleet(&["g1", "g2", "c1", "c2"], &["g2", "c2", "c1"]);
-        let ledger = ledger(POOLS, &fleet, &["g1"]);
-        assert_eq!(waits_for(POOLS, &fleet, &ledger, "g2"), ["gpus MaxParallel"]);
-        assert!(waits_for(POOLS, &fleet, &ledger, "c2").is_empty());
-        assert_eq!(waits_for(POOLS, &fleet, &ledger, "c1"), ["all MaxParallel"]);
-    }
-
-    #[test]
-    fn an_outage_counts_but_a_node_that_is_already_down_adds_nothing() {
-        let yaml = "budgets: [{name: all, maxParallel: 3, maxUnavailable: 1}]";
-        for outage in [
-            |node: &mut Node| node.unschedulable = true,
-            |node: &mut Node| node.health = Health::NotReady,
-            |node: &mut Node| node.health = Health::Unreachable,
-        ] {
-            let mut fleet = fleet(&["c1", "c2"], &["c1", "c2"]);
-            outage(Arc::make_mut(fleet.nodes.get_mut("c2").unwrap()));
-            assert_eq!(waits_for(yaml, &fleet, &Ledger::default(), "c1"), ["all MaxUnavailable"]);
-            assert!(waits_for(yaml, &fleet, &Ledger::default(), "c2").is_empty());
-        }
-    }
-
-    #[test]
-    fn neither_relabelling_a_node_nor_losing_the_ledger_frees_its_slot() {
-        let mut fleet = fleet(&["g1", "g2"], &[]);
-        fleet.held.insert("uid-g1".into());
-        assert_eq!(waits_for(POOLS, &fleet, &Ledger::default(), "g2"), ["gpus MaxParallel"]);
-        let ledger = ledger(POOLS, &fleet, &["g1"]);
-        Arc::make_mut(fleet.nodes.get_mut("g1").unwrap()).labels.clear();
-        assert_eq!(waits_for(POOLS, &fleet, &ledger, "g2"), ["gpus MaxParallel"]);
     }
 }

@@ -1,0 +1,91 @@
+use super::*;
+use crate::{
+    cluster::Health,
+    fixtures::{self, config, owner},
+};
+
+const POOLS: &str = "budgets:
+      - {name: all, maxParallel: 2}
+      - {name: gpus, nodeSelector: {matchLabels: {pool: g}}, maxParallel: 1}";
+
+/// Nodes are in the pool named by their first letter, and `queue` is in arrival order.
+fn fleet(nodes: &[&str], queue: &[&str]) -> Fleet {
+    let node = |name: &&str| {
+        let labels = fixtures::labels(&[("pool", &name[..1])]);
+        (name.to_string(), Arc::new(Node { labels, ..fixtures::node(name) }))
+    };
+    let waiters = (0..).zip(queue).filter_map(|(place, name)| {
+        Waiter::unless_blocked(arrival(place), vec![name.to_string()], &[])
+    });
+    Fleet {
+        worker_limits: None,
+        cordoned: BTreeSet::new(),
+        nodes: nodes.iter().map(node).collect(),
+        waiters: waiters.collect(),
+        held: [].into(),
+    }
+}
+
+fn arrival(sequence: i64) -> Arrival {
+    Arrival { created_at: Timestamp::UNIX_EPOCH, sequence }
+}
+
+fn ledger(yaml: &str, fleet: &Fleet, out: &[&str]) -> Ledger {
+    out.iter().fold(Ledger::default(), |ledger, name| {
+        let node = &fleet.nodes[*name];
+        ledger.with_claim(&owner(name), node, covering(&config(yaml).budgets, node))
+    })
+}
+
+fn waits_for(yaml: &str, fleet: &Fleet, ledger: &Ledger, name: &str) -> Vec<String> {
+    let place = fleet.waiters.iter().find(|w| w.nodes == [name]).map_or(arrival(99), |w| w.arrival);
+    let limits = Limits { configured: &config(yaml).budgets, storage: Vec::new() };
+    let found = obstacles(limits, fleet, ledger, &[&fleet.nodes[name]], place);
+    let in_one_pass = queue(&config(yaml).budgets, fleet, ledger).remove(&place);
+    assert!(in_one_pass.is_none_or(|it| it == found));
+    found.into_iter().map(|blocker| format!("{} {}", blocker.name, blocker.reason)).collect()
+}
+
+#[test]
+fn with_no_budget_a_tenth_of_the_nodes_may_be_out() {
+    let names: Vec<String> = (0..29).map(|n| format!("n{n}")).collect();
+    let fleet = fleet(&names.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
+    assert!(waits_for("", &fleet, &ledger("", &fleet, &["n0"]), "n2").is_empty());
+    let two_out = ledger("", &fleet, &["n0", "n1"]);
+    assert_eq!(waits_for("", &fleet, &two_out, "n2"), ["default MaxParallel"]);
+    assert!(waits_for("", &fleet, &two_out, "n1").is_empty(), "a node does not queue twice");
+}
+
+#[test]
+fn the_last_slot_goes_to_the_earliest_waiter_that_can_use_it() {
+    let fleet = fleet(&["g1", "g2", "c1", "c2"], &["g2", "c2", "c1"]);
+    let ledger = ledger(POOLS, &fleet, &["g1"]);
+    assert_eq!(waits_for(POOLS, &fleet, &ledger, "g2"), ["gpus MaxParallel"]);
+    assert!(waits_for(POOLS, &fleet, &ledger, "c2").is_empty());
+    assert_eq!(waits_for(POOLS, &fleet, &ledger, "c1"), ["all MaxParallel"]);
+}
+
+#[test]
+fn an_outage_counts_but_a_node_that_is_already_down_adds_nothing() {
+    let yaml = "budgets: [{name: all, maxParallel: 3, maxUnavailable: 1}]";
+    for outage in [
+        |node: &mut Node| node.unschedulable = true,
+        |node: &mut Node| node.health = Health::NotReady,
+        |node: &mut Node| node.health = Health::Unreachable,
+    ] {
+        let mut fleet = fleet(&["c1", "c2"], &["c1", "c2"]);
+        outage(Arc::make_mut(fleet.nodes.get_mut("c2").unwrap()));
+        assert_eq!(waits_for(yaml, &fleet, &Ledger::default(), "c1"), ["all MaxUnavailable"]);
+        assert!(waits_for(yaml, &fleet, &Ledger::default(), "c2").is_empty());
+    }
+}
+
+#[test]
+fn neither_relabelling_a_node_nor_losing_the_ledger_frees_its_slot() {
+    let mut fleet = fleet(&["g1", "g2"], &[]);
+    fleet.held.insert("uid-g1".into());
+    assert_eq!(waits_for(POOLS, &fleet, &Ledger::default(), "g2"), ["gpus MaxParallel"]);
+    let ledger = ledger(POOLS, &fleet, &["g1"]);
+    Arc::make_mut(fleet.nodes.get_mut("g1").unwrap()).labels.clear();
+    assert_eq!(waits_for(POOLS, &fleet, &ledger, "g2"), ["gpus MaxParallel"]);
+}
