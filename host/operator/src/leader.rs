@@ -81,7 +81,12 @@ impl Election {
             let mut pause = self.renew_period().min(STANDBY_POLL);
             let attempt = async {
                 let lease = api::call(self.leases.get_opt(LEASE)).await?;
-                let spec = lease.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
+                // Deleting the lease does not stop its holder, which makes it anew when it renews.
+                let last_seen = || standing.as_ref().map(|(seen, _)| seen.clone());
+                let spec = lease
+                    .as_ref()
+                    .map_or_else(last_seen, |lease| lease.spec.clone())
+                    .unwrap_or_default();
                 if let Some(holder) = holder(&spec).filter(|holder| *holder != self.identity) {
                     if standing.as_ref().is_none_or(|(seen, _)| holder_changed(seen, &spec)) {
                         info!(leader = holder, "standing by");

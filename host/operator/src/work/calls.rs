@@ -1,7 +1,7 @@
 //! Calls to plugins, and evictions. They run beside a worker's loop, so that none delays a deadline
 //! or a release.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use haulout_api::{config::Workflow, health::HealthEvent};
 use haulout_core::{
@@ -12,7 +12,7 @@ use haulout_core::{
     preflight::Run,
     quarantine::Verdict,
     storage::{self, Failure, FailureKind, Inquiry, Progress, Route, Vetting},
-    work::Memory,
+    work::{Memory, has_clock_jumped},
 };
 use haulout_runtime::Reads;
 use jiff::Timestamp;
@@ -32,6 +32,8 @@ pub(super) struct Calls {
     workflow: Workflow,
     /// No request is judged by a reading from before it was made.
     began_at: Timestamp,
+    /// By the wall clock, and by a steady one.
+    collected_at: (Timestamp, Instant),
     running: JoinSet<Finished>,
     pub memory: Memory,
     /// For each node, what its checks last read, and the watches that announce it.
@@ -54,7 +56,8 @@ enum Finished {
 impl Calls {
     pub fn new(context: Arc<Context>, workflow: Workflow) -> Self {
         let (running, memory, reads) = Default::default();
-        Self { context, workflow, began_at: Timestamp::now(), running, memory, reads }
+        let collected_at = (Timestamp::now(), Instant::now());
+        Self { context, workflow, began_at: collected_at.0, collected_at, running, memory, reads }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -173,6 +176,12 @@ impl Calls {
     pub fn collect(&mut self) {
         while let Some(finished) = self.running.try_join_next() {
             self.note(finished);
+        }
+        let now = (Timestamp::now(), Instant::now());
+        let then = std::mem::replace(&mut self.collected_at, now);
+        if has_clock_jumped(then.0, now.0, now.1 - then.1) {
+            warn!("the clock has been set; starting again from stored state");
+            *self = Self::new(self.context.clone(), self.workflow);
         }
     }
 

@@ -151,7 +151,13 @@ impl<W: Work> Worker<W> {
         if self.is_obstructed() {
             return Ok(Next::Wait(None));
         }
+        let stored = self.resource().and_then(W::status);
+        let is_unforeseen = stored.is_some() && stored != self.announced.as_ref();
         self.announce();
+        // Another leader has stored that, and perhaps only after the nodes were read.
+        if is_unforeseen && reading > Reading::Cached {
+            return Ok(Next::Step(reading));
+        }
         if let Some(again) = self.take_in_request(reading) {
             return Ok(Next::Step(again));
         }
