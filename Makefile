@@ -4,7 +4,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 CLIPPY := cargo clippy --workspace --all-targets --locked -- -D warnings
 GUESTS := -p haulout-sdk -p 'haulout-plugin-*' -p 'test-*probe' -p change-freeze -p gpu-wear -p paperstore -p tickets
 
-.PHONY: build dist image demo lab test bench bench-scale fuzz lint generate check-generated check-package
+.PHONY: build dist image demo lab test soak bench bench-scale fuzz lint generate check-generated check-package
 
 # target/release/haulout, with the lab beside it.
 build:
@@ -34,6 +34,10 @@ lab: build
 
 test:
 	cargo test --workspace --locked
+
+# A million simulated histories, on all cores.
+soak:
+	cargo run --profile soak --locked -p haulout-sim -- run --count 1000000
 
 bench:
 	cargo bench --locked -p haulout --bench speed -- $(ONLY)

@@ -1,0 +1,5 @@
+bug: DeletesSnapshots
+setup: {storage: Voting}
+steps:
+  - [0, {Evacuate: 2}]
+  - [300, {Snapshot: 2}]

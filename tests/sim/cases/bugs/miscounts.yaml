@@ -1,0 +1,4 @@
+bug: Miscounts
+steps:
+  - [0, {Maintain: 0}]
+  - [0, {Maintain: 2}]

@@ -1,0 +1,4 @@
+bug: NamesNoWait
+steps:
+  - [0, {Veto: [0, Wait]}]
+  - [0, {Maintain: 0}]

@@ -1,0 +1,5 @@
+timing: 5
+bug: StoresLast
+setup: {storage: Stopped}
+steps:
+  - [0, {Fault: [0, Drain]}]

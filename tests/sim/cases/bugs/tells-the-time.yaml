@@ -1,0 +1,3 @@
+bug: TellsTheTime
+steps:
+  - [0, {Maintain: 2}]

@@ -1,0 +1,399 @@
+//! Carries one request from its creation to its release: observe, step, store, perform, wait.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, LazyLock},
+};
+
+use haulout_api::status::Blocker;
+use haulout_core::{
+    Effect, Reading,
+    budgets::{self, Fleet},
+    cluster::{Claim, Claims},
+    holds::Owner,
+    slots::Ledger,
+    work::{self, Address, Observed, Setback, Site, Standing, Step},
+};
+use jiff::Timestamp;
+
+use super::{Operator, Work, calls::Calls, kinds::Peers, records::Records};
+use crate::{
+    Bug, Millis,
+    executor::{NEVER, TaskId},
+    sabotage,
+    topics::Topics,
+    world::{Act, ApiError, ONLY, VOLUME, Versioned},
+};
+
+const NEWS_INTERVAL: Millis = 500;
+
+struct Worker<W: Work> {
+    operator: Operator,
+    owner: Arc<Owner>,
+    nodes: BTreeSet<String>,
+    calls: Calls,
+    records: Records<W>,
+    is_gone: bool,
+    next_news_at: Millis,
+    /// The request as of the latest Events.
+    announced: Option<Arc<W>>,
+}
+
+enum Next {
+    Step(Reading),
+    Wait(Millis),
+    Done,
+}
+
+pub async fn run<W: Work>(
+    operator: Operator,
+    owner: Owner,
+    nodes: BTreeSet<String>,
+    supervisor: TaskId,
+) {
+    let sim = operator.sim.clone();
+    let mut worker = Worker::<W> {
+        calls: Calls::new(operator.clone()),
+        operator,
+        owner: Arc::new(owner),
+        nodes,
+        records: Records::new(),
+        is_gone: false,
+        next_news_at: 0,
+        announced: None,
+    };
+    let (mut reading, mut failures) = (Reading::Cached, 0_u32);
+    loop {
+        let obstacles = worker.obstacles();
+        reading = match worker.step(reading).await {
+            Ok(Next::Done) => return sim.tasks.ring(supervisor),
+            Ok(Next::Step(next)) => next,
+            Ok(Next::Wait(until)) => {
+                failures = 0;
+                worker
+                    .wait(until, obstacles.filter(|it| worker.obstacles().as_ref() == Some(it)))
+                    .await;
+                Reading::Cached
+            }
+            Err(error) => {
+                sim.tasks.sleep(5 << failures.min(9)).await;
+                failures += if error.is_stale() { 1 } else { 3 };
+                let was_read = matches!(worker.calls.memory.setback, Some(Setback::Read(..)));
+                if was_read && reading > Reading::Cached {
+                    Reading::Cached
+                } else {
+                    Reading::Records
+                }
+            }
+        };
+        // Deciding takes time too.
+        sim.tasks.sleep(1).await;
+    }
+}
+
+impl<W: Work> Worker<W> {
+    async fn step(&mut self, reading: Reading) -> Result<Next, ApiError> {
+        let operator = self.operator.clone();
+        operator.sim.tasks.take();
+        self.calls.collect();
+        let (now, mut act) = (operator.clock(), operator.act(&self.owner));
+        let (sites, fleet) = self.observe(reading, now).await?;
+        let stored = self.resource().and_then(W::status);
+        let is_unforeseen =
+            stored.is_some() && stored != self.announced.as_deref().and_then(W::status);
+        self.announce();
+        if is_unforeseen && reading > Reading::Cached {
+            return Ok(Next::Step(reading));
+        }
+        if let Some(again) = self.take_in_request(reading) {
+            return Ok(Next::Step(again));
+        }
+        self.look_up().await;
+        act.terms = operator.settings().terms;
+        let Step { status, plan } = self.decide(reading, &sites, &fleet, now);
+        let wake_at = operator.timer(plan.wake_at);
+        let (late, status) =
+            if operator.has(Bug::StoresLast) { (status, None) } else { (None, status) };
+        let mut next = Next::Wait(wake_at.min(self.store(&act, status).await?));
+        let is_pending = self.resource().is_some_and(W::is_pending);
+        self.subscribe(is_pending, &sites);
+        if plan.effects.is_empty() && self.calls.is_idle() {
+            if self.calls.memory.setback.take().is_some() {
+                next = Next::Step(Reading::Cached);
+            } else if !is_pending && wake_at == NEVER {
+                self.calls.memory.storage.forget_readings();
+            }
+        }
+        for effect in plan.effects {
+            if let Some(effect) = self.calls.start(&act, effect) {
+                next = self.perform(&act, effect).await?.unwrap_or(next);
+            }
+        }
+        self.store(&act, late).await?;
+        Ok(next)
+    }
+
+    /// A waiter sleeps through the changes that leave the same budgets full for it.
+    async fn wait(&self, until: Millis, stuck_at: Option<Vec<Blocker>>) {
+        let (sim, queue) = (&self.operator.sim, Topics::FLEET | Topics::SLOTS);
+        loop {
+            sim.tasks.wait(until, sim.random(1..26)).await;
+            let may_stay =
+                stuck_at.is_some() && sim.tasks.now() < until && sim.tasks.dismiss(queue);
+            if !may_stay || self.obstacles() != stuck_at {
+                return;
+            }
+        }
+    }
+
+    fn obstacles(&self) -> Option<Vec<Blocker>> {
+        let settings = Some(self.operator.settings()).filter(|it| it.backends.is_empty())?;
+        let Standing::Waiting(waiter) = self.resource()?.standing() else { return None };
+        let mut state = self.operator.state();
+        let ledger = state.cache.value::<Ledger>(ONLY).cloned().unwrap_or_default();
+        let mut queue = budgets::queue(&settings.config.budgets, &state.fleet(), &ledger);
+        queue.remove(&waiter.arrival).filter(|it| !it.is_empty())
+    }
+
+    async fn observe(
+        &mut self,
+        reading: Reading,
+        now: Timestamp,
+    ) -> Result<(Vec<Site>, std::rc::Rc<Fleet>), ApiError> {
+        let taken = if self.operator.has(Bug::TrustsCaches) {
+            reading.min(Reading::Records)
+        } else {
+            reading
+        };
+        let observation =
+            self.records.refresh(&self.operator, self.owner.address().1, &self.nodes, taken).await;
+        let memory = &mut self.calls.memory;
+        match (&observation, &memory.setback) {
+            (Err(error), _) => memory.setback = Some(Setback::Read(reading, error.text())),
+            (Ok(_), Some(Setback::Read(failed, _))) if reading >= *failed => memory.setback = None,
+            _ => {}
+        }
+        let (sites, fleet) = observation?;
+        if reading > Reading::Cached {
+            memory.confirmed_at = Some(now);
+        }
+        for Site { node, tenancy } in &sites {
+            memory.of_mut(&node.name).evictions.prune(tenancy, now);
+        }
+        Ok((sites, fleet))
+    }
+
+    fn take_in_request(&mut self, reading: Reading) -> Option<Reading> {
+        let nodes = match self.resource() {
+            Some(resource) => resource.nodes(),
+            None if reading == Reading::Cached => return Some(Reading::Records),
+            None => {
+                self.is_gone = true;
+                self.traces().into_iter().flatten().collect()
+            }
+        };
+        let known = self.nodes.len();
+        self.nodes.extend(nodes);
+        (self.nodes.len() > known).then_some(reading)
+    }
+
+    /// The nodes of the request, if the caches still know of it or of anything that it has left.
+    fn traces(&self) -> Option<BTreeSet<String>> {
+        let state = self.operator.state();
+        state.owners::<W>(&state.traces()).remove(&self.owner.uid).map(|(_, nodes)| nodes)
+    }
+
+    async fn look_up(&mut self) {
+        let Some(Versioned { value: request, .. }) = &self.records.request else { return };
+        let objects = &mut self.calls.memory.objects;
+        objects.read.clear();
+        while let Some(address) =
+            request.wanted_objects(objects).into_iter().find(|it| !objects.read.contains_key(it))
+        {
+            let found = self.operator.read(|world| world.read_object(&address)).await;
+            objects.read.insert(address, found.map_err(ApiError::text));
+        }
+    }
+
+    fn decide(
+        &self,
+        reading: Reading,
+        sites: &[Site],
+        fleet: &Fleet,
+        now: Timestamp,
+    ) -> Step<W::Status> {
+        static NO_SLOTS: Ledger = Ledger { slots: Vec::new() };
+        static NO_CLAIMS: Claims = Claims::new();
+        static CLAIMS: LazyLock<Claims> = LazyLock::new(|| {
+            [(VOLUME.into(), Arc::new(Claim { name: VOLUME.into(), ..Claim::default() }))].into()
+        });
+        let (sim, settings) = (&self.operator.sim, self.operator.settings());
+        let settings = sabotage::loosen(sim, settings);
+        sim.steps.set(sim.steps.get() + 1);
+        let seen = Observed {
+            reading,
+            sites,
+            ledger: Ok(self.records.slots.as_ref().map_or(&NO_SLOTS, |slots| &slots.value)),
+            fleet,
+            config: &settings.config,
+            backends: &settings.backends,
+            claims: if self.resource().is_some_and(W::moves_data) { &CLAIMS } else { &NO_CLAIMS },
+            plugins: settings.revision,
+            memory: &self.calls.memory,
+        };
+        let Some(resource) = self.resource() else {
+            return Step { status: None, plan: work::sweep(&self.owner, seen, now) };
+        };
+        let (publishes, cache) = (sim.world().setup.publishes, &self.operator.state().cache);
+        let peers =
+            Peers { cache, listed: self.records.listed.as_ref().unwrap_or(cache), publishes };
+        let mut step = resource.step(seen, peers, now);
+        if let Some(bug) = sim.bug {
+            sabotage::tamper(bug, &mut step, now);
+        }
+        step
+    }
+
+    fn resource(&self) -> Option<&W> {
+        let resource = &*self.records.request.as_ref()?.value;
+        (!self.is_gone && resource.uid() == self.owner.uid).then_some(resource)
+    }
+
+    fn subscribe(&self, is_pending: bool, sites: &[Site]) {
+        let pods = sites.iter().flat_map(|site| &site.tenancy.pods);
+        let has_tests = self.resource().is_some_and(W::tests_nodes)
+            && !self.calls.memory.objects.read.is_empty();
+        let topics = Topics::request(&self.owner.uid)
+            | Topics::SLOTS
+            | Topics::PLUGINS
+            | self.nodes.iter().map(|name| Topics::node(name)).collect()
+            | pods.map(|pod| Topics::namespace(&pod.namespace)).collect()
+            | Topics::JOBS.when(has_tests)
+            | (W::AWAITS | Topics::FLEET).when(is_pending);
+        self.operator.sim.tasks.subscribe(topics);
+    }
+
+    /// Stores a status with its Events, or returns when to, if it can wait.
+    async fn store(&mut self, act: &Act, next: Option<W::Status>) -> Result<Millis, ApiError> {
+        let (Some(resource), Some(request), Some(next)) =
+            (self.resource(), &self.records.request, next)
+        else {
+            return Ok(NEVER);
+        };
+        if resource.status() == Some(&next) {
+            return Ok(NEVER);
+        }
+        if self.operator.sim.tasks.now() < self.next_news_at
+            && !W::must_store(resource.status(), &next)
+        {
+            return Ok(self.next_news_at);
+        }
+        let stored = self.operator.write(|world| world.store_status(act, request, next)).await?;
+        self.records.request = Some(stored);
+        self.next_news_at = self.operator.sim.tasks.now() + NEWS_INTERVAL;
+        self.announce();
+        Ok(NEVER)
+    }
+
+    fn announce(&mut self) {
+        let Some(request) = self.records.request.as_ref().filter(|_| self.resource().is_some())
+        else {
+            return;
+        };
+        let (now, unseen) = (&request.value, W::Status::default());
+        if let Some(before) = self.announced.replace(now.clone()).filter(|it| !Arc::ptr_eq(it, now))
+        {
+            let [before, after] = [&before, now].map(|it| it.status().unwrap_or(&unseen));
+            if !self.operator.has(Bug::RecordsNoEvents) {
+                self.operator.sim.world().note_events(&self.owner, &W::notices(before, after));
+            }
+        }
+    }
+
+    async fn perform(&mut self, act: &Act, effect: Effect) -> Result<Option<Next>, ApiError> {
+        match effect {
+            Effect::Read(reading) => Ok(Some(Next::Step(reading))),
+            Effect::Unprotect if !self.resource().is_some_and(W::has_finalizer) => {
+                Ok(self.traces().is_none().then_some(Next::Done))
+            }
+            write => {
+                let outcome = self.write(act, write).await;
+                let failure = outcome.as_ref().err().filter(|error| !error.is_stale());
+                self.calls.memory.setback = failure.map(|error| Setback::Write(error.text()));
+                outcome
+            }
+        }
+    }
+
+    async fn write(&mut self, act: &Act, effect: Effect) -> Result<Option<Next>, ApiError> {
+        let operator = &self.operator;
+        match (effect, self.records.request.as_ref().filter(|_| self.resource().is_some())) {
+            (Effect::WriteSlots(ledger), _) => {
+                let mut version = self.records.slots.as_ref().map(|slots| slots.version);
+                let slots = operator.write(|world| {
+                    if operator.has(Bug::OverwritesLedger) {
+                        version = world.api.tables.get::<Ledger>(ONLY).map(|it| it.version);
+                    }
+                    world.replace_ledger(act, version, ledger)
+                });
+                self.records.slots = Some(slots.await?);
+            }
+            (Effect::WriteNode(edit), _) if let Some(node) = self.records.node(&edit.node) => {
+                let mut version = node.version;
+                let node = operator.write(|world| {
+                    if operator.has(Bug::OverwritesNodes) {
+                        version =
+                            world.api.tables.nodes.get(&*edit.node).map_or(0, |it| it.version);
+                    }
+                    world.edit_node(act, version, edit)
+                });
+                let node = node.await?;
+                self.records.nodes.retain(|other| other.value.name != node.value.name);
+                self.records.nodes.push(node);
+                self.calls.memory.confirmed_at = Some(operator.clock());
+            }
+            (Effect::File(drain), _) => return operator.file(*drain).await.map(|()| None),
+            (Effect::Amend(it), _) => {
+                return operator.write(|world| world.amend(it)).await.map(|()| None);
+            }
+            (Effect::Create(address, object), _) => {
+                let outcome =
+                    operator.write(|world| world.create_object(act, &address, object)).await;
+                self.note_object(address, true, outcome);
+            }
+            (Effect::Delete(address, uid), _) => {
+                let deletion = operator.write(|world| {
+                    world.delete_object(&address, &uid);
+                    Ok(())
+                });
+                let outcome = deletion.await;
+                self.note_object(address, false, outcome);
+            }
+            (Effect::Protect, Some(request)) => {
+                self.records.request =
+                    Some(operator.write(|it| it.set_finalizer(request, true)).await?);
+            }
+            (Effect::Unprotect, Some(request)) => {
+                operator.write(|world| world.set_finalizer(request, false)).await?;
+                return Ok(Some(Next::Step(Reading::Records)));
+            }
+            _ => return Err(ApiError::Conflict),
+        }
+        Ok(Some(Next::Step(Reading::Cached)))
+    }
+
+    fn note_object(&mut self, address: Address, is_creation: bool, outcome: Result<(), ApiError>) {
+        let failure = outcome.err().map(ApiError::text);
+        self.calls.memory.objects.wrote(address, is_creation, failure, self.operator.clock());
+    }
+}
+
+impl Operator {
+    /// Creates a request, unless it exists.
+    pub(super) async fn file<W: Work>(&self, request: W) -> Result<(), ApiError> {
+        match self.write(|world| world.create(request)).await {
+            Err(ApiError::Conflict) => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
