@@ -35,9 +35,10 @@ lab: build
 test:
 	cargo test --workspace --locked
 
-# A million simulated histories, on all cores.
+# A million simulated histories, on all cores, and then a crash at every write of every workflow.
 soak:
 	cargo run --profile soak --locked -p haulout-sim -- run --count 1000000
+	HAULOUT_SOAK=1 cargo test --workspace --locked --test e2e -- crashes:: --nocapture
 
 bench:
 	cargo bench --locked -p haulout --bench speed -- $(ONLY)

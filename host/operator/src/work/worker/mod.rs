@@ -1,18 +1,19 @@
 //! Carries one request from its creation to its release: observe, step, store, perform, wait.
 
+mod writes;
+
 use std::{
     collections::{BTreeSet, HashSet},
     sync::Arc,
     time::Duration,
 };
 
-use haulout_api::{names::FINALIZER, status::Blocker};
+use haulout_api::status::Blocker;
 use haulout_core::{
-    Effect, Plan, Reading,
+    Plan, Reading,
     cluster::Claims,
     holds::Owner,
-    text,
-    work::{self, Address, Filing, Notice, Observed, Setback, Site, Standing, Step},
+    work::{self, Notice, Observed, Setback, Site, Standing, Step},
 };
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -298,94 +299,6 @@ impl<W: Work> Worker<W> {
             self.context.events.record(resource.object_ref(&()), notice);
         }
         (self.has_yielded, self.announced) = (rival.is_some(), Some(status));
-    }
-
-    /// Performs an effect that is no call. Returns what comes next, if that is not to wait.
-    async fn perform(&mut self, effect: Effect) -> Result<Option<Next>, ApiError> {
-        // A finalizer that we share with a vendor is that vendor's while its controller has the request.
-        let kind = &self.owner.kind;
-        let is_protected = |resource: &W| {
-            Filing::of(kind, resource.meta(), None).is_protected
-                && (resource.rival().is_none() || work::finalizer(kind) == FINALIZER)
-        };
-        match effect {
-            Effect::Read(reading) => Ok(Some(Next::Step(reading))),
-            // While another finalizer keeps it, there may be a last status to store.
-            Effect::Unprotect if !self.resource().is_some_and(is_protected) => {
-                let owners = super::owners::<W>(&self.context.caches);
-                Ok((!owners.contains_key(&self.owner.uid)).then_some(Next::Done))
-            }
-            write => {
-                let outcome = self.write(write).await;
-                let failure = outcome.as_ref().err().filter(|error| !error.is_stale());
-                self.calls.memory.setback = failure.map(|error| Setback::Write(error.to_string()));
-                outcome
-            }
-        }
-    }
-
-    async fn write(&mut self, effect: Effect) -> Result<Option<Next>, ApiError> {
-        let Context { writer, events, .. } = &*self.context;
-        match (effect, self.resource()) {
-            (Effect::WriteSlots(ledger), _) => {
-                let slots = writer.replace_ledger(self.records.slots.as_ref(), &ledger).await?;
-                self.records.slots = Some(slots);
-            }
-            (Effect::WriteNode(edit), _) if let Some(node) = self.records.node(&edit.node) => {
-                let node = writer.edit_node(node, edit).await?;
-                self.records.nodes.retain(|other| other.value.name != node.value.name);
-                self.records.nodes.push(node);
-                self.calls.memory.confirmed_at = Some(Timestamp::now());
-            }
-            // The watch on NodeDrains tells of these, and until then a step would only repeat them.
-            (Effect::File(drain), _) => return writer.file(&*drain).await.map(|()| None),
-            (Effect::Amend(amendment), _) => return writer.amend(amendment).await.map(|()| None),
-            (Effect::Create(address, object), _) => {
-                let outcome = writer.create(&address, object).await;
-                return Ok(Some(self.note_object(address, true, outcome)));
-            }
-            (Effect::Delete(address, uid), _) => {
-                let outcome = writer.delete(&address, uid).await;
-                return Ok(Some(self.note_object(address, false, outcome)));
-            }
-            (Effect::Protect, Some(resource)) => {
-                self.records.request = Some(writer.set_finalizer(resource, true).await?);
-            }
-            (Effect::Unprotect, Some(resource)) => {
-                let outcome = writer.set_finalizer(resource, false).await;
-                // After a lost reply there may be no request left to tell this of.
-                let has_landed = matches!(outcome, Ok(_) | Err(ApiError::Unanswered(_)));
-                if has_landed
-                    && !self.nodes.is_empty()
-                    && resource.meta().deletion_timestamp.is_some()
-                {
-                    let nodes = text::list(&self.nodes);
-                    let message = format!("this request no longer holds node {nodes}");
-                    let notice = Notice { is_warning: false, reason: "Released".into(), message };
-                    events.record(resource.object_ref(&()), &notice);
-                }
-                return outcome.map(|_| Some(Next::Step(Reading::Records)));
-            }
-            (effect, _) => {
-                return Err(ApiError::Conflict(format!("nothing was observed for {effect:?}")));
-            }
-        }
-        Ok(Some(Next::Step(Reading::Cached)))
-    }
-
-    /// The workflow reports such a failure itself, and says when to try again.
-    fn note_object(
-        &mut self,
-        address: Address,
-        is_creation: bool,
-        outcome: Result<(), ApiError>,
-    ) -> Next {
-        let failure = outcome.err().map(|error| error.to_string());
-        if failure.is_some() {
-            self.context.metrics.api_call_failed();
-        }
-        self.calls.memory.objects.wrote(address, is_creation, failure, Timestamp::now());
-        Next::Step(Reading::Cached)
     }
 
     /// The full budgets, if the request waits for a slot and for nothing else.
