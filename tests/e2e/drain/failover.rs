@@ -187,3 +187,18 @@ async fn a_cordon_that_lands_after_its_request_has_gone_is_lifted() {
     rig.wait_for("n1", |node: &Node| !is_cordoned(node)).await;
     rig.assert_free("n1").await;
 }
+
+#[tokio::test]
+async fn deleting_the_lease_does_not_let_a_standby_lead_beside_its_holder() {
+    let rig = Rig::new(&[], "").await;
+    let standby = Replica::start(&rig).await;
+    rig.api().partition();
+    standby.a_while().await;
+    rig.delete::<Lease>(LEASE).await;
+    standby.operator.leading().await;
+
+    let writes = |it: &Replica| it.proxy.writes().into_iter().filter(Request::is_lease);
+    let renewal = writes(&rig.leader).rfind(|call| call.status.is_some()).unwrap();
+    let waited = writes(&standby).next().unwrap().arrived_at - renewal.arrived_at;
+    assert!(waited.as_millis() > 4500, "the holder could still write after {waited:?}");
+}
