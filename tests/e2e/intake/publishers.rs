@@ -35,7 +35,7 @@ fn aged(site: &Site, token: &Path) -> PathBuf {
         claims[time] = (claims[time].as_i64().unwrap() - 7200).into();
     }
     let signed = format!("{}.{}", parts[0], BASE64.encode(claims.to_string()));
-    let key = fs::read_to_string(site.dir().join("service-account.key")).unwrap();
+    let key = fs::read_to_string(site.kubeconfig().with_file_name("service-account.key")).unwrap();
     let (key, random) = (rcgen::KeyPair::from_pem(&key).unwrap(), SystemRandom::new());
     let key =
         EcdsaKeyPair::from_pkcs8(&ECDSA_P384_SHA384_FIXED_SIGNING, &key.serialize_der(), &random);
