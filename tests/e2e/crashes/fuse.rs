@@ -98,6 +98,13 @@ fn forget_times(value: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(forget_times),
         Value::String(text) if text.parse::<Timestamp>().is_ok() => text.clear(),
+        // A label holds a time as a count since 1970.
+        Value::String(text) => {
+            let stem = text.trim_end_matches(|it: char| it.is_ascii_digit()).len();
+            if text.len() - stem >= 10 {
+                text.truncate(stem);
+            }
+        }
         _ => {}
     }
 }
