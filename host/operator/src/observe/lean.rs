@@ -104,8 +104,6 @@ impl From<SentMetadata> for Metadata {
             entry.fields?.spec?.unschedulable?;
             Some(entry.manager.unwrap_or_default())
         });
-        let mut annotations = sent.annotations.unwrap_or_default();
-        annotations.remove(super::slim::LAST_APPLIED);
         let common = ObjectMeta {
             name: sent.name,
             namespace: sent.namespace,
@@ -114,13 +112,20 @@ impl From<SentMetadata> for Metadata {
             creation_timestamp: sent.creation_timestamp,
             deletion_timestamp: sent.deletion_timestamp,
             labels: sent.labels,
-            annotations: Some(annotations),
+            annotations: Some(kept_annotations(sent.annotations)),
             finalizers: sent.finalizers,
             owner_references: sent.owner_references,
             ..ObjectMeta::default()
         };
         Self { common, cordoners: cordoners.collect() }
     }
+}
+
+/// An object's annotations, less the one that is a copy of the whole object.
+pub(super) fn kept_annotations(sent: Option<Labels>) -> Labels {
+    let mut annotations = sent.unwrap_or_default();
+    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    annotations
 }
 
 /// A node's status, less what changes with a heartbeat or with an image.

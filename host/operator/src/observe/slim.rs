@@ -30,13 +30,11 @@ use kube::{Resource, ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 
 use super::{
     Address, Slim, Topic,
-    lean::{Condition, LeanNode, LeanPod, Metadata},
+    lean::{Condition, LeanNode, LeanPod, Metadata, kept_annotations},
 };
 
 /// The key of the ledger in its ConfigMap.
 pub const LEDGER_KEY: &str = "slots.json";
-/// A copy of the whole object, which no cache keeps.
-pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The collections that the caches announce, so that no plugin's read needs a second watch on them.
 pub(super) fn is_announced(collection: &Collection) -> bool {
@@ -301,10 +299,8 @@ impl Slim for Claim {
 
     fn slim(raw: Self::Raw) -> Self {
         let (meta, spec) = (raw.metadata, raw.spec.unwrap_or_default());
-        let mut annotations = meta.annotations.unwrap_or_default();
-        annotations.remove(LAST_APPLIED);
         Self {
-            annotations,
+            annotations: kept_annotations(meta.annotations),
             namespace: meta.namespace.unwrap_or_default(),
             name: meta.name.unwrap_or_default(),
             uid: meta.uid.unwrap_or_default(),

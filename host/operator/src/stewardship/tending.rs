@@ -98,8 +98,9 @@ impl Steward<'_> {
         let draining = drains.iter().flat_map(|filed| &filed.0).map(ResourceExt::name_any);
         self.posts = guarded.chain(draining).collect();
         self.posts.retain(|name| caches.nodes.get("", name).is_some());
-        for backend in plugins.backends() {
-            let covered = caches.nodes.all().into_iter().filter(|node| backend.covers(node));
+        if !plugins.backends().is_empty() {
+            let is_covered = |node: &Arc<Node>| plugins.backends().iter().any(|it| it.covers(node));
+            let covered = caches.nodes.all().into_iter().filter(is_covered);
             self.posts.extend(covered.map(|node| node.name.clone()));
         }
         self.cordons.retain(|name, _| self.posts.contains(name));

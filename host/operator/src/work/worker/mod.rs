@@ -94,13 +94,13 @@ impl<W: Work> Worker<W> {
     pub async fn run(mut self) {
         let (mut reading, mut failures) = (Reading::Cached, 0_u32);
         loop {
-            let obstacles = self.obstacles();
+            let full = self.full_budgets();
             reading = match self.step(reading).await {
                 Ok(Next::Done) => return,
                 Ok(Next::Step(next)) => next,
                 Ok(Next::Wait(until)) => {
                     failures = 0;
-                    let stuck_at = obstacles.filter(|it| self.obstacles().as_ref() == Some(it));
+                    let stuck_at = full.filter(|it| self.full_budgets().as_ref() == Some(it));
                     while self.wait(until).await && self.is_still_stuck(stuck_at.as_deref()) {}
                     Reading::Cached
                 }
@@ -302,7 +302,7 @@ impl<W: Work> Worker<W> {
     }
 
     /// The full budgets, if the request waits for a slot and for nothing else.
-    fn obstacles(&self) -> Option<Vec<Blocker>> {
+    fn full_budgets(&self) -> Option<Vec<Blocker>> {
         let Standing::Waiting(waiter) = self.resource()?.standing() else { return None };
         queue::obstacles(&self.context, &waiter)
     }
@@ -310,7 +310,7 @@ impl<W: Work> Worker<W> {
     fn is_still_stuck(&self, before: Option<&[Blocker]>) -> bool {
         before.is_some()
             && self.inbox.dismiss(&queue::TOPICS)
-            && self.obstacles().as_deref() == before
+            && self.full_budgets().as_deref() == before
     }
 
     /// Returns whether it was the inbox that ended the wait.
