@@ -12,6 +12,10 @@ tests:
         values: _x20 1x20
       - series: haulout_node_maintenance_state{pod="a", request="r2", node="n2", phase="Pending", reason="MaxParallel"}
         values: 1x40
+      - series: haulout_node_maintenance_state{pod="a", request="r5", node="n5", phase="Pending", reason="OtherDomain"}
+        values: 1x40
+      - series: haulout_node_maintenance_state{pod="a", request="r6", node="n6", phase="Pending", reason="Pause"}
+        values: 1x40
       - series: haulout_node_maintenance_state{pod="a", request="r3", node="n3", phase="Drained", reason=""}
         values: 1x40
       - series: haulout_node_maintenance_state{pod="a", request="r4", node="n4", phase="Failed", reason="DeadlineExceeded"}
@@ -29,6 +33,28 @@ tests:
       - expr: count by (node) (ALERTS{alertname="HauloutDrainFailed", alertstate="firing"})
         eval_time: 2m
         exp_samples: [{labels: '{node="n4"}', value: 1}]
+
+  - name: another tool's drain is stuck in the same way, and a roll alerts from its first failure on
+    interval: 1m
+    input_series:
+      - {series: 'haulout_external_drain_state{node="held", phase="Pending", reason="CheckFailed"}', values: 1x40}
+      - {series: 'haulout_external_drain_state{node="down", phase="Draining", reason="NodeNotReady"}', values: 1x40}
+      - {series: 'haulout_external_drain_state{node="queued", phase="Pending", reason="OtherDomain"}', values: 1x40}
+      - {series: 'haulout_external_drain_state{node="empty", phase="Drained", reason=""}', values: 1x40}
+      - {series: 'haulout_node_roll_state{request="stopped", phase="Failed"}', values: 1x40}
+      - {series: 'haulout_node_roll_nodes{request="stopped", state="failed"}', values: 0x40}
+      - {series: 'haulout_node_roll_state{request="limping", phase="Running"}', values: 1x40}
+      - {series: 'haulout_node_roll_nodes{request="limping", state="failed"}', values: 1x40}
+      - {series: 'haulout_node_roll_state{request="well", phase="Running"}', values: 1x40}
+      - {series: 'haulout_node_roll_nodes{request="well", state="failed"}', values: 0x40}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="HauloutExternalDrainStuck", alertstate="firing"}', eval_time: 29m, exp_samples: []}
+      - expr: count by (node) (ALERTS{alertname="HauloutExternalDrainStuck", alertstate="firing"})
+        eval_time: 31m
+        exp_samples: [{labels: '{node="down"}', value: 1}, {labels: '{node="held"}', value: 1}]
+      - expr: count by (request) (ALERTS{alertname="HauloutRollFailed", alertstate="firing"})
+        eval_time: 2m
+        exp_samples: [{labels: '{request="limping"}', value: 1}, {labels: '{request="stopped"}', value: 1}]
 
   - name: a NodeDrain is stuck if it is blocked or its data stays put, and a failure is critical from the stop on
     interval: 1m

@@ -218,6 +218,18 @@ pub enum Stage {
     Skipping,
 }
 
+impl Phase {
+    /// Every phase.
+    pub const ALL: [Self; 6] = [
+        Self::Preparing,
+        Self::Running,
+        Self::Paused,
+        Self::Failed,
+        Self::Completed,
+        Self::Aborting,
+    ];
+}
+
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{ONE_ZONE, zoned};
 use crate::{
     drain::rig::Rig,
+    install::monitoring::{assert_served_and_documented, is_about_rolls},
     support::{Site, shell::haulout, steps::assert_has},
 };
 
@@ -93,6 +94,12 @@ async fn a_roll_stops_at_its_failures_and_goes_on_when_it_is_restarted() {
     let stopped = roll_where(&rig, |it| it.phase == Phase::Failed).await;
     assert_has(&stopped.message, &["stopped by 1 failure", "a1", "haulout restart noderoll/r"]);
     assert_has(&rig.event("r", "NodeFailed").await, &["more than 1s", "example.com/patched"]);
+    let operator = &rig.leader.operator;
+    let state = r#"haulout_node_roll_state{request="r",phase="Failed"}"#;
+    eventually(state, async || operator.metric(state).await > 0.0).await;
+    let (_, metrics) = operator.get("/metrics").await;
+    assert_has(&metrics, &[r#"r",state="failed"} 1"#, r#"r",state="remaining"} 2"#]);
+    assert_served_and_documented(operator, is_about_rolls).await;
 
     rig.patch::<NodeRoll>("r", json!({"spec": {"actionTimeout": "1h"}})).await;
     rig.annotate::<Node>("a1", "example.com/patched", Some("yes")).await;

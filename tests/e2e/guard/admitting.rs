@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{TICKET, guarded, is_held, is_let_go, reaches};
 use crate::{
     drain::rig::{LEDGER, NONE, Replica, Rig, slots_in},
+    install::monitoring::{assert_served_and_documented, is_about_external_drains},
     support::{
         Site,
         shell::{Running, haulout},
@@ -31,6 +32,9 @@ async fn kubectl_drain_prints_the_checks_message_and_finishes_once_it_may() {
     assert_eq!((rig.pods_on("n1").await.len(), rig.slots().await.len()), (2, 0));
     haulout(&rig, "status").await.exits(0).prints(&["n1 Pending", "needs a ticket"]);
     haulout(&rig, "why n1").await.exits(0).prints(&["needs a ticket", "haulout.dev/unguarded"]);
+    let state = r#"haulout_external_drain_state{node="n1",phase="Pending",reason="CheckFailed"}"#;
+    assert!(rig.leader.operator.metric(state).await > 0.0);
+    assert_served_and_documented(&rig.leader.operator, is_about_external_drains).await;
 
     label(&rig, "n1", "db", None).await;
     kubectl.end().await.exits(0);

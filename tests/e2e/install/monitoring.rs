@@ -60,8 +60,11 @@ async fn the_rules_and_the_dashboard_parse_and_name_only_metrics_that_are_served
     let operator = &release.replicas[&leader].operator;
     let state = r#"haulout_node_maintenance_state{request="worker",node="worker",phase="Pending",reason="UnmanagedPod"}"#;
     eventually(state, async || operator.metric(state).await > 0.0).await;
-    assert_served_and_documented(operator, |it| !is_about_storage(it) && !is_about_workers(it))
-        .await;
+    let is_always_served = |metric: &str| {
+        let others = [is_about_storage, is_about_workers, is_about_rolls, is_about_external_drains];
+        !others.iter().any(|is_about| is_about(metric))
+    };
+    assert_served_and_documented(operator, is_always_served).await;
 }
 
 /// Whether a metric has samples only once there has been storage work.
@@ -75,6 +78,16 @@ pub fn is_about_storage(metric: &str) -> bool {
 /// Whether it has samples only while there is a WorkerDrain or a StorageNodeOps.
 pub fn is_about_workers(metric: &str) -> bool {
     ["haulout_worker_drain", "haulout_storage_node_ops"].iter().any(|it| metric.starts_with(it))
+}
+
+/// The same for a NodeRoll.
+pub fn is_about_rolls(metric: &str) -> bool {
+    metric.starts_with("haulout_node_roll_")
+}
+
+/// The same for an ExternalDrain.
+pub fn is_about_external_drains(metric: &str) -> bool {
+    metric.starts_with("haulout_external_drain_")
 }
 
 /// Checks that each wanted metric that a query names is served, and that all served are in the manual.

@@ -6,7 +6,10 @@ groups:
         # Queueing for a budget is what a long rollout looks like.
         expr: |
           max by (request, node, phase) (
-            haulout_node_maintenance_state{phase=~"Pending|Draining|Restoring", reason!~"MaxParallel|MaxUnavailable"}
+            haulout_node_maintenance_state{
+              phase=~"Pending|Draining|Restoring",
+              reason!~"MaxParallel|MaxUnavailable|OtherDomain|Pause"
+            }
           )
         for: 30m
         labels: {severity: warning}
@@ -22,13 +25,38 @@ groups:
           summary: The maintenance of node {{ $labels.node }} has failed with {{ $labels.reason }}.
           description: Retry it or release the node. After a missed deadline, it keeps its cordon and its slot.
 
+      - alert: HauloutExternalDrainStuck
+        expr: |
+          max by (node, phase) (
+            haulout_external_drain_state{
+              phase=~"Pending|Draining|Restoring",
+              reason!~"MaxParallel|MaxUnavailable|OtherDomain|Pause"
+            }
+          )
+        for: 30m
+        labels: {severity: warning, cause: blocked}
+        annotations:
+          summary: Another tool's drain of node {{ $labels.node }} is stuck in {{ $labels.phase }}.
+          description: "`haulout why {{ $labels.node }}` shows what it waits for, and what would unblock it."
+
+      - alert: HauloutRollFailed
+        # Below maxFailures a roll goes on, with the failed nodes still out.
+        expr: |
+          max by (request) (haulout_node_roll_state{phase="Failed"})
+            or max by (request) (haulout_node_roll_nodes{state="failed"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: NodeRoll {{ $labels.request }} has stopped, or one of its nodes has failed.
+          description: "`haulout status` shows the cause. Mend or release the nodes, and run `haulout restart {{ $labels.request }}`."
+
       - alert: HauloutNodeDrainStuck
         # Copying and settling are slow by nature. The next rule and each step's timeout cover them.
         expr: |
           max by (request, node, step) (
             haulout_node_drain_state{
               phase!~"Paused|Cancelled|Completed|Failed",
-              reason!~"MaxParallel|MaxUnavailable|Tolerance|BackendWorking|StorageRecovering"
+              reason!~"MaxParallel|MaxUnavailable|OtherDomain|Pause|Tolerance|BackendWorking|StorageRecovering"
             }
           )
         for: 30m
@@ -109,7 +137,7 @@ groups:
           max by (request, node, action) (
             haulout_storage_node_ops_state{
               phase=~"Pending|Running",
-              reason!~"|MaxParallel|MaxUnavailable|Tolerance|BackendWorking|StorageRecovering"
+              reason!~"|MaxParallel|MaxUnavailable|OtherDomain|Pause|Tolerance|BackendWorking|StorageRecovering"
             }
           )
         for: 30m

@@ -1,11 +1,12 @@
 //! Prometheus metrics.
 
+mod fleet;
 mod health;
 mod storage;
 
 use std::{fmt::Display, time::Duration};
 
-use haulout_api::maintenance::{NodeMaintenance, Phase};
+use haulout_api::maintenance::{NodeMaintenance, NodeMaintenanceStatus, Phase};
 use haulout_core::{
     drain::Reply,
     slots::{Ledger, Slot},
@@ -24,7 +25,7 @@ use prometheus_client::{
 };
 
 use self::{health::HealthMetrics, storage::StorageMetrics};
-use crate::{observe::Caches, run::Context};
+use crate::run::Context;
 
 type Label = (&'static str, String);
 
@@ -152,16 +153,6 @@ impl Metrics {
         text
     }
 
-    fn register_guard(&self, all: &mut Registry, caches: &Caches) {
-        let drains = caches.external_drains.all();
-        let statuses = drains.iter().flat_map(|filed| &filed.0).map(|it| it.status.as_ref());
-        let phases = statuses.map(|status| status.map_or(Phase::Pending, |status| status.phase));
-        let all_phases = [Phase::Pending, Phase::Draining, Phase::Drained, Phase::Restoring];
-        all.register("external_drains", "ExternalDrains by phase", by_phase(&all_phases, phases));
-        let help = "The guard's answers to other tools' evictions";
-        all.register("guarded_evictions", help, self.guarded.clone());
-    }
-
     fn register_own(&self, all: &mut Registry, context: &Context) {
         let (caches, plugins) = (&context.caches, &*context.plugins.current());
         let is_leader = context.writer.fence.is_open();
@@ -199,7 +190,10 @@ impl Metrics {
         all.register("slots", "Nodes that have a slot", gauge(node_slots(&ledger).count()));
         self.storage.register(all, caches, plugins, &ledger);
         health::register_work(all, caches);
-        self.register_guard(all, caches);
+        fleet::register_external_drains(all, caches);
+        fleet::register_rolls(all, caches);
+        let help = "The guard's answers to other tools' evictions";
+        all.register("guarded_evictions", help, self.guarded.clone());
         all.register("evictions", "Calls to remove a pod", self.evictions.clone());
         all.register(
             "api_errors",
@@ -235,13 +229,15 @@ impl Metrics {
     }
 }
 
-/// The labels of a request. Its reason is why it has ended, or else what it waits for first.
 fn state_of(request: &NodeMaintenance) -> [Label; 4] {
-    let status = request.status.as_ref();
+    let [phase, reason] = standing(request.status.as_ref());
+    [("request", request.name_any()), ("node", request.spec.node_name.clone()), phase, reason]
+}
+
+/// A drain's phase, and why it has ended, or else what it waits for first.
+fn standing(status: Option<&NodeMaintenanceStatus>) -> [Label; 2] {
     let reason = status.and_then(|s| s.reason.as_ref().or(s.blockers.first().map(|b| &b.reason)));
     [
-        ("request", request.name_any()),
-        ("node", request.spec.node_name.clone()),
         ("phase", status.map_or(Phase::Pending, |status| status.phase).to_string()),
         ("reason", reason.cloned().unwrap_or_default()),
     ]
