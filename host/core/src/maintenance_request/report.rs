@@ -3,7 +3,7 @@
 use haulout_api::{
     maintenance::{Milestone, NodeMaintenanceStatus, Phase},
     maintenance_request::{EMITTED, MaintenanceRequestStatus as Status},
-    status::Condition,
+    status::{Blocker, Condition},
 };
 
 use crate::{maintenance::Reach, quarantine::charge, work::Notice};
@@ -39,8 +39,11 @@ pub fn notices(before: &Status, after: &Status) -> Vec<Notice> {
     let mut notices: Vec<Notice> = conditions.collect();
     let mut known = before.extension.blockers.clone();
     if let Some(drain) = &after.extension.drain {
-        notices.extend(charge::notices(&before.extension.drain.clone().unwrap_or_default(), drain));
-        known.extend(drain.drain.blockers.iter().cloned());
+        let earlier = before.extension.drain.clone().unwrap_or_default();
+        notices.extend(charge::notices(&earlier, drain));
+        // Those tell of the waits that are new to the drain, but not of one that is shown again.
+        let is_new = |it: &&Blocker| !earlier.drain.blockers.iter().any(|old| old.is_same_wait(it));
+        known.extend(drain.drain.blockers.iter().filter(is_new).cloned());
     }
     if after.condition(EMITTED).is_some_and(|it| it.status == "True") || notices.is_empty() {
         notices.extend(crate::work::new_waits(&known, &after.extension.blockers));
