@@ -353,12 +353,13 @@ impl World {
         // A roll may have filed one more before it learned of its end.
         self.delete_all::<NodeMaintenance>(|_| true);
         self.delete_all::<ValidationRequest>(|it| it.phase() == validation::Phase::Failed);
-        // Once a member has been removed, a rollback may lack the room to raise a volume again.
-        let has_shrunk = self.storage.bays.iter().any(|bay| bay.was_removed);
+        // Once a member has been removed or lost, a rollback may lack the room to raise a volume again.
+        let members = self.storage.bays.iter().filter(|bay| bay.counts()).count();
+        let lacks_room = self.storage.volumes.iter().any(|volume| volume.wanted > members);
         let has_failed = |it: &&Arc<NodeDrain>| {
             it.status().is_some_and(|it| {
                 it.phase == node_drain::Phase::Failed
-                    || (it.phase == node_drain::Phase::RestoringVolumeReplicas && has_shrunk)
+                    || (it.phase == node_drain::Phase::RestoringVolumeReplicas && lacks_room)
             })
         };
         for drain in
