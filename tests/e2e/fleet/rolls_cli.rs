@@ -3,10 +3,11 @@
 use std::fs;
 
 use haulout_api::{
+    maintenance::NodeMaintenance,
     roll::{NodeRoll, Phase},
     validation::ValidationRequest,
 };
-use haulout_lab::{annotations::SUCCEED_AFTER, eventually};
+use haulout_lab::{Identity, annotations::SUCCEED_AFTER, eventually};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
@@ -59,6 +60,29 @@ async fn a_command_runs_once_for_each_drained_node_through_a_ctrl_c_and_a_failur
     start().end().await.exits(0).prints(&["Completed: 2 of 3 nodes done, and 1 skipped"]);
     let ran = fs::read_to_string(rig.dir().join("ran")).unwrap();
     assert_eq!(ran, "a1 a1 $(id){}\nb1 b1 $(id){}\nc1 c1 $(id){}\n");
+}
+
+#[tokio::test]
+async fn a_command_runs_once_and_its_outcome_is_stored_though_the_api_server_is_out_of_reach() {
+    let (rig, script) = (
+        zoned(&["a1"], "").await,
+        "echo ran >>ran; echo begun; until [ -e go ]; do sleep 0.05; done",
+    );
+    let proxy = rig.proxy_as(Identity::Admin);
+    let claim = proxy.drop_next_reply(|it| it.body.to_string().contains("\"started "));
+    let mut roll = rig.haulout(&["roll", "pool=main", "--name=r", "--", "sh", "-c", script]);
+    let roll = Running::start(roll.env("KUBECONFIG", proxy.kubeconfig()).current_dir(rig.dir()));
+    roll.says("a1 | begun").await;
+    assert!(claim.has_sprung());
+
+    proxy.partition();
+    fs::write(rig.dir().join("go"), "").unwrap();
+    let request = rig.list::<NodeMaintenance>().await[0].name_any();
+    roll.says(&format!("{request}: ")).await;
+    assert!(rig.is_cordoned("a1").await);
+    proxy.heal();
+    roll.end().await.exits(0).prints(&["Completed: 1 of 1 node done"]);
+    assert_eq!(fs::read_to_string(rig.dir().join("ran")).unwrap(), "ran\n");
 }
 
 #[tokio::test]
