@@ -127,7 +127,9 @@ async fn main() -> ExitCode {
         rows.extend(guard::overhead().await);
     }
     if runs("roll") {
-        rows.push(Box::pin(roll::compare()).await);
+        for stop_time in [0, 1].map(Duration::from_secs) {
+            rows.push(Box::pin(roll::compare(stop_time)).await);
+        }
     }
     println!("| Work | Measured | Target | Met |\n|---|---|---|---|");
     for Row { work, measured, target, is_met } in &rows {

@@ -1,5 +1,7 @@
 //! Taking every node out and back three ways: with a roll, a bare loop and a `kubectl drain` loop.
 
+use std::time::Duration;
+
 use futures::{StreamExt, future::join_all, stream};
 use haulout_api::roll::{NodeRoll, NodeRollSpec, Phase};
 use haulout_lab::eventually;
@@ -29,11 +31,11 @@ fn names() -> impl Iterator<Item = String> {
     (0..NODES).map(|number| format!("n{number:02}"))
 }
 
-async fn site() -> Site {
+async fn site(stop_time: Duration) -> Site {
     let site = Site::new(&[]).await;
     site.write_config(&format!("budgets: [{{name: all, maxParallel: {WIDTH}}}]")).await;
     join_all(names().map(|name| site.add_node(&name).into_future())).await;
-    site.add_deployment("web", PODS).requesting("cpu", "100m").await;
+    site.add_deployment("web", PODS).requesting("cpu", "100m").stop_after(stop_time).await;
     site
 }
 
@@ -71,29 +73,34 @@ impl Runs {
     }
 }
 
-pub async fn compare() -> Row {
+/// `stop_time` is how long a pod takes to go once it is evicted.
+pub async fn compare(stop_time: Duration) -> Row {
     let [mut haulout, mut bare, mut kubectl] = std::array::from_fn(|_| Runs::default());
     for round in 0..ROUNDS {
         eprintln!("roll: round {} of {ROUNDS}", round + 1);
-        let cluster = site().await;
+        let cluster = site(stop_time).await;
         let operator = cluster.operator().await;
         haulout.add(&cluster, Box::pin(with_roll(&cluster))).await;
         drop((operator, cluster));
 
-        let cluster = site().await;
+        let cluster = site(stop_time).await;
         let drain = async |node: &str| with_bare_loop(&cluster, node, false).await;
         bare.add(&cluster, in_turn(&cluster, drain)).await;
         drop(cluster);
 
         if round == 0 {
-            let cluster = site().await;
+            let cluster = site(stop_time).await;
             let drain = async |node: &str| drop(cluster.kubectl(&["drain", node]).await);
             kubectl.add(&cluster, in_turn(&cluster, drain)).await;
         }
     }
     let overhead = haulout.times.over(&bare.times);
     Row {
-        work: format!("A roll of {NODES} nodes with {PODS} pods, against a bare loop {WIDTH} wide"),
+        work: if stop_time.is_zero() {
+            format!("A roll of {NODES} nodes with {PODS} pods, against a bare loop {WIDTH} wide")
+        } else {
+            format!("The same, with pods that take {} s to stop", stop_time.as_secs())
+        },
         measured: format!(
             "{} against {}: {overhead:.2} times as long. {} pod moves against {}. \
              A `kubectl drain` loop takes {:.1} s and {} moves",
