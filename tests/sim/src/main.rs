@@ -15,6 +15,10 @@ use anyhow::{Context, anyhow};
 use clap::Parser;
 use haulout_sim::{Bug, Coverage, History, Violation};
 
+/// A quarter of a history's time goes to the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs Haulout's workflows against a model of a cluster, under injected faults.
 #[derive(Parser)]
 enum Command {
