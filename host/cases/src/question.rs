@@ -6,7 +6,7 @@ use haulout_api::{config::Workflow, drain::DrainSettings, health::HealthEvent};
 use haulout_core::{
     Effect, Plan,
     cluster::{Node, Pod, Tenancy},
-    drain::{Rulings, Scene, Survey},
+    drain::{Brief, Rulings, Scene, Survey},
     plugin,
 };
 use haulout_operator::{
@@ -100,18 +100,8 @@ fn who_leaves(node: &Arc<Node>, pods: Vec<Arc<Pod>>, now: Timestamp) -> Vec<(Arc
     let daemon_sets = pods.iter().filter_map(|pod| pod.daemon_set()).collect();
     let tenancy = Tenancy { pods, daemon_sets, ..Tenancy::default() };
     let (settings, mut plan) = (&DrainSettings::default(), Plan::default());
-    let scene = Scene {
-        node,
-        tenancy: &tenancy,
-        settings,
-        ledger: None,
-        reason: "",
-        plugins: 0,
-        keeps_storage_pods: false,
-        keeps_finished_pods: false,
-        evacuates: false,
-        patience: None,
-    };
+    let brief = Brief::new(settings, "");
+    let scene = Scene { node, tenancy: &tenancy, ledger: None, plugins: 0, brief };
     // With no rulings yet, a survey asks for them, unless no pod would leave.
     Survey::take(scene, &Rulings::default(), &mut plan, now);
     match plan.effects.pop() {

@@ -73,7 +73,8 @@ pub fn of<'a>(
     now: Timestamp,
 ) -> (Vec<Outlook>, Plan) {
     let Terms { reason, evacuates, takes_storage_down } = terms;
-    let (mut turn, mut all) = (Turn { reason, evacuates, ..Turn::new(owner, seen, now) }, vec![]);
+    let (mut turn, mut all) = (Turn::new(owner, seen, now).because(reason), vec![]);
+    turn.brief.evacuates = evacuates;
     for backend in seen.backends.iter().filter(|backend| backend.covers(&site.node)) {
         let reading = seen.memory.storage.reading(&backend.name);
         let Some(inventory) = reading.and_then(|it| it.outcome.as_deref().ok()) else { continue };

@@ -65,7 +65,7 @@ impl Replacement {
 }
 
 /// Whether it would be missed.
-pub fn is_serving(pod: &Pod) -> bool {
+fn is_serving(pod: &Pod) -> bool {
     pod.ready && pod.grace_ends_at.is_none()
 }
 
@@ -112,6 +112,15 @@ pub fn set_aside(pod: &Pod) -> Option<PodEdit> {
     })
 }
 
+/// The edit, if one is due, for a pod that is set aside on `node`. `elsewhere` are its namespace's
+/// pods that are not there.
+///
+/// Caches can say that none is due, but not that one is: they may show the pod's edit before the hold
+/// that it was made under, and they lack the pods that have no node yet.
+pub fn tend(pod: &Pod, node: &Node, elsewhere: &[Arc<Pod>]) -> Option<PodEdit> {
+    put_back(pod, node).or_else(|| reconsider(pod, elsewhere).filter(|_| is_serving(pod)))
+}
+
 /// The edit that gives a pod back to its ReplicaSet, if nothing drains its node any more. That one
 /// then deletes whichever pod is too many.
 pub fn put_back(pod: &Pod, node: &Node) -> Option<PodEdit> {
@@ -125,7 +134,7 @@ pub fn put_back(pod: &Pod, node: &Node) -> Option<PodEdit> {
 
 /// The edit, if one is due, that lets a pod go for as long as its Deployment has pods among those
 /// `elsewhere`, and all of them are ready.
-pub fn reconsider(pod: &Pod, elsewhere: &[Arc<Pod>]) -> Option<PodEdit> {
+fn reconsider(pod: &Pod, elsewhere: &[Arc<Pod>]) -> Option<PodEdit> {
     let own = deployment(origin(pod)?.0);
     let is_sibling = |other: &&Arc<Pod>| {
         let owner = other.controller.as_ref().filter(|owner| owner.kind == "ReplicaSet");

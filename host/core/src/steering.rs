@@ -3,6 +3,7 @@
 use haulout_api::{
     migration::StorageMigrationStatus,
     node_drain::{NodeDrainStatus, Phase, Stage, Undo},
+    status::ObjectMeta,
 };
 
 use crate::node_drain::is_engaged;
@@ -72,6 +73,13 @@ pub enum Uptake {
     Heeded,
     /// It will not, for this reason.
     Missed(&'static str),
+}
+
+impl Uptake {
+    /// For a wish that is an edit of the spec, given the generation that the status has `observed`.
+    pub fn of_edit(meta: &ObjectMeta, observed: Option<i64>) -> Self {
+        if observed >= meta.generation { Self::Heeded } else { Self::Awaited }
+    }
 }
 
 /// How a wish that was made when a drain's status was `before` has fared.

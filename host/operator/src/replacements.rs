@@ -1,7 +1,7 @@
 //! Looks after the pods that a drain has set aside: lets each go once it is replaced, and gives it
 //! back to its ReplicaSet if the drain has ended, in whatever way.
 
-use std::time::Duration;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use haulout_core::{
@@ -14,7 +14,7 @@ use tracing::warn;
 
 use crate::{api::ApiError, observe::Topic, run::Context};
 
-/// Each round lists pods, so changes are taken many at a time.
+/// Each round unpacks the pods of whole namespaces, so changes are taken many at a time.
 const REST: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -34,7 +34,7 @@ pub(crate) async fn tend(context: &Context) {
         });
         inbox.subscribe(topics.chain([Topic::SetAside]).collect());
         let mut pause = Duration::MAX;
-        for outcome in join_all(pods.iter().map(|(node, pod)| tend_one(context, node, pod))).await {
+        for outcome in tend_all(context, &pods).await {
             let Err(error) = outcome else { continue };
             pause = RETRY;
             if !error.is_stale() {
@@ -47,23 +47,33 @@ pub(crate) async fn tend(context: &Context) {
     }
 }
 
-async fn tend_one(context: &Context, node: &str, pod: &Pod) -> Result<(), ApiError> {
-    let Context { caches, writer, .. } = context;
-    let Some(cached) = caches.nodes.get("", node) else { return Ok(()) };
-    // The cache may show the pod's edit before the hold that it was made under.
-    if replacement::put_back(pod, &cached.value).is_some()
-        && let Some(current) = caches.direct.get::<Node>(node).await?
-        && let Some(edit) = replacement::put_back(pod, &current.value)
-    {
-        return writer.edit_pod(pod, &edit).await;
+async fn tend_all(context: &Context, pods: &[(String, Pod)]) -> Vec<Result<(), ApiError>> {
+    let mut neighbours = HashMap::new();
+    for (_, Pod { namespace, .. }) in pods {
+        neighbours.entry(namespace).or_insert_with(|| context.caches.pods_in(namespace));
     }
-    if replacement::is_serving(pod)
-        && let Some(edit) = replacement::reconsider(
-            pod,
-            &caches.direct.deployed_elsewhere(&pod.namespace, node).await?,
-        )
-    {
-        return writer.edit_pod(pod, &edit).await;
+    join_all(pods.iter().map(|it| tend_one(context, it, &neighbours[&it.1.namespace]))).await
+}
+
+/// `neighbours` are the cached pods of its namespace, each after its node's name.
+async fn tend_one(
+    Context { caches, writer, .. }: &Context,
+    (node, pod): &(String, Pod),
+    neighbours: &[(String, Arc<Pod>)],
+) -> Result<(), ApiError> {
+    let elsewhere = neighbours.iter().filter(|(on, _)| on != node);
+    let elsewhere: Vec<_> = elsewhere.map(|(_, other)| other.clone()).collect();
+    let cached = caches.nodes.get("", node);
+    if cached.and_then(|it| replacement::tend(pod, &it.value, &elsewhere)).is_none() {
+        return Ok(());
     }
-    Ok(())
+    let (current, elsewhere) = tokio::try_join!(
+        caches.direct.get::<Node>(node),
+        caches.direct.deployed_elsewhere(&pod.namespace, node)
+    )?;
+    match current.and_then(|it| replacement::tend(pod, &it.value, &elsewhere)) {
+        Some(edit) => writer.edit_pod(pod, &edit).await,
+        // No watch tells when a pod that has no node goes, so this is tried again.
+        None => Err(ApiError::Conflict("the caches do not show all that bears on it".into())),
+    }
 }

@@ -56,6 +56,26 @@ async fn the_old_pod_serves_until_the_new_is_ready_through_a_crash_and_under_its
 }
 
 #[tokio::test]
+async fn pods_are_listed_only_to_confirm_a_replacement_and_one_with_no_node_is_not_missed() {
+    let (rig, first) = solo(true).await;
+    rig.request("n1").await;
+    rig.waits("n1", &first, "AwaitingReplacement").await;
+    pod_on(&rig, "n2").await;
+    rig.kubectl(&["cordon", "n2"]).await;
+    rig.kubectl(&["scale", "deployment/solo", "--replicas=2"]).await;
+    until("a pod with no node", async || rig.list::<Pod>().await.len(), |count| *count == 3).await;
+    let lists =
+        || rig.api().requests().iter().filter(|it| it.query.contains("pod-template-hash")).count();
+    assert_eq!(lists(), 0);
+
+    make_ready(&rig, "n2").await;
+    eventually("a list", async || lists() > 0).await;
+    assert!(rig.is_untouched(&first).await);
+    rig.kubectl(&["scale", "deployment/solo", "--replicas=1"]).await;
+    rig.drained("n1").await;
+}
+
+#[tokio::test]
 async fn a_drain_that_is_called_off_gives_the_pod_back() {
     let (rig, first) = solo(false).await;
     let labels = rig.get::<Pod>(&first).await.metadata.labels;

@@ -215,8 +215,7 @@ impl Steered for StorageMigration {
     }
 
     fn uptake(&self, _: Steer, _: &Self) -> Uptake {
-        let observed = self.status.as_ref().map(|status| status.observed_generation);
-        if observed >= self.metadata.generation { Uptake::Heeded } else { Uptake::Awaited }
+        Uptake::of_edit(&self.metadata, self.status.as_ref().map(|it| it.observed_generation))
     }
 
     fn headline(&self) -> String {
@@ -238,8 +237,7 @@ impl Steered for NodeRoll {
     }
 
     fn uptake(&self, _: Steer, _: &Self) -> Uptake {
-        let observed = self.status.as_ref().map(|status| status.observed_generation);
-        if observed >= self.metadata.generation { Uptake::Heeded } else { Uptake::Awaited }
+        Uptake::of_edit(&self.metadata, self.status.as_ref().map(|it| it.observed_generation))
     }
 
     fn headline(&self) -> String {

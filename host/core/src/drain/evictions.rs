@@ -280,7 +280,7 @@ impl Round<'_> {
             }
         };
         if due && departure.is_settled {
-            let method = Method::Evict(self.survey.scene.settings.grace_seconds());
+            let method = Method::Evict(self.survey.scene.brief.settings.grace_seconds());
             // A late tier serves the earlier ones, and a cache may not show all of their pods.
             let is_late = departure.tier > Tier::ORDINARY;
             let needs = if is_late { Reading::Everything } else { Reading::Cached };
@@ -309,7 +309,7 @@ impl Round<'_> {
             && attempt.is_none_or(|it| !it.in_flight && self.plan.is_due(it.retry_at, self.now))
         {
             let (method, needs) =
-                (Method::Delete(scene.settings.grace_seconds()), Reading::Records);
+                (Method::Delete(scene.brief.settings.grace_seconds()), Reading::Records);
             let (node, pod) = (scene.node.name.clone(), pod.clone());
             self.send(Removal { node, pod, method, needs, budgets: vec![], returns: 0 });
         }
@@ -336,7 +336,7 @@ impl Round<'_> {
             }
             return pod_blocker(pod, TERMINATING, "it has yet to stop");
         }
-        if overdue && scene.settings.unreachable_pods == Some(UnreachablePods::ForceDelete) {
+        if overdue && scene.brief.settings.unreachable_pods == Some(UnreachablePods::ForceDelete) {
             if forced.is_none_or(|a| !a.in_flight && self.plan.is_due(a.retry_at, self.now)) {
                 let (method, needs) = (Method::ForceDelete, Reading::Records);
                 let (node, pod) = (scene.node.name.clone(), pod.clone());

@@ -7,6 +7,7 @@ mod disruption;
 mod evictions;
 mod patience;
 mod rulings;
+mod scene;
 mod survey;
 mod volumes;
 
@@ -16,7 +17,8 @@ pub use evictions::{Evictions, Method, Removal, Reply};
 pub(crate) use patience::{AWAITING_COMPLETION, AWAITING_TIMEOUT};
 pub use patience::{Patience, Reprieve};
 pub use rulings::{Action, Review, Ruling, Rulings};
-pub use survey::{Departure, Fate, Obstacle, Scene, Survey, Tier};
+pub use scene::{Brief, Scene};
+pub use survey::{Departure, Fate, Obstacle, Survey, Tier};
 pub(crate) use volumes::awaiting_detachment;
 
 use haulout_api::status::Blocker;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use haulout_api::{
     config::quarantine::{DrainMode, DrainRule},
-    drain::{DrainSettings, UnreachablePods},
+    drain::UnreachablePods,
     names::TEST_LABEL,
     roll::ACTION_POD_LABEL,
     status::Blocker,
@@ -12,20 +12,18 @@ use haulout_api::{
 use jiff::Timestamp;
 
 use super::{
-    Action, Patience, Reprieve, Review, Ruling, Rulings, pod_blocker,
+    Action, Reprieve, Review, Ruling, Rulings, Scene, pod_blocker,
     rulings::{Ruled, UNRULED},
 };
 use crate::{
     Plan,
-    cluster::{Health, Node, Pod, Tenancy},
+    cluster::{Health, Pod},
     effect::after,
     holds::Holds,
     maintenance,
     plugin::Question,
     replacement::{self, Replacement},
-    slots::Ledger,
     text, validation,
-    work::{Observed, Site},
 };
 
 /// What a drain does with a pod.
@@ -81,68 +79,6 @@ pub struct Obstacle {
     pub before_cordon: bool,
 }
 
-/// A node that is to be emptied, and the terms on which.
-#[derive(Debug, Clone, Copy)]
-pub struct Scene<'a> {
-    /// The node.
-    pub node: &'a Arc<Node>,
-    /// What is on it.
-    pub tenancy: &'a Tenancy,
-    /// The drain's rules.
-    pub settings: &'a DrainSettings,
-    /// The slots, if they can be read.
-    pub ledger: Option<&'a Ledger>,
-    /// The requester's reason.
-    pub reason: &'a str,
-    /// The revision of the set of plugins.
-    pub plugins: u64,
-    /// Whether the storage drivers' own pods stay.
-    pub keeps_storage_pods: bool,
-    /// Whether those that have finished do.
-    pub keeps_finished_pods: bool,
-    /// Whether the node's data is to be moved too.
-    pub evacuates: bool,
-    /// The drain rules, for work that a health event began.
-    pub patience: Option<&'a Patience>,
-}
-
-impl<'a> Scene<'a> {
-    /// What a drain of all of a site's pods works from.
-    pub fn of(
-        site: &'a Site,
-        seen: Observed<'a>,
-        settings: &'a DrainSettings,
-        reason: &'a str,
-    ) -> Self {
-        let (Site { node, tenancy }, ledger, plugins) = (site, seen.ledger.ok(), seen.plugins);
-        let (keeps_storage_pods, evacuates, patience) = (false, false, None);
-        Self {
-            node,
-            tenancy,
-            settings,
-            ledger,
-            reason,
-            plugins,
-            keeps_storage_pods,
-            keeps_finished_pods: false,
-            evacuates,
-            patience,
-        }
-    }
-
-    /// The scene as plugins see it, given which of the tenancy's pods leave.
-    pub(crate) fn question(&self, leaves: impl IntoIterator<Item = bool>) -> Question {
-        Question {
-            node: self.node.clone(),
-            pods: self.tenancy.pods.iter().cloned().zip(leaves).collect(),
-            departing: self.ledger.map(|ledger| ledger.others(self.node)).unwrap_or_default(),
-            reason: self.reason.into(),
-            plugins: self.plugins,
-            evacuates: self.evacuates,
-        }
-    }
-}
-
 /// The fate of every pod on a node.
 #[derive(Debug)]
 pub struct Survey<'a> {
@@ -194,7 +130,7 @@ impl<'a> Survey<'a> {
 
     /// Why a pod stays whatever the policies would say.
     fn exemption(&self, pod: &Pod, plan: &mut Plan, now: Timestamp) -> Option<&'static str> {
-        let settings = self.scene.settings;
+        let settings = self.scene.brief.settings;
         if settings.pod_selector.as_ref().is_some_and(|selector| !selector.matches(&pod.labels)) {
             return Some("podSelector does not select it");
         }
@@ -222,7 +158,7 @@ impl<'a> Survey<'a> {
         if self.works_for(pod, ACTION_POD_LABEL, maintenance::KIND) {
             return Some("it carries out the node's maintenance");
         }
-        if pod.is_finished() && self.scene.keeps_finished_pods {
+        if pod.is_finished() && self.scene.brief.keeps_finished_pods {
             return Some("it has finished");
         }
         pod.is_mirror().then_some("it mirrors a static pod")
@@ -239,7 +175,7 @@ impl<'a> Survey<'a> {
 
     /// No rule reaches a driver's pods, which leave on the driver's terms.
     fn rule_for(&self, pod: &Pod, ruling: &Ruling) -> Option<&'a DrainRule> {
-        self.scene.patience.filter(|_| !ruling.serves_storage)?.rule_for(pod)
+        self.scene.brief.patience.filter(|_| !ruling.serves_storage)?.rule_for(pod)
     }
 
     fn fate(&self, pod: &Pod, ruled: &Ruled, is_settled: bool) -> Fate {
@@ -248,10 +184,10 @@ impl<'a> Survey<'a> {
         if let Some(rule) = rule.filter(|rule| rule.mode == DrainMode::Skip) {
             return Fate::Stays(format!("drain rule {} skips it", rule.name));
         }
-        let reprieve = self.scene.patience.zip(rule).and_then(|(it, rule)| it.reprieve(rule));
+        let reprieve = self.scene.brief.patience.zip(rule).and_then(|(it, rule)| it.reprieve(rule));
         let obstacle = match &ruling.action {
             Action::Skip(why) => return Fate::Stays(why.clone()),
-            _ if ruling.serves_storage && self.scene.keeps_storage_pods => {
+            _ if ruling.serves_storage && self.scene.brief.keeps_storage_pods => {
                 return Fate::Stays("it serves the node's storage".into());
             }
             _ if pod.grace_ends_at.is_some() => None,
@@ -287,12 +223,13 @@ impl<'a> Survey<'a> {
 
     /// What evicting a pod would destroy without anyone having agreed to it.
     fn loss(&self, pod: &Pod, ruling: &Ruling) -> Option<Obstacle> {
-        let before_cordon = self.scene.patience.is_none_or(|patience| !patience.is_urgent);
+        let before_cordon = self.scene.brief.patience.is_none_or(|patience| !patience.is_urgent);
         let refuse = |reason: &str, message: String| {
             Some(Obstacle { reason: reason.into(), message, before_cordon })
         };
         // Whoever wrote a rule for a pod has said how it is to go.
-        let (settings, has_rule) = (self.scene.settings, self.rule_for(pod, ruling).is_some());
+        let (settings, has_rule) =
+            (self.scene.brief.settings, self.rule_for(pod, ruling).is_some());
         let is_set_aside =
             matches!(Replacement::of(pod), Replacement::Awaited | Replacement::Ready);
         let may_abandon = has_rule

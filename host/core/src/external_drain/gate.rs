@@ -61,9 +61,7 @@ pub fn serves_storage(pod: &Pod, backends: &[Backend]) -> bool {
     backends.iter().flat_map(|backend| &backend.driver).any(|driver| driver.owns(pod))
 }
 
-/// Why one pod of an admitted drain must stay for now. For one that [serves storage](serves_storage),
-/// `storage` is the drain's status, as the API server has it.
-pub fn objection(pod: &Pod, survey: &Survey, storage: Option<&Status>) -> Option<Blocker> {
+pub(super) fn objection(pod: &Pod, survey: &Survey, storage: Option<&Status>) -> Option<Blocker> {
     let departure = survey.departures().find(|(it, _)| it.uid == pod.uid).map(|(_, it)| it);
     if let Some(obstacle) = departure.and_then(|it| it.obstacle.as_ref()) {
         return Some(pod_blocker(pod, &obstacle.reason, &obstacle.message));

@@ -10,11 +10,12 @@
 //! of the node shows it together with the cordon.
 
 mod gate;
+mod hearing;
 
 use std::time::Duration;
 
 pub(crate) use gate::{AWAITING_EVICTION, awaited_evictions};
-pub use gate::{Stand, is_drained_by_others, objection, serves_storage};
+pub use gate::{Stand, is_drained_by_others, serves_storage};
 use haulout_api::{
     config::{Config, Mode},
     drain::DrainSettings,
@@ -22,6 +23,7 @@ use haulout_api::{
     maintenance::{Milestone, NodeMaintenanceStatus as Status, Phase},
     units,
 };
+pub use hearing::Hearing;
 use jiff::Timestamp;
 
 use crate::{
@@ -63,7 +65,7 @@ fn asked_at(drain: &ExternalDrain) -> Timestamp {
 }
 
 /// The rules under which pods are judged. What may be lost with them is the other tool's to say.
-pub fn settings(config: &Config) -> DrainSettings {
+fn settings(config: &Config) -> DrainSettings {
     DrainSettings {
         evict_unmanaged_pods: Some(true),
         delete_empty_dir_data: Some(true),
@@ -74,7 +76,7 @@ pub fn settings(config: &Config) -> DrainSettings {
 }
 
 /// What plugins are told is the reason.
-pub fn reason(evictor: &str) -> String {
+fn reason(evictor: &str) -> String {
     format!("evictions by {}", text::clip(evictor, 200))
 }
 

@@ -106,11 +106,12 @@ impl<'a> Work<'a> {
         let (filing, mut status) = (&request.filing, request.status.cloned().unwrap_or_default());
         let mut checkpoint = status.extension.checkpoint.take().unwrap_or_default();
         (checkpoint.uid, checkpoint.arrival) = (filing.owner.uid.clone(), filing.arrival.sequence);
-        let turn = Turn::new(&filing.owner, seen, now);
+        let mut turn = Turn::new(&filing.owner, seen, now).because("rebuilding its storage");
+        turn.brief.keeps_storage_pods = true;
         let mut work = Self {
             request,
             others,
-            turn: Turn { reason: "rebuilding its storage", keeps_storage_pods: true, ..turn },
+            turn,
             sources: std::mem::take(&mut status.extension.sources),
             status,
             checkpoint,
@@ -262,7 +263,8 @@ impl<'a> Work<'a> {
 
     fn enforce_timeout(&mut self) -> Outcome<()> {
         let (stage, turn) = (self.stage, &mut self.turn);
-        let allowed = turn.seen.config.node_drain.timeout(stage, turn.settings.time_allowed());
+        let allowed =
+            turn.seen.config.node_drain.timeout(stage, turn.brief.settings.time_allowed());
         let condition = self.status.condition(stage).map(|condition| condition.reason);
         let is_resting = self.status.is_rolled_back()
             || self.checkpoint.undo.is_none() && condition != Some(Reason::InProgress);

@@ -39,8 +39,8 @@ pub fn step(
             arrival: filing.arrival.sequence,
             ..Checkpoint::default()
         });
-        let evacuates = ops.spec.action == Action::Remove;
-        let turn = Turn { reason, evacuates, ..Turn::new(&filing.owner, seen, now) };
+        let mut turn = Turn::new(&filing.owner, seen, now).because(reason);
+        turn.brief.evacuates = ops.spec.action == Action::Remove;
         Work { ops, estate, filing, status, checkpoint, turn }
     };
     let mut work = begin();

@@ -100,7 +100,8 @@ pub(crate) fn pursue(
     status.was_drained |= next.phase == Phase::Drained;
     status.drain = next;
     let settings = request.drain.or(&seen.config.drain);
-    let mut turn = Turn { plan, settings: &settings, ..Turn::new(&request.owner, seen, now) };
+    let mut turn = Turn { plan, ..Turn::new(&request.owner, seen, now) };
+    turn.brief.settings = &settings;
     let is_idle =
         turn.plan.effects.is_empty() && !seen.memory.of(&request.node_name).rulings.are_awaited();
     if let Some(site) = seen.site(&request.node_name).filter(|_| is_idle && stays_drained)
@@ -187,7 +188,7 @@ fn marks(charge: &Charge, status: &Status) -> Marks {
 /// Gives up the claim on `maxParallel` once the drain has ended, or has had its time.
 fn rest(turn: &mut Turn, status: &Status, charge: &Charge) {
     let drain = &status.drain;
-    let ends_at = drain.started_at.as_ref().zip(turn.settings.time_allowed());
+    let ends_at = drain.started_at.as_ref().zip(turn.brief.settings.time_allowed());
     let is_over = match drain.phase {
         Phase::Pending => charge.reach != Reach::Drain && drain.has_reached(Milestone::Cordoned),
         Phase::Draining => {

@@ -2,7 +2,7 @@
 
 use haulout_api::{
     maintenance::{NodeMaintenance, NodeMaintenanceSpec, Phase},
-    roll::{NodeRollSpec, ROLL_LABEL, RolledNode, Signal, Stage},
+    roll::{NodeRollSpec, ROLL_LABEL, RolledNode, Stage},
     units::Duration,
 };
 use serde_json::json;
@@ -29,8 +29,7 @@ impl<'a> Work<'a> {
             (_, None) => Ok(self.miss(node)),
             (_, Some(request)) => {
                 node.is_missing = false;
-                self.confirm_loss(node, request)?;
-                Ok(self.attend(node, request))
+                self.attend(node, request)
             }
         }
     }
@@ -45,20 +44,6 @@ impl<'a> Work<'a> {
         self.enter(node, Stage::Filing);
         self.create(node);
         Ok(true)
-    }
-
-    /// A node that is gone is released with no more ado, and a cache may not show it yet.
-    fn confirm_loss(&self, node: &RolledNode, request: &NodeMaintenance) -> Outcome {
-        let is_open =
-            matches!(node.stage, Stage::Filing | Stage::Queued | Stage::Draining | Stage::Acting);
-        let has_failed = request.status.as_ref().is_some_and(|it| it.phase == Phase::Failed);
-        let matters = self.roll.spec.action.as_ref().map_or(has_failed, |it| {
-            it.wait_for != Signal::Client || (has_failed && action::is_unclaimed(it, request))
-        });
-        if is_open && matters && self.node_of(node).is_none() {
-            self.turn.confirm(Reading::Fleet)?;
-        }
-        Ok(())
     }
 
     fn file(&mut self, node: &mut RolledNode) -> bool {
@@ -119,7 +104,7 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
-    fn attend(&mut self, node: &mut RolledNode, request: &NodeMaintenance) -> bool {
+    fn attend(&mut self, node: &mut RolledNode, request: &NodeMaintenance) -> Outcome<bool> {
         let status = request.status.clone().unwrap_or_default();
         let is_deleted = request.metadata.deletion_timestamp.is_some();
         let is_aborted = self.filing.is_withdrawn;
@@ -130,7 +115,7 @@ impl<'a> Work<'a> {
             (stage @ (Stage::Withdrawing | Stage::Releasing | Stage::Skipping), _) => stage,
             _ if is_deleted => Stage::Skipping,
             (Stage::Acting, phase) if phase != Phase::Failed || !is_unclaimed => Stage::Acting,
-            (_, Phase::Failed) if self.node_of(node).is_none() => Stage::Skipping,
+            (_, Phase::Failed) if self.is_gone(node)? => Stage::Skipping,
             (_, Phase::Failed | Phase::Overridden) => Stage::Draining,
             _ if is_aborted && !node.has_failed => Stage::Withdrawing,
             (Stage::Filing | Stage::Queued, Phase::Pending) if self.is_halted() => {
@@ -150,10 +135,10 @@ impl<'a> Work<'a> {
         }
         self.enter(node, stage);
         if stage == Stage::Acting {
-            self.await_action(node, request);
+            self.await_action(node, request)?;
         }
         let failure = match node.stage {
-            Stage::Acting => return !is_aborted,
+            Stage::Acting => return Ok(!is_aborted),
             Stage::Draining => {
                 matches!(status.phase, Phase::Failed | Phase::Overridden).then_some(&status.message)
             }
@@ -167,19 +152,24 @@ impl<'a> Work<'a> {
         let wait = wait.map(|blocker| format!("waiting for {blocker}")).unwrap_or_default();
         self.report(node, failure.unwrap_or(&wait), failure.is_some());
         if matches!(node.stage, Stage::Queued | Stage::Draining) || is_deleted {
-            return !is_aborted;
+            return Ok(!is_aborted);
         }
         let (address, uid) = (address(node), request.metadata.uid.clone().unwrap_or_default());
         if let Some(refusal) = self.turn.write(&address, Effect::Delete(address.clone(), uid)) {
             node.message = refusal.to_string();
         }
-        true
+        Ok(true)
     }
 
-    fn await_action(&mut self, node: &mut RolledNode, request: &NodeMaintenance) {
-        let standing = self.roll.spec.action.as_ref().map_or(Standing::Over, |action| {
+    fn await_action(&mut self, node: &mut RolledNode, request: &NodeMaintenance) -> Outcome {
+        let action = self.roll.spec.action.as_ref();
+        let standing = action.map_or(Standing::Over, |action| {
             action::standing(action, &node.baseline, self.node_of(node), request)
         });
+        // That it has gone may be all that ends its action, or the wait for it to be Ready.
+        if action.is_some() && matches!(standing, Standing::Over) {
+            self.is_gone(node)?;
+        }
         let overridden = request.status.as_ref().filter(|status| status.phase == Phase::Overridden);
         let allowed = self.roll.spec.action_timeout.unwrap_or(ACTION_TIME);
         match (standing, overridden) {
@@ -202,6 +192,15 @@ impl<'a> Work<'a> {
                     self.report(node, &format!("waiting for {what}"), false);
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Only the API server itself can say so: a cache may be from before the node came.
+    fn is_gone(&self, node: &RolledNode) -> Outcome<bool> {
+        match self.node_of(node) {
+            Some(_) => Ok(false),
+            None => self.turn.confirm(Reading::Fleet).map(|()| true),
         }
     }
 

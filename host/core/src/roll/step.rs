@@ -33,7 +33,7 @@ pub fn step(
     now: Timestamp,
 ) -> Step<Status> {
     let filing = &Filing::of(KIND, &roll.metadata, None);
-    let turn = Turn { reason: "its turn is still to come", ..Turn::new(&filing.owner, seen, now) };
+    let turn = Turn::new(&filing.owner, seen, now).because("its turn is still to come");
     let mut work =
         Work { roll, filing, requests, status: roll.status.clone().unwrap_or_default(), turn };
     if let Err(unsure) = work.advance() {

@@ -280,7 +280,7 @@ impl<'a> Turn<'a> {
     pub fn hold(&self) -> Hold {
         Hold {
             owner: self.owner.clone(),
-            reason: self.reason.into(),
+            reason: self.brief.reason.into(),
             since: whole_seconds(self.now).0,
             cordon: true,
             marks: self.seen.config.cordon.clone(),

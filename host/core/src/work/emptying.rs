@@ -27,13 +27,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn scene(&self, site: &'a Site) -> Scene<'a> {
-        Scene {
-            keeps_storage_pods: self.keeps_storage_pods,
-            keeps_finished_pods: self.keeps_finished_pods,
-            evacuates: self.evacuates,
-            patience: self.patience,
-            ..Scene::of(site, self.seen, self.settings, self.reason)
-        }
+        Scene::of(site, self.seen, self.brief)
     }
 
     /// Evicts the pods whose turn it is, and says what is still on the node.

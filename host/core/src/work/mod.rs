@@ -2,6 +2,7 @@
 
 mod admission;
 mod backends;
+mod course;
 mod effort;
 mod emptying;
 mod itinerary;
@@ -16,8 +17,8 @@ mod tests;
 
 use std::time::Duration;
 
+pub use course::{Course, NEWS_INTERVAL, Retry};
 use haulout_api::{
-    drain::DrainSettings,
     names::FINALIZER,
     status::{MicroTime, ObjectMeta},
 };
@@ -45,7 +46,7 @@ use crate::{
     Effect, Plan, Reading,
     budgets::{Arrival, Waiter},
     cluster::Uid,
-    drain::Patience,
+    drain::Brief,
     effect::after,
     holds::Owner,
     preflight::whole_micros,
@@ -125,37 +126,19 @@ pub(crate) struct Turn<'a> {
     pub owner: &'a Owner,
     pub seen: Observed<'a>,
     pub now: Timestamp,
-    /// The requester's reason.
-    pub reason: &'a str,
-    /// How its pods are evicted.
-    pub settings: &'a DrainSettings,
-    /// Whether the storage drivers' own pods stay on the node.
-    pub keeps_storage_pods: bool,
-    /// Whether those that have finished do.
-    pub keeps_finished_pods: bool,
-    /// Whether the node's data is to be moved too.
-    pub evacuates: bool,
-    /// The drain rules, for work that a health event began.
-    pub patience: Option<&'a Patience>,
+    pub brief: Brief<'a>,
     pub plan: Plan,
 }
 
 impl<'a> Turn<'a> {
     pub fn new(owner: &'a Owner, seen: Observed<'a>, now: Timestamp) -> Self {
-        let (reason, settings, plan) = ("", &seen.config.drain, Plan::default());
-        let (keeps_storage_pods, keeps_finished_pods, evacuates, patience) = Default::default();
-        Self {
-            owner,
-            seen,
-            now,
-            reason,
-            settings,
-            keeps_storage_pods,
-            keeps_finished_pods,
-            evacuates,
-            patience,
-            plan,
-        }
+        Self { owner, seen, now, brief: Brief::new(&seen.config.drain, ""), plan: Plan::default() }
+    }
+
+    /// The same, with the reason that its holds give and its plugins are told.
+    pub fn because(mut self, reason: &'a str) -> Self {
+        self.brief.reason = reason;
+        self
     }
 
     pub fn confirm(&self, needed: Reading) -> Result<(), Unsure> {

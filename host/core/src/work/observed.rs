@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::Objects;
 use crate::{
-    Reading, Unreadable,
+    Plan, Reading, Unreadable,
     budgets::Fleet,
     cluster::{Claims, Node, Tenancy},
     drain::{Evictions, Rulings},
@@ -114,6 +114,34 @@ impl Memory {
     /// The same, to add to.
     pub fn of_mut(&mut self, node: &str) -> &mut NodeMemory {
         self.nodes.entry(node.into()).or_default()
+    }
+
+    /// Notes the sites that a reading from `now` has shown, or why it has failed.
+    pub fn observed(&mut self, reading: Reading, sites: Result<&[Site], String>, now: Timestamp) {
+        let sites = match sites {
+            Ok(sites) => sites,
+            Err(why) => return self.setback = Some(Setback::Read(reading, why)),
+        };
+        self.setback.take_if(|it| matches!(it, Setback::Read(failed, _) if reading >= *failed));
+        if reading > Reading::Cached {
+            self.confirmed_at = Some(now);
+        }
+        for Site { node, tenancy } in sites {
+            self.of_mut(&node.name).evictions.prune(tenancy, now);
+        }
+    }
+
+    /// Notes a plan that was made with no call under way. Returns whether to step again at once, as
+    /// the status tells of a failing call that is wanted no longer.
+    pub fn planned(&mut self, plan: &Plan, is_pending: bool) -> bool {
+        if !plan.effects.is_empty() {
+            return false;
+        }
+        let had_setback = self.setback.take().is_some();
+        if !had_setback && !is_pending && plan.wake_at.is_none() {
+            self.storage.forget_readings();
+        }
+        had_setback
     }
 
     /// Notes the result of an [`Effect::Check`](crate::Effect::Check).

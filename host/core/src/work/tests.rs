@@ -42,3 +42,22 @@ fn a_vendor_s_request_names_a_reading_that_keeps_failing() {
         assert_eq!(blockers[0].reason, "ReadFailed");
     }
 }
+
+#[test]
+fn retries_slow_down_until_the_work_rests_and_only_a_run_of_lost_races_is_told_of() {
+    let (mut course, mut memory) = (Course::default(), Memory::default());
+    let retries: Vec<_> = (0..12).map(|_| course.failed(Reading::Cached, true, &memory)).collect();
+    assert_eq!([0, 1, 11].map(|at| retries[at].pause.as_millis()), [5, 10, 2560]);
+    assert_eq!(retries.iter().position(|it| it.is_notable), Some(5));
+    assert!(retries.iter().all(|it| it.reading == Reading::Records));
+
+    course.rested();
+    memory.observed(Reading::Fleet, Err("no answer".into()), Timestamp::UNIX_EPOCH);
+    let pause = Duration::from_millis(5);
+    let expected = Retry { pause, reading: Reading::Cached, is_notable: true };
+    assert_eq!(course.failed(Reading::Fleet, false, &memory), expected);
+    memory.observed(Reading::Records, Ok(&[]), Timestamp::UNIX_EPOCH);
+    assert!(memory.setback.is_some(), "a lesser reading says nothing of the one that failed");
+    memory.observed(Reading::Fleet, Ok(&[]), Timestamp::UNIX_EPOCH);
+    assert_eq!(memory.setback, None);
+}

@@ -26,7 +26,7 @@ pub fn step(drain: &WorkerDrain, seen: Observed, now: Timestamp) -> Step<WorkerD
         drain,
         filing,
         status: drain.status.clone().unwrap_or_default(),
-        turn: Turn { reason: "stopping its storage", ..Turn::new(&filing.owner, seen, now) },
+        turn: Turn::new(&filing.owner, seen, now).because("stopping its storage"),
     };
     if let Err(unsure) = work.advance() {
         work.turn.plan = unsure.into();

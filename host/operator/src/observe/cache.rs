@@ -1,6 +1,14 @@
 //! A watched copy of one kind of object, cut down to what we read.
 
-use std::{collections::BTreeMap, fmt::Debug, mem, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+    mem,
+    ops::Bound,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::StreamExt;
 use kube::{
@@ -12,29 +20,11 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tracing::warn;
 
-use super::{Topic, Topics};
+use super::{
+    Address, Topic, Topics,
+    address::{ByName, Key, address_in, key, node_in},
+};
 use crate::api::ApiError;
-
-/// An object's node (if it is filed under one), namespace and name.
-pub type Address = [String; 3];
-
-/// An address in one allocation, which sorts the same.
-type Key = Box<str>;
-const END: char = '\0';
-
-fn key(parts: &[impl AsRef<str>]) -> Key {
-    let mut key = String::with_capacity(parts.iter().map(|part| part.as_ref().len() + 1).sum());
-    for part in parts {
-        key.push_str(part.as_ref());
-        key.push(END);
-    }
-    key.into()
-}
-
-fn address_in(key: &str) -> Address {
-    let mut parts = key.split(END);
-    std::array::from_fn(|_| parts.next().unwrap_or_default().into())
-}
 
 /// The form in which we keep one kind of object.
 pub trait Slim: Send + Sync + Sized + 'static {
@@ -105,12 +95,18 @@ pub struct Cache<T> {
 struct Objects<T> {
     all: BTreeMap<Key, Versioned<T>>,
     marked: BTreeMap<Key, Arc<T>>,
+    /// The keys of those that are filed under a node.
+    by_name: BTreeSet<ByName>,
 }
 
 impl<T> Default for Objects<T> {
     fn default() -> Self {
-        Self { all: BTreeMap::new(), marked: BTreeMap::new() }
+        Self { all: BTreeMap::new(), marked: BTreeMap::new(), by_name: BTreeSet::new() }
     }
+}
+
+fn from(start: &str) -> (Bound<&str>, Bound<&str>) {
+    (Bound::Included(start), Bound::Unbounded)
 }
 
 fn address_of<T: Slim>(raw: &T::Raw) -> Address {
@@ -121,7 +117,7 @@ impl<T: Slim> Objects<T> {
     /// The copy that is here, unless the object has changed. No one hears of a heartbeat or a new
     /// list, so whoever has kept that copy would otherwise keep it beside its equal.
     fn share(&self, address: &Address, raw: T::Raw) -> Versioned<T> {
-        let Some(known) = self.all.get(&key(address)) else { return Versioned::of(raw) };
+        let Some(known) = self.all.get(&*key(address)) else { return Versioned::of(raw) };
         if raw.meta().resource_version.as_ref() == Some(&known.version) {
             return known.clone();
         }
@@ -134,7 +130,13 @@ impl<T: Slim> Objects<T> {
 
     /// Returns what was at the address before.
     fn set(&mut self, address: &Address, new: Option<&Versioned<T>>) -> Option<Versioned<T>> {
-        let key = key(address);
+        let key = Key::from(key(address));
+        let (named, is_known) = (ByName(key.clone()), self.all.contains_key(&key));
+        if new.is_some() && !is_known && !address[0].is_empty() {
+            self.by_name.replace(named);
+        } else if new.is_none() && self.by_name.get(&named).is_some_and(|it| it.0 == key) {
+            self.by_name.remove(&named);
+        }
         match new.filter(|new| new.value.is_marked()) {
             Some(new) => self.marked.insert(key.clone(), new.value.clone()),
             None => self.marked.remove(&key),
@@ -155,7 +157,7 @@ impl<T> Default for Cache<T> {
 impl<T: Slim> Cache<T> {
     /// One object that is not filed under a node.
     pub fn get(&self, namespace: &str, name: &str) -> Option<Versioned<T>> {
-        self.objects.read().all.get(&key(&["", namespace, name])).cloned()
+        self.objects.read().all.get(&*key(&["", namespace, name])).cloned()
     }
 
     /// Every object.
@@ -170,23 +172,25 @@ impl<T: Slim> Cache<T> {
 
     /// The same, each with the node under which it is filed.
     pub fn marked_by_node(&self) -> Vec<(String, Arc<T>)> {
-        let node = |key: &Key| address_in(key).into_iter().next().unwrap_or_default();
-        self.objects.read().marked.iter().map(|(key, it)| (node(key), it.clone())).collect()
+        self.objects.read().marked.iter().map(|(key, it)| (node_in(key), it.clone())).collect()
     }
 
     /// The objects whose address begins with `prefix`, in order.
     pub fn within(&self, prefix: &[&str]) -> Vec<Arc<T>> {
         let start = key(prefix);
-        (self.objects.read().all.range(start.clone()..))
+        (self.objects.read().all.range::<str, _>(from(&start)))
             .take_while(|(key, _)| key.starts_with(&*start))
             .map(|(_, object)| object.value.clone())
             .collect()
     }
 
-    /// The node under which an object is filed. It looks at every key, which spares an index.
-    pub fn node_of(&self, namespace: &str, name: &str) -> Option<String> {
-        let tail = key(&["", namespace, name]);
-        self.objects.read().all.keys().find_map(|key| key.strip_suffix(&*tail)).map(Into::into)
+    /// Those filed under any node whose namespace and name begin with `prefix`, each after its node.
+    pub fn on_any_node(&self, prefix: &[&str]) -> Vec<(String, Arc<T>)> {
+        let (start, objects) = (key(prefix), self.objects.read());
+        (objects.by_name.range::<str, _>(from(&start)))
+            .take_while(|named| named.text().starts_with(&start))
+            .filter_map(|ByName(key)| Some((node_in(key), objects.all.get(key)?.value.clone())))
+            .collect()
     }
 
     /// Cuts down an object that was read directly, unless this version of it is here already.
@@ -293,10 +297,33 @@ pub(super) async fn follow<K>(
 
 #[cfg(test)]
 mod tests {
-    use haulout_core::cluster::Node;
+    use haulout_core::cluster::{Node, Pod};
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_pod_is_found_by_its_name_and_a_namesake_on_another_node_takes_its_place() {
+        let pods = Cache::<Pod>::default();
+        let file = |address: [&str; 3], exists: bool| {
+            let pod = Versioned { value: Arc::default(), version: "1".into() };
+            pods.objects.write().set(&address.map(Into::into), exists.then_some(&pod));
+        };
+        let nodes = |prefix: &[&str]| -> Vec<String> {
+            pods.on_any_node(prefix).into_iter().map(|(node, _)| node).collect()
+        };
+        file(["n2", "shop", "db"], true);
+        file(["n1", "shop", "db-1"], true);
+        file(["n3", "shops", "db"], true);
+        assert_eq!(nodes(&["shop"]), ["n2", "n1"]);
+        assert_eq!(nodes(&["shop", "db"]), ["n2"]);
+
+        file(["n4", "shop", "db"], true);
+        file(["n2", "shop", "db"], false);
+        assert_eq!(nodes(&["shop", "db"]), ["n4"]);
+        file(["n4", "shop", "db"], false);
+        assert_eq!(pods.objects.read().by_name.len(), 2);
+    }
 
     #[test]
     fn a_heartbeat_makes_no_second_copy_of_a_node() {

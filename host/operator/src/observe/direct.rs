@@ -3,12 +3,9 @@
 use std::sync::Arc;
 
 use haulout_api::{
-    external_drain::ExternalDrain,
-    maintenance_request::MaintenanceRequest,
     migration::StorageMigration,
     names::{QUARANTINE_MAP, SLOTS_MAP, WORKER_LABEL},
     node_drain::NodeDrain,
-    quarantine_drain::QuarantineDrain,
     storage_nodes::StorageNodeOps,
     worker_drain::WorkerDrain,
 };
@@ -25,7 +22,8 @@ use kube::{
 };
 
 use super::{
-    DaemonSet, Filed, Folder, Request, Slim, Slots, StoredJournal, Versioned, worker_limits,
+    DaemonSet, Filed, Folder, Request, Slim, Slots, StoredJournal, Versioned, fleet::Contenders,
+    worker_limits,
 };
 use crate::api::{self, ApiError};
 
@@ -191,21 +189,21 @@ impl Direct {
         // Whoever may not see a vendor's kinds is shown the rest. The ledger has their slots too.
         let (workers, operations, clusters) =
             tokio::join!(self.worker_drains(), self.operations(), self.if_installed());
-        let (workers, operations) = (workers.unwrap_or_default(), operations.unwrap_or_default());
-        let (external, faulty, planned) = tokio::join!(
-            self.if_installed::<Filed<ExternalDrain>>(),
-            self.if_installed::<Filed<QuarantineDrain>>(),
-            self.if_installed::<Filed<MaintenanceRequest>>()
-        );
-        let (faulty, planned) = (faulty.unwrap_or_default(), planned.unwrap_or_default());
-        let external = external.unwrap_or_default();
-        let standings = (Filed::standings(&requests).chain(Filed::standings(drains)))
-            .chain(Filed::standings(&faulty).chain(Filed::standings(&planned)))
-            .chain(Filed::standings(&workers).chain(Filed::standings(&external)))
-            .chain(Filed::standings(&operations));
+        let (faulty, planned, external) =
+            tokio::join!(self.if_installed(), self.if_installed(), self.if_installed());
+        let others = Contenders {
+            workers: workers.unwrap_or_default(),
+            operations: operations.unwrap_or_default(),
+            faulty: faulty.unwrap_or_default(),
+            planned: planned.unwrap_or_default(),
+            external: external.unwrap_or_default(),
+        };
         let worker_limits =
             clusters.ok().filter(|all| !all.is_empty()).map(|it| worker_limits(&it));
-        Ok(Fleet { worker_limits, ..Fleet::of(Arc::new(super::roster(nodes)), standings) })
+        Ok(Fleet {
+            worker_limits,
+            ..others.fleet(Arc::new(super::roster(nodes)), &requests, drains)
+        })
     }
 
     /// A node's pods and attachments.

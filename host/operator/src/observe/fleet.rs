@@ -5,7 +5,10 @@ use std::{
     time::Instant,
 };
 
-use haulout_api::node_drain::NodeDrain;
+use haulout_api::{
+    external_drain::ExternalDrain, maintenance_request::MaintenanceRequest, node_drain::NodeDrain,
+    quarantine_drain::QuarantineDrain, storage_nodes::StorageNodeOps, worker_drain::WorkerDrain,
+};
 use haulout_core::{
     budgets::{Fleet, Roster},
     cluster::Node,
@@ -19,6 +22,33 @@ use crate::api::ApiError;
 pub(super) struct Listing {
     began_at: Instant,
     nodes: Weak<Roster>,
+}
+
+type All<R> = Vec<Arc<Filed<R>>>;
+
+/// The other kinds that compete for slots with NodeMaintenances and NodeDrains.
+pub(super) struct Contenders {
+    pub workers: All<WorkerDrain>,
+    pub operations: All<StorageNodeOps>,
+    pub faulty: All<QuarantineDrain>,
+    pub planned: All<MaintenanceRequest>,
+    pub external: All<ExternalDrain>,
+}
+
+impl Contenders {
+    pub fn fleet(
+        &self,
+        nodes: Arc<Roster>,
+        requests: &[Arc<Filed>],
+        drains: &[Arc<Filed<NodeDrain>>],
+    ) -> Fleet {
+        let Self { workers, operations, faulty, planned, external } = self;
+        let standings = (Filed::standings(requests).chain(Filed::standings(drains)))
+            .chain(Filed::standings(faulty).chain(Filed::standings(planned)))
+            .chain(Filed::standings(workers).chain(Filed::standings(external)))
+            .chain(Filed::standings(operations));
+        Fleet::of(nodes, standings)
+    }
 }
 
 impl Caches {
@@ -53,15 +83,15 @@ impl Caches {
         requests: &[Arc<Filed>],
         drains: &[Arc<Filed<NodeDrain>>],
     ) -> Fleet {
-        let (workers, operations) = (self.worker_drains.all(), self.operations.all());
-        let (faulty, planned) = (self.quarantine_drains.all(), self.maintenance_requests.all());
-        let external = self.external_drains.all();
-        let standings = (Filed::standings(requests).chain(Filed::standings(drains)))
-            .chain(Filed::standings(&faulty).chain(Filed::standings(&planned)))
-            .chain(Filed::standings(&workers).chain(Filed::standings(&external)))
-            .chain(Filed::standings(&operations));
+        let others = Contenders {
+            workers: self.worker_drains.all(),
+            operations: self.operations.all(),
+            faulty: self.quarantine_drains.all(),
+            planned: self.maintenance_requests.all(),
+            external: self.external_drains.all(),
+        };
         let worker_limits = self.mirrors().then(|| worker_limits(&self.clusters.all()));
-        Fleet { worker_limits, ..Fleet::of(nodes, standings) }
+        Fleet { worker_limits, ..others.fleet(nodes, requests, drains) }
     }
 
     /// Every node, as the API server has it now. Callers who wait together share one list.

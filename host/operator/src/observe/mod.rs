@@ -1,5 +1,6 @@
 //! What the operator knows of the cluster, and how it hears of changes.
 
+mod address;
 mod cache;
 mod derived;
 mod direct;
@@ -19,7 +20,8 @@ use std::{
     sync::{Arc, OnceLock, Weak},
 };
 
-pub use cache::{Address, Cache, Slim, Versioned};
+pub use address::Address;
+pub use cache::{Cache, Slim, Versioned};
 pub(crate) use derived::Derived;
 pub use direct::Direct;
 pub use filed::{Filed, Illegible, Request};
@@ -301,9 +303,15 @@ impl Caches {
         self.pods.marked_by_node().into_iter().map(|(node, pod)| (node, pod.unpack())).collect()
     }
 
+    /// The bound pods of a namespace, each after its node's name.
+    pub fn pods_in(&self, namespace: &str) -> Vec<(String, Arc<Pod>)> {
+        let pods = self.pods.on_any_node(&[namespace]).into_iter();
+        pods.map(|(node, pod)| (node, Arc::new(pod.unpack()))).collect()
+    }
+
     /// The node that a pod of this name was last seen on.
     pub fn node_of_pod(&self, namespace: &str, name: &str) -> Option<String> {
-        self.pods.node_of(namespace, name)
+        self.pods.on_any_node(&[namespace, name]).pop().map(|(node, _)| node)
     }
 
     /// A node's occupants, with the cached objects that bear on them.

@@ -14,7 +14,7 @@ use haulout_api::{
 use haulout_core::{
     Effect, Plan, budgets,
     cluster::{Node, Pod},
-    drain::{self, Fate, Scene, Survey, Tier},
+    drain::{self, Brief, Fate, Scene, Survey, Tier},
     maintenance::{self, Request},
     outlook::{self, Outlook, Terms},
     storage, text,
@@ -113,7 +113,7 @@ async fn rehearse(
     forecast.take_slot(&plan, &node);
     let (seen, settings) = (rehearsal.seen(), request.drain.or(&plugins.config().drain));
     let (site, reason, evacuates) = (&rehearsal.sites[0], &request.reason, request.evacuate);
-    let scene = Scene { evacuates, ..Scene::of(site, seen, &settings, reason) };
+    let scene = Scene::of(site, seen, Brief { evacuates, ..Brief::new(&settings, reason) });
     let evicts_storage = forecast.add_pods(scene, &rehearsal);
     let takes_storage_down = evicts_storage || settings.pod_selector.is_none();
     let terms = Terms { reason, evacuates, takes_storage_down };

@@ -8,7 +8,7 @@ use haulout_api::{
 };
 use haulout_core::{
     cluster::Node,
-    drain::Scene,
+    drain::{Brief, Scene},
     node_drain::{self, Request},
     storage::{Exodus, Inventory, Member, Volume, VolumeKind},
     text,
@@ -127,8 +127,8 @@ pub async fn rebuild(
         forecast.blockers.push(undecided(&backend));
     }
     let (seen, site) = (rehearsal.seen(), &rehearsal.sites[0]);
-    let scene = Scene::of(site, seen, &seen.config.drain, "");
-    forecast.add_pods(Scene { keeps_storage_pods: true, ..scene }, &rehearsal);
+    let brief = Brief { keeps_storage_pods: true, ..Brief::new(&seen.config.drain, "") };
+    forecast.add_pods(Scene::of(site, seen, brief), &rehearsal);
     let inventory = rehearsal.inventory(&backend).and_then(Result::ok);
     forecast.rebuild = inventory.map(|it| Rebuild::of(backend, drain.spec, terms, it));
     Ok(Some(forecast))

@@ -2,10 +2,9 @@
 
 use haulout_api::external_drain::ExternalDrain;
 use haulout_core::{
-    Effect, Plan,
     cluster::Pod,
-    drain::{Rulings, Scene, Survey},
-    external_drain::{self, Stand},
+    external_drain::{self, Hearing, Stand},
+    work::Site,
 };
 
 use super::replica::{occupants, tenancy};
@@ -38,26 +37,15 @@ impl World {
                 return false;
             }
         }
-        let scene = Scene {
-            node,
-            tenancy: &tenancy(tables, pod.node, occupants(tables, pod.node)),
-            settings: &external_drain::settings(&settings.config),
-            ledger: Some(&self.ledger()),
-            reason: EVICTOR,
-            plugins: settings.revision,
-            keeps_storage_pods: false,
-            keeps_finished_pods: true,
-            evacuates: false,
-            patience: None,
-        };
-        let (mut rulings, mut plan) = (Rulings::default(), Plan::default());
-        Survey::take(scene, &rulings, &mut plan, now);
-        if let Some(Effect::Review(review)) = plan.effects.pop() {
-            rulings.finished(&review, &Self::review(&review), now);
+        let tenancy = tenancy(tables, pod.node, occupants(tables, pod.node));
+        let (site, ledger) = (Site { node: node.clone(), tenancy }, self.ledger());
+        let terms = (&settings.config, settings.revision);
+        let mut hearing = Hearing::new(&site, Some(&ledger), terms, EVICTOR, now);
+        if let Some(review) = hearing.review() {
+            hearing.answered(&review, &Self::review(&review));
         }
         let storage = external_drain::serves_storage(&pod.it, &settings.backends)
             .then(|| drain.and_then(|it| it.status.clone()).unwrap_or_default());
-        Survey::take(scene, &rulings, &mut plan, now)
-            .is_some_and(|it| external_drain::objection(&pod.it, &it, storage.as_ref()).is_none())
+        hearing.objection(&pod.it, storage.as_ref()).is_none()
     }
 }

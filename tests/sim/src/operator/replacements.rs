@@ -11,7 +11,7 @@ use crate::{
     Millis,
     executor::NEVER,
     topics::Topics,
-    world::{ApiError, Bound, NAMES, World},
+    world::{ApiError, Bound, NAMES, Tables},
 };
 
 const REST: Millis = 250;
@@ -42,23 +42,16 @@ async fn tend_one(
     operator: &Operator,
     Bound { node, it: pod, .. }: &Bound<Pod>,
 ) -> Result<(), ApiError> {
-    let Some(cached) = operator.state().cache.value::<Node>(NAMES[*node]).cloned() else {
+    let due = |tables: &Tables| {
+        let others = tables.all::<Bound<Pod>>().filter(|it| it.node != *node);
+        let elsewhere: Vec<_> = others.map(|other| other.it.clone()).collect();
+        replacement::tend(pod, tables.value::<Node>(NAMES[*node])?, &elsewhere)
+    };
+    if due(&operator.state().cache).is_none() {
         return Ok(());
-    };
-    if replacement::put_back(pod, &cached).is_some()
-        && let Some(current) = operator.read(|world| world.node(*node).cloned()).await?
-        && let Some(edit) = replacement::put_back(pod, &current)
-    {
-        return operator.write(|world| world.patch_pod(pod, edit)).await;
     }
-    let elsewhere = |world: &World| -> Vec<_> {
-        let others = world.api.tables.all::<Bound<Pod>>().filter(|it| it.node != *node);
-        others.map(|other| other.it.clone()).collect()
-    };
-    if replacement::is_serving(pod)
-        && let Some(edit) = replacement::reconsider(pod, &operator.read(elsewhere).await?)
-    {
-        return operator.write(|world| world.patch_pod(pod, edit)).await;
+    match operator.read(|world| due(&world.api.tables)).await? {
+        Some(edit) => operator.write(|world| world.patch_pod(pod, edit)).await,
+        None => Err(ApiError::Conflict),
     }
-    Ok(())
 }

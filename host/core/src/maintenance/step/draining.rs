@@ -26,7 +26,11 @@ impl<'a> Work<'a> {
     }
 
     pub(super) fn deadline_from(&self, start: Timestamp) -> Option<MicroTime> {
-        self.turn.settings.time_allowed().map(|allowed| MicroTime(after(start, allowed.get())))
+        self.turn
+            .brief
+            .settings
+            .time_allowed()
+            .map(|allowed| MicroTime(after(start, allowed.get())))
     }
 
     pub(super) fn drain(&mut self, site: &'a Site) -> Outcome {
@@ -122,7 +126,7 @@ impl<'a> Work<'a> {
         let is_ruled =
             |it: &Blocker| [AWAITING_COMPLETION, AWAITING_TIMEOUT].contains(&&*it.reason);
         if let Some((deadline, allowed)) =
-            self.status.deadline.as_mut().zip(self.turn.settings.time_allowed())
+            self.status.deadline.as_mut().zip(self.turn.brief.settings.time_allowed())
             && self.status.blockers.iter().any(is_ruled)
         {
             self.turn.put_off(deadline, allowed.get());

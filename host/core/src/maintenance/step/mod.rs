@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use super::{Reach, Request, report};
 use crate::{
     Effect, Reading,
+    drain::Brief,
     holds::{Hold, Holds, is_overridden},
     work::{DEADLINE_EXCEEDED, Observed, Site, Step, Turn, Unsure, unreadable_holds},
 };
@@ -30,22 +31,19 @@ pub fn step(request: &Request, seen: Observed, now: Timestamp) -> Step<NodeMaint
         Reach::Escort => &request.drain,
         _ => &request.drain.or(&seen.config.drain),
     };
-    let reason = &request.reason;
-    let (turn, evacuates) = (Turn::new(&request.owner, seen, now), request.evacuate);
+    let brief = Brief {
+        evacuates: request.evacuate,
+        // Autoscalers leave them, and a faulty node's may show what went wrong.
+        keeps_finished_pods: request.terms.reach == Reach::Escort
+            || request.terms.patience.is_some(),
+        patience: request.terms.patience.as_ref(),
+        ..Brief::new(settings, &request.reason)
+    };
     let mut work = Work {
         request,
         site: seen.site(&request.node_name),
         status: request.status.clone().unwrap_or_default(),
-        turn: Turn {
-            reason,
-            settings,
-            evacuates,
-            // Autoscalers leave them, and a faulty node's may show what went wrong.
-            keeps_finished_pods: request.terms.reach == Reach::Escort
-                || request.terms.patience.is_some(),
-            patience: request.terms.patience.as_ref(),
-            ..turn
-        },
+        turn: Turn { brief, ..Turn::new(&request.owner, seen, now) },
     };
     let outcome = if request.is_withdrawn { work.restore() } else { work.advance() };
     if let Err(unsure) = outcome {

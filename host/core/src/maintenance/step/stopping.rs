@@ -64,7 +64,7 @@ impl<'a> Work<'a> {
         let is_asked = self.own_hold(node).is_some_and(|hold| hold.stop_storage);
         // A drain of some pods only leaves storage alone, unless its pods are among them. And
         // neither a driver's outage nor a backend's is news about a node that is drained.
-        let is_whole = self.turn.settings.pod_selector.is_none();
+        let is_whole = self.turn.brief.settings.pod_selector.is_none();
         let matters = survey.departures().next().is_some()
             || (is_whole && self.status.phase != Phase::Drained);
         let is_here = |it: &&Backend| {

@@ -14,10 +14,8 @@ use haulout_api::{
     status::Blocker,
 };
 use haulout_core::{
-    Effect, Plan,
     cluster::{Node, Pod},
-    drain::{Rulings, Scene, Survey},
-    external_drain::{self, Stand},
+    external_drain::{self, Hearing, Stand},
     text,
     work::{Notice, Site},
 };
@@ -201,33 +199,17 @@ impl Guard {
         storage: Option<&NodeMaintenanceStatus>,
     ) -> Option<String> {
         let (site, slots) = (self.site(node, pod.clone()), self.context.caches.slots());
-        let scene = Scene {
-            node,
-            tenancy: &site.tenancy,
-            settings: &external_drain::settings(plugins.config()),
-            ledger: Slots::ledger(slots.as_ref()).ok(),
-            reason: &external_drain::reason(&eviction.evictor),
-            plugins: plugins.revision,
-            keeps_storage_pods: false,
-            keeps_finished_pods: true,
-            evacuates: false,
-            patience: None,
-        };
-        let (mut rulings, mut plan, now) = (Rulings::default(), Plan::default(), Timestamp::now());
-        Survey::take(scene, &rulings, &mut plan, now);
-        if let Some(Effect::Review(review)) = plan.effects.pop() {
+        let (ledger, terms) =
+            (Slots::ledger(slots.as_ref()).ok(), (plugins.config(), plugins.revision));
+        let mut hearing = Hearing::new(&site, ledger, terms, &eviction.evictor, Timestamp::now());
+        if let Some(review) = hearing.review() {
             let asked =
                 plugins.review(Workflow::ExternalDrain, &review, true, &self.context.metrics);
             if let Ok(answers) = timeout(PLUGIN_PATIENCE, asked).await {
-                rulings.finished(&review, &answers, now);
+                hearing.answered(&review, &answers);
             }
         }
-        match Survey::take(scene, &rulings, &mut plan, now) {
-            Some(survey) => {
-                external_drain::objection(&pod, &survey, storage).map(|it| it.to_string())
-            }
-            None => Some("the annotation policies have yet to answer".into()),
-        }
+        hearing.objection(&pod, storage)
     }
 
     /// The node and its cached pods, with this one as it has just been read.

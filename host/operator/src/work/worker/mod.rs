@@ -9,11 +9,11 @@ use std::{
 };
 
 use haulout_core::{
-    Plan, Reading, backoff,
+    Plan, Reading,
     budgets::{Place, Waiter},
     cluster::Claims,
     holds::Owner,
-    work::{self, Notice, Observed, Setback, Site, Standing, Step},
+    work::{self, Course, NEWS_INTERVAL, Notice, Observed, Site, Standing, Step},
 };
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -33,12 +33,6 @@ use crate::{
     run::Context,
 };
 
-/// A status that has only news in it is stored at most this often.
-const NEWS_INTERVAL: Duration = Duration::from_millis(500);
-
-const FIRST_RETRY: Duration = Duration::from_millis(5);
-const LONGEST_RETRY: Duration = Duration::from_millis(2560);
-
 /// After deciding, a worker rests for this many times as long as that took, up to a limit. In a burst
 /// of changes it then handles many at once, instead of surveying a full node for each.
 const REST_FACTOR: u32 = 40;
@@ -47,8 +41,7 @@ const LONGEST_REST: Duration = Duration::from_millis(25);
 pub(super) struct Worker<W: Work> {
     context: Arc<Context>,
     owner: Owner,
-    /// The names of the nodes that the request has had to do with.
-    nodes: BTreeSet<String>,
+    course: Course,
     inbox: Inbox,
     calls: Calls,
     lookups: Lookups,
@@ -56,8 +49,6 @@ pub(super) struct Worker<W: Work> {
     records: Records<W>,
     /// Kept between steps, so that they are gathered again only when one has changed.
     claims: Option<Arc<Claims>>,
-    /// The API server has said that the request is gone, which no cached copy can undo.
-    is_gone: bool,
     next_news_at: Instant,
     rested_at: Instant,
     /// The stored status as of the latest Events.
@@ -81,11 +72,10 @@ impl<W: Work> Worker<W> {
             calls: Calls::new(context.clone(), W::WORKFLOW),
             context,
             owner,
-            nodes,
+            course: Course::new(nodes),
             records: Records::new(),
             lookups: Lookups::default(),
             claims: None,
-            is_gone: false,
             next_news_at: Instant::now(),
             rested_at: Instant::now(),
             announced: None,
@@ -95,35 +85,28 @@ impl<W: Work> Worker<W> {
     }
 
     pub async fn run(mut self) {
-        let (mut reading, mut failures) = (Reading::Cached, 0_u32);
+        let mut reading = Reading::Cached;
         loop {
             let before = self.place();
             reading = match self.step(reading).await {
                 Ok(Next::Done) => return,
                 Ok(Next::Step(next)) => next,
                 Ok(Next::Wait(until)) => {
-                    failures = 0;
+                    self.course.rested();
                     let stuck = before.filter(|it| self.place().as_ref() == Some(it));
                     while self.wait(until).await && self.is_still_stuck(stuck.as_ref()) {}
                     Reading::Cached
                 }
                 Err(error) => {
-                    if error.is_stale() && failures < 5 {
-                        debug!(%error, "acted on an outdated reading");
-                    } else {
+                    let retry = self.course.failed(reading, error.is_stale(), &self.calls.memory);
+                    if retry.is_notable {
                         warn!(%error, "a call failed, and will be retried");
                         self.context.metrics.api_call_failed();
-                    }
-                    sleep(backoff(FIRST_RETRY, LONGEST_RETRY, failures.saturating_add(1))).await;
-                    failures += if error.is_stale() { 1 } else { 3 };
-                    // A write may have landed, whatever the reply said. After a failed read, a step
-                    // on the caches can at least report it.
-                    let was_read = matches!(self.calls.memory.setback, Some(Setback::Read(..)));
-                    if was_read && reading > Reading::Cached {
-                        Reading::Cached
                     } else {
-                        Reading::Records
+                        debug!(%error, "acted on an outdated reading");
                     }
+                    sleep(retry.pause).await;
+                    retry.reading
                 }
             };
         }
@@ -138,20 +121,11 @@ impl<W: Work> Worker<W> {
         // Taken first, or a slow reading would outlast the answers that it is meant to confirm.
         let now = Timestamp::now();
         let caches = &self.context.caches;
-        let observation = self.records.refresh(caches, &self.owner, &self.nodes, reading).await;
-        let memory = &mut self.calls.memory;
-        match (&observation, &memory.setback) {
-            (Err(error), _) => memory.setback = Some(Setback::Read(reading, error.to_string())),
-            (Ok(_), Some(Setback::Read(failed, _))) if reading >= *failed => memory.setback = None,
-            _ => {}
-        }
+        let observation =
+            self.records.refresh(caches, &self.owner, self.course.nodes(), reading).await;
+        let shown = observation.as_ref().map(|(sites, _)| &sites[..]);
+        self.calls.memory.observed(reading, shown.map_err(ApiError::to_string), now);
         let (sites, fleet) = observation?;
-        if reading > Reading::Cached {
-            memory.confirmed_at = Some(now);
-        }
-        for Site { node, tenancy } in &sites {
-            memory.of_mut(&node.name).evictions.prune(tenancy, now);
-        }
         if self.is_obstructed() {
             return Ok(Next::Wait(None));
         }
@@ -162,7 +136,10 @@ impl<W: Work> Worker<W> {
         if is_unforeseen && reading > Reading::Cached {
             return Ok(Next::Step(reading));
         }
-        if let Some(again) = self.take_in_request(reading) {
+        let traces = || Some(super::owners::<W>(&self.context.caches).remove(&self.owner.uid)?.1);
+        if let Some(again) =
+            self.course.take_in::<W>(self.resource().map(W::nodes), reading, traces)
+        {
             return Ok(Next::Step(again));
         }
         if let Some(Filed(Ok(request))) = self.records.request.as_ref().map(|filed| &*filed.value) {
@@ -187,12 +164,8 @@ impl<W: Work> Worker<W> {
         let is_pending = self.resource().is_some_and(W::is_pending);
         self.subscribe(is_pending, &sites);
         let mut next = Next::Wait(wake_at.into_iter().chain(news_at).min());
-        if plan.effects.is_empty() && self.calls.is_idle() {
-            if self.calls.memory.setback.take().is_some() {
-                next = Next::Step(Reading::Cached);
-            } else if !is_pending && wake_at.is_none() {
-                self.calls.memory.storage.forget_readings();
-            }
+        if self.calls.is_idle() && self.calls.memory.planned(&plan, is_pending) {
+            next = Next::Step(Reading::Cached);
         }
         for effect in plan.effects {
             if let Some(effect) = self.calls.start(effect, !is_pending) {
@@ -225,27 +198,6 @@ impl<W: Work> Worker<W> {
         true
     }
 
-    /// Returns the reading to take instead, if this one does not settle what the request is about.
-    fn take_in_request(&mut self, reading: Reading) -> Option<Reading> {
-        let nodes = match self.resource() {
-            Some(resource) if W::ROAMS => {
-                let nodes = BTreeSet::from_iter(resource.nodes());
-                return (std::mem::replace(&mut self.nodes, nodes) != self.nodes)
-                    .then_some(reading);
-            }
-            Some(resource) => resource.nodes(),
-            None if reading == Reading::Cached => return Some(Reading::Records),
-            None => {
-                self.is_gone = true;
-                let traces = super::owners::<W>(&self.context.caches).remove(&self.owner.uid);
-                traces.into_iter().flat_map(|(_, nodes)| nodes).collect()
-            }
-        };
-        let known = self.nodes.len();
-        self.nodes.extend(nodes);
-        (self.nodes.len() > known).then_some(reading)
-    }
-
     fn decide(&self, seen: Observed, now: Timestamp) -> Step<W::Status> {
         let plan = match self.resource() {
             Some(resource) if resource.rival().is_none() => {
@@ -260,13 +212,14 @@ impl<W: Work> Worker<W> {
     /// Our request, unless it is gone or another has taken its name.
     fn resource(&self) -> Option<&W> {
         let resource = self.records.request.as_ref()?.value.0.as_ref().ok()?;
-        (!self.is_gone && resource.meta().uid.as_ref() == Some(&self.owner.uid)).then_some(resource)
+        (!self.course.is_gone() && resource.meta().uid.as_ref() == Some(&self.owner.uid))
+            .then_some(resource)
     }
 
     fn subscribe(&mut self, is_pending: bool, sites: &[Site]) {
         let request = Topic::Request(self.owner.uid.clone());
         let mut topics = HashSet::from([request, Topic::Slots, Topic::Plugins]);
-        topics.extend(self.nodes.iter().cloned().map(Topic::Node));
+        topics.extend(self.course.nodes().iter().cloned().map(Topic::Node));
         let namespaces = sites.iter().flat_map(|site| observe::namespaces(&site.tenancy.pods));
         topics.extend(namespaces.map(Topic::Namespace));
         topics.extend(self.lookups.topics().chain(self.claims.is_some().then_some(Topic::Claims)));

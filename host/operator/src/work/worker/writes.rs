@@ -77,10 +77,10 @@ impl<W: Work> Worker<W> {
                 // After a lost reply there may be no request left to tell this of.
                 let has_landed = matches!(outcome, Ok(_) | Err(ApiError::Unanswered(_)));
                 if has_landed
-                    && !self.nodes.is_empty()
+                    && !self.course.nodes().is_empty()
                     && resource.meta().deletion_timestamp.is_some()
                 {
-                    let nodes = text::list(&self.nodes);
+                    let nodes = text::list(self.course.nodes());
                     let message = format!("this request no longer holds node {nodes}");
                     let notice = Notice { is_warning: false, reason: "Released".into(), message };
                     events.record(resource.object_ref(&()), &notice);

@@ -5,6 +5,7 @@ mod writes;
 use std::{
     collections::BTreeSet,
     sync::{Arc, LazyLock},
+    time::Duration,
 };
 
 use haulout_core::{
@@ -13,7 +14,7 @@ use haulout_core::{
     cluster::{Claim, Claims},
     holds::Owner,
     slots::Ledger,
-    work::{self, Observed, Setback, Site, Standing, Step},
+    work::{self, Course, NEWS_INTERVAL, Observed, Site, Standing, Step},
 };
 use jiff::Timestamp;
 
@@ -26,15 +27,12 @@ use crate::{
     world::{Act, ApiError, NAMESPACE, ONLY, VOLUME, Versioned},
 };
 
-const NEWS_INTERVAL: Millis = 500;
-
 struct Worker<W: Work> {
     operator: Operator,
     owner: Arc<Owner>,
-    nodes: BTreeSet<String>,
+    course: Course,
     calls: Calls,
     records: Records<W>,
-    is_gone: bool,
     next_news_at: Millis,
     /// The request as of the latest Events.
     announced: Option<Arc<W>>,
@@ -57,36 +55,42 @@ pub async fn run<W: Work>(
         calls: Calls::new(operator.clone()),
         operator,
         owner: Arc::new(owner),
-        nodes,
+        course: Course::new(nodes),
         records: Records::new(),
-        is_gone: false,
         next_news_at: 0,
         announced: None,
     };
-    let (mut reading, mut failures) = (Reading::Cached, 0_u32);
+    let mut reading = Reading::Cached;
     loop {
         let place = worker.place();
         reading = match worker.step(reading).await {
             Ok(Next::Done) => return sim.tasks.ring(supervisor),
             Ok(Next::Step(next)) => next,
             Ok(Next::Wait(until)) => {
-                failures = 0;
+                worker.course.rested();
                 worker.wait(until, place.filter(|it| worker.place().as_ref() == Some(it))).await;
                 Reading::Cached
             }
             Err(error) => {
-                sim.tasks.sleep(5 << failures.min(9)).await;
-                failures += if error.is_stale() { 1 } else { 3 };
-                let was_read = matches!(worker.calls.memory.setback, Some(Setback::Read(..)));
-                if was_read && reading > Reading::Cached {
-                    Reading::Cached
-                } else {
-                    Reading::Records
-                }
+                let retry = worker.course.failed(reading, error.is_stale(), &worker.calls.memory);
+                sim.tasks.sleep(millis(retry.pause)).await;
+                retry.reading
             }
         };
         // Deciding takes time too.
         sim.tasks.sleep(1).await;
+    }
+}
+
+fn millis(time: Duration) -> Millis {
+    time.as_millis().try_into().unwrap_or(NEVER)
+}
+
+impl Operator {
+    /// The nodes of a request, if the caches still know of it or of anything that it has left.
+    fn traces<W: Work>(&self, owner: &Owner) -> Option<BTreeSet<String>> {
+        let state = self.state();
+        state.owners::<W>(&state.traces()).remove(&owner.uid).map(|(_, nodes)| nodes)
     }
 }
 
@@ -104,7 +108,10 @@ impl<W: Work> Worker<W> {
         if is_unforeseen && reading > Reading::Cached {
             return Ok(Next::Step(reading));
         }
-        if let Some(again) = self.take_in_request(reading) {
+        let traces = || operator.traces::<W>(&self.owner);
+        if let Some(again) =
+            self.course.take_in::<W>(self.resource().map(W::nodes), reading, traces)
+        {
             return Ok(Next::Step(again));
         }
         self.look_up().await;
@@ -116,12 +123,8 @@ impl<W: Work> Worker<W> {
         let mut next = Next::Wait(wake_at.min(self.store(&act, status).await?));
         let is_pending = self.resource().is_some_and(W::is_pending);
         self.subscribe(is_pending, &sites);
-        if plan.effects.is_empty() && self.calls.is_idle() {
-            if self.calls.memory.setback.take().is_some() {
-                next = Next::Step(Reading::Cached);
-            } else if !is_pending && wake_at == NEVER {
-                self.calls.memory.storage.forget_readings();
-            }
+        if self.calls.is_idle() && self.calls.memory.planned(&plan, is_pending) {
+            next = Next::Step(Reading::Cached);
         }
         for effect in plan.effects {
             if let Some(effect) = self.calls.start(&act, effect) {
@@ -164,47 +167,11 @@ impl<W: Work> Worker<W> {
         } else {
             reading
         };
-        let observation =
-            self.records.refresh(&self.operator, self.owner.address().1, &self.nodes, taken).await;
-        let memory = &mut self.calls.memory;
-        match (&observation, &memory.setback) {
-            (Err(error), _) => memory.setback = Some(Setback::Read(reading, error.text())),
-            (Ok(_), Some(Setback::Read(failed, _))) if reading >= *failed => memory.setback = None,
-            _ => {}
-        }
-        let (sites, fleet) = observation?;
-        if reading > Reading::Cached {
-            memory.confirmed_at = Some(now);
-        }
-        for Site { node, tenancy } in &sites {
-            memory.of_mut(&node.name).evictions.prune(tenancy, now);
-        }
-        Ok((sites, fleet))
-    }
-
-    fn take_in_request(&mut self, reading: Reading) -> Option<Reading> {
-        let nodes = match self.resource() {
-            Some(resource) if W::ROAMS => {
-                let nodes = BTreeSet::from_iter(resource.nodes());
-                return (std::mem::replace(&mut self.nodes, nodes) != self.nodes)
-                    .then_some(reading);
-            }
-            Some(resource) => resource.nodes(),
-            None if reading == Reading::Cached => return Some(Reading::Records),
-            None => {
-                self.is_gone = true;
-                self.traces().into_iter().flatten().collect()
-            }
-        };
-        let known = self.nodes.len();
-        self.nodes.extend(nodes);
-        (self.nodes.len() > known).then_some(reading)
-    }
-
-    /// The nodes of the request, if the caches still know of it or of anything that it has left.
-    fn traces(&self) -> Option<BTreeSet<String>> {
-        let state = self.operator.state();
-        state.owners::<W>(&state.traces()).remove(&self.owner.uid).map(|(_, nodes)| nodes)
+        let (name, nodes) = (self.owner.address().1, self.course.nodes());
+        let observation = self.records.refresh(&self.operator, name, nodes, taken).await;
+        let shown = observation.as_ref().map(|(sites, _)| &sites[..]);
+        self.calls.memory.observed(reading, shown.map_err(|error| error.text()), now);
+        observation
     }
 
     async fn look_up(&mut self) {
@@ -264,7 +231,7 @@ impl<W: Work> Worker<W> {
 
     fn resource(&self) -> Option<&W> {
         let resource = &*self.records.request.as_ref()?.value;
-        (!self.is_gone && resource.uid() == self.owner.uid).then_some(resource)
+        (!self.course.is_gone() && resource.uid() == self.owner.uid).then_some(resource)
     }
 
     fn subscribe(&self, is_pending: bool, sites: &[Site]) {
@@ -274,7 +241,7 @@ impl<W: Work> Worker<W> {
         let topics = Topics::request(&self.owner.uid)
             | Topics::SLOTS
             | Topics::PLUGINS
-            | self.nodes.iter().map(|name| Topics::node(name)).collect()
+            | self.course.nodes().iter().map(|name| Topics::node(name)).collect()
             | pods.map(|pod| Topics::namespace(&pod.namespace)).collect()
             | Topics::JOBS.when(has_tests)
             | (W::AWAITS | Topics::FLEET).when(is_pending);
@@ -296,7 +263,7 @@ impl<W: Work> Worker<W> {
         }
         let stored = self.operator.write(|world| world.store_status(act, request, next)).await?;
         self.records.request = Some(stored);
-        self.next_news_at = self.operator.sim.tasks.now() + NEWS_INTERVAL;
+        self.next_news_at = self.operator.sim.tasks.now() + millis(NEWS_INTERVAL);
         self.announce();
         Ok(NEVER)
     }

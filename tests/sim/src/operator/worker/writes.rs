@@ -21,7 +21,7 @@ impl<W: Work> Worker<W> {
         match effect {
             Effect::Read(reading) => Ok(Some(Next::Step(reading))),
             Effect::Unprotect if !self.resource().is_some_and(W::has_finalizer) => {
-                Ok(self.traces().is_none().then_some(Next::Done))
+                Ok(self.operator.traces::<W>(&self.owner).is_none().then_some(Next::Done))
             }
             write => {
                 let outcome = self.write(act, write).await;
