@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, future::join_all, stream};
 use haulout_api::roll::{NodeRoll, NodeRollSpec, Phase};
-use haulout_lab::eventually;
+use haulout_lab::{eventually, pods::is_ready};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{
     Api,
@@ -25,6 +25,8 @@ const ROUNDS: usize = 3;
 struct Runs {
     times: Samples,
     moves: Vec<usize>,
+    /// How many pods were ready when the clock stopped. The rest is work that it has not counted.
+    ready: Vec<usize>,
 }
 
 fn names() -> impl Iterator<Item = String> {
@@ -45,6 +47,8 @@ impl Runs {
         let pods = Api::<Pod>::default_namespaced(site.client());
         let listed = pods.list_metadata(&ListParams::default().limit(1)).await.unwrap();
         self.times.0.push(time(work).await);
+        let left = pods.list(&ListParams::default()).await.unwrap();
+        self.ready.push(left.iter().filter(|pod| is_ready(pod)).count());
         // The watch replays all that has happened, and ends a second later.
         let (params, since) = (WatchParams::default().timeout(1), listed.metadata.resource_version);
         let (mut since, mut moves) = (since.unwrap(), 0);
@@ -65,12 +69,12 @@ impl Runs {
         .await;
         self.moves.push(moves);
     }
+}
 
-    fn moves(&self) -> usize {
-        let mut sorted = self.moves.clone();
-        sorted.sort_unstable();
-        sorted[sorted.len() / 2]
-    }
+fn median(counts: &[usize]) -> usize {
+    let mut sorted = counts.to_vec();
+    sorted.sort_unstable();
+    sorted[sorted.len() / 2]
 }
 
 /// `stop_time` is how long a pod takes to go once it is evicted.
@@ -102,14 +106,17 @@ pub async fn compare(stop_time: Duration) -> Row {
             format!("The same, with pods that take {} s to stop", stop_time.as_secs())
         },
         measured: format!(
-            "{} against {}: {overhead:.2} times as long. {} pod moves against {}. \
+            "{} against {}: {overhead:.2} times as long. {} pod moves against {}, and \
+             {} pods ready at the end against {}. \
              A `kubectl drain` loop takes {:.1} s and {} moves",
             haulout.times,
             bare.times,
-            haulout.moves(),
-            bare.moves(),
+            median(&haulout.moves),
+            median(&bare.moves),
+            median(&haulout.ready),
+            median(&bare.ready),
             kubectl.times.median().as_secs_f64(),
-            kubectl.moves()
+            median(&kubectl.moves)
         ),
         target: "at most 1.25",
         is_met: overhead <= 1.25,
