@@ -112,13 +112,32 @@ pub fn set_aside(pod: &Pod) -> Option<PodEdit> {
     })
 }
 
-/// The edit, if one is due, for a pod that is set aside on `node`. `elsewhere` are its namespace's
-/// pods that are not there.
-///
-/// Caches can say that none is due, but not that one is: they may show the pod's edit before the hold
-/// that it was made under, and they lack the pods that have no node yet.
-pub fn tend(pod: &Pod, node: &Node, elsewhere: &[Arc<Pod>]) -> Option<PodEdit> {
-    put_back(pod, node).or_else(|| reconsider(pod, elsewhere).filter(|_| is_serving(pod)))
+/// What only the API server itself can settle about a pod that is set aside. Caches may show its edit
+/// before the hold that it was made under, and they lack the pods that have no node yet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    /// Whether to [`put_back`].
+    Drained,
+    /// Whether to [`reconsider`], as it seems to be replaced now. If it is not, a pod with no node is
+    /// the cause, and no watch will tell when that goes.
+    Replaced,
+    /// Whether to do so because it is replaced no longer.
+    StillReplaced,
+}
+
+impl Doubt {
+    /// What the cached node and the cached pods `elsewhere` in its namespace leave open.
+    pub fn of(pod: &Pod, node: &Node, elsewhere: &[Arc<Pod>]) -> Option<Self> {
+        if put_back(pod, node).is_some() {
+            Some(Self::Drained)
+        } else if !is_serving(pod) {
+            None
+        } else if pod.annotations.contains_key(REPLACED_ANNOTATION) {
+            Some(Self::StillReplaced)
+        } else {
+            reconsider(pod, elsewhere).map(|_| Self::Replaced)
+        }
+    }
 }
 
 /// The edit that gives a pod back to its ReplicaSet, if nothing drains its node any more. That one
@@ -134,11 +153,12 @@ pub fn put_back(pod: &Pod, node: &Node) -> Option<PodEdit> {
 
 /// The edit, if one is due, that lets a pod go for as long as its Deployment has pods among those
 /// `elsewhere`, and all of them are ready.
-fn reconsider(pod: &Pod, elsewhere: &[Arc<Pod>]) -> Option<PodEdit> {
+pub fn reconsider(pod: &Pod, elsewhere: &[Arc<Pod>]) -> Option<PodEdit> {
     let own = deployment(origin(pod)?.0);
     let is_sibling = |other: &&Arc<Pod>| {
         let owner = other.controller.as_ref().filter(|owner| owner.kind == "ReplicaSet");
         owner.is_some_and(|owner| deployment(&owner.name) == own)
+            && other.labels.contains_key(HASH_LABEL)
             && other.grace_ends_at.is_none()
             && !other.is_finished()
     };
@@ -148,4 +168,25 @@ fn reconsider(pod: &Pod, elsewhere: &[Arc<Pod>]) -> Option<PodEdit> {
         annotations: [(REPLACED_ANNOTATION, is_replaced.then(|| "true".into()))].into(),
         ..PodEdit::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+
+    #[test]
+    fn only_a_deployment_s_pods_count_as_replacements() {
+        let replica = |set: &str, labels: &[(&str, &str)], ready| {
+            let mut pod = Pod { labels: fixtures::labels(labels), ready, ..fixtures::pod(set) };
+            let owner = pod.controller.as_mut().unwrap();
+            (owner.kind, owner.name) = ("ReplicaSet".into(), set.into());
+            Arc::new(pod)
+        };
+        let mut old = fixtures::pod("old");
+        old.annotations.insert(SET_ASIDE_ANNOTATION.into(), "web-1a/1a".into());
+        let (new, canary) = (replica("web-1a", &[(HASH_LABEL, "1a")], true), "web-canary");
+        assert!(reconsider(&old, &[new, replica(canary, &[], false)]).is_some());
+        assert_eq!(reconsider(&old, &[replica(canary, &[], true)]), None);
+    }
 }

@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures::future::join_all;
 use haulout_core::{
     cluster::{Node, Pod},
-    replacement,
+    replacement::{self, Doubt},
 };
 use haulout_runtime::Collection;
 use tokio::time::{sleep, timeout};
@@ -64,16 +64,17 @@ async fn tend_one(
     let elsewhere = neighbours.iter().filter(|(on, _)| on != node);
     let elsewhere: Vec<_> = elsewhere.map(|(_, other)| other.clone()).collect();
     let cached = caches.nodes.get("", node);
-    if cached.and_then(|it| replacement::tend(pod, &it.value, &elsewhere)).is_none() {
+    let Some(doubt) = cached.and_then(|it| Doubt::of(pod, &it.value, &elsewhere)) else {
         return Ok(());
-    }
-    let (current, elsewhere) = tokio::try_join!(
-        caches.direct.get::<Node>(node),
-        caches.direct.deployed_elsewhere(&pod.namespace, node)
-    )?;
-    match current.and_then(|it| replacement::tend(pod, &it.value, &elsewhere)) {
-        Some(edit) => writer.edit_pod(pod, &edit).await,
-        // No watch tells when a pod that has no node goes, so this is tried again.
-        None => Err(ApiError::Conflict("the caches do not show all that bears on it".into())),
+    };
+    let edit = if doubt == Doubt::Drained {
+        caches.direct.get::<Node>(node).await?.and_then(|it| replacement::put_back(pod, &it.value))
+    } else {
+        replacement::reconsider(pod, &caches.direct.deployed_elsewhere(&pod.namespace, node).await?)
+    };
+    match (edit, doubt) {
+        (Some(edit), _) => writer.edit_pod(pod, &edit).await,
+        (None, Doubt::Replaced) => Err(ApiError::Conflict("a sibling has no node yet".into())),
+        (None, _) => Ok(()),
     }
 }

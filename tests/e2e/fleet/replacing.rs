@@ -5,20 +5,29 @@ use haulout_lab::{annotations::READY_AFTER, eventually, until};
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
 use kube::ResourceExt;
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     drain::rig::{NONE, Rig},
-    support::{NAMESPACE, Site, shell::haulout, steps::assert_has},
+    support::{
+        NAMESPACE, Site,
+        shell::haulout,
+        steps::assert_has,
+        webhooks::{evict, is_guarding, with_guard},
+    },
 };
 
 /// Deployment `solo` on `n1`. Its first pod is ready, and the others wait for [`make_ready`].
 async fn solo(may_edit_pods: bool) -> (Rig, String) {
-    let site = Site::with_values(&["n1"], json!({"rbac": {"replaceFirst": may_edit_pods}})).await;
+    solo_with((json!({"rbac": {"replaceFirst": may_edit_pods}}), &[])).await
+}
+
+async fn solo_with((values, flags): (Value, &'static [&'static str])) -> (Rig, String) {
+    let site = Site::with_values(&["n1"], values).await;
     site.add_deployment("solo", 1).annotation(REPLACE_FIRST_ANNOTATION, "true").never_ready().await;
     let first = make_ready(&site, "n1").await;
     site.add_node("n2").await;
-    (Rig::on(site, &[]).await, first)
+    (Rig::on(site, flags).await, first)
 }
 
 async fn pod_on(site: &Site, node: &str) -> String {
@@ -69,7 +78,7 @@ async fn pods_are_listed_only_to_confirm_a_replacement_and_one_with_no_node_is_n
     assert_eq!(lists(), 0);
 
     make_ready(&rig, "n2").await;
-    eventually("a list", async || lists() > 0).await;
+    eventually("a second list", async || lists() > 1).await;
     assert!(rig.is_untouched(&first).await);
     rig.kubectl(&["scale", "deployment/solo", "--replicas=1"]).await;
     rig.drained("n1").await;
@@ -113,4 +122,17 @@ async fn a_replacement_that_fails_holds_the_pod_again_and_a_cleanup_gives_that_b
     haulout(&rig, "cleanup --lift").await.exits(0);
     until("the spare pod to go", async || rig.pods_on("n2").await, Vec::is_empty).await;
     assert_eq!(rig.get::<Pod>(&first).await.owner_references().len(), 1);
+}
+
+#[tokio::test]
+async fn another_tool_s_eviction_waits_for_the_replacement_too() {
+    let (rig, first) = solo_with(with_guard(json!({"rbac": {"replaceFirst": true}}))).await;
+    is_guarding(&rig, &rig.leader.operator).await;
+    rig.kubectl(&["cordon", "n1"]).await;
+    let refusal = async || evict(&rig, &first, false).await.expect_err("it has no replacement");
+    until("the reason", refusal, |said| said.contains("once a replacement is ready")).await;
+    pod_on(&rig, "n2").await;
+    refusal().await;
+    make_ready(&rig, "n2").await;
+    eventually("the eviction to pass", async || evict(&rig, &first, false).await).await;
 }

@@ -3,7 +3,7 @@
 use haulout_api::names::SET_ASIDE_ANNOTATION;
 use haulout_core::{
     cluster::{Node, Pod},
-    replacement,
+    replacement::{self, Doubt},
 };
 
 use super::Operator;
@@ -42,16 +42,20 @@ async fn tend_one(
     operator: &Operator,
     Bound { node, it: pod, .. }: &Bound<Pod>,
 ) -> Result<(), ApiError> {
-    let due = |tables: &Tables| {
+    let elsewhere = |tables: &Tables| -> Vec<_> {
         let others = tables.all::<Bound<Pod>>().filter(|it| it.node != *node);
-        let elsewhere: Vec<_> = others.map(|other| other.it.clone()).collect();
-        replacement::tend(pod, tables.value::<Node>(NAMES[*node])?, &elsewhere)
+        others.map(|other| other.it.clone()).collect()
     };
-    if due(&operator.state().cache).is_none() {
-        return Ok(());
-    }
-    match operator.read(|world| due(&world.api.tables)).await? {
-        Some(edit) => operator.write(|world| world.patch_pod(pod, edit)).await,
-        None => Err(ApiError::Conflict),
+    let doubt =
+        |cache: &Tables| Doubt::of(pod, cache.value::<Node>(NAMES[*node])?, &elsewhere(cache));
+    let Some(doubt) = doubt(&operator.state().cache) else { return Ok(()) };
+    let edit = operator.read(|world| match doubt {
+        Doubt::Drained => replacement::put_back(pod, world.node(*node)?),
+        _ => replacement::reconsider(pod, &elsewhere(&world.api.tables)),
+    });
+    match (edit.await?, doubt) {
+        (Some(edit), _) => operator.write(|world| world.patch_pod(pod, edit)).await,
+        (None, Doubt::Replaced) => Err(ApiError::Conflict),
+        (None, _) => Ok(()),
     }
 }
