@@ -1,14 +1,16 @@
 //! What another tool's drain must wait for, and when its slot is freed.
 
 use futures::future::join_all;
-use haulout_api::{external_drain::ExternalDrain, maintenance::Phase};
-use haulout_lab::Health;
+use haulout_api::{
+    external_drain::ExternalDrain, maintenance::Phase, validation::ValidationRequest,
+};
+use haulout_lab::{Health, until};
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
 use serde_json::json;
 
 use super::{TICKET, guarded, is_held, is_let_go, reaches};
 use crate::{
-    drain::rig::{LEDGER, NONE, Replica, Rig, slots_in},
+    drain::rig::{LEDGER, NONE, Replica, Rig, is_cordoned, slots_in},
     install::monitoring::{assert_served_and_documented, is_about_external_drains},
     support::{
         Site,
@@ -123,4 +125,36 @@ async fn neither_a_stale_cache_nor_an_admitted_node_lets_a_protected_pod_go() {
     is_let_go(&rig, "last").await;
     is_let_go(&rig, "dns").await;
     reaches(&rig, "n1", Phase::Drained).await;
+}
+
+#[tokio::test]
+async fn why_names_the_disruption_budget_that_holds_another_tool() {
+    let rig = guarded(&["n1"], "").await;
+    rig.pod("db", "n1").await;
+    rig.guard("db").await;
+    rig.kubectl(&["cordon", "n1"]).await;
+    is_held(&rig, "db", "disruption budget").await;
+    let why = async || haulout(&rig, "why n1").await.exits(0).out;
+    until("the unready pod", why, |said| said.contains("pod default/db-peer is")).await;
+    rig.unguard("db").await;
+    is_let_go(&rig, "db").await;
+}
+
+#[tokio::test]
+async fn a_cordon_of_ours_that_passed_no_check_hides_no_drain_from_the_checks() {
+    let config = format!("{TICKET}validation: {{tests: {{burn: {{image: burn}}}}}}");
+    let rig = guarded(&["n1"], &config).await;
+    label(&rig, "n1", "db", Some("yes")).await;
+    rig.pod("web", "n1").await;
+    rig.pod("training", "n1").annotation("karpenter.sh/do-not-disrupt", "true").await;
+    let spec = json!({"nodes": [{"name": "n1"}], "tests": ["burn"]});
+    let tests = ValidationRequest::new("gate", serde_json::from_value(spec).unwrap());
+    rig.apply(&json!(tests).to_string()).await;
+    rig.wait_for("n1", is_cordoned).await;
+
+    assert_has(&is_held(&rig, "web", "needs a ticket").await, &["`haulout drain n1`"]);
+    label(&rig, "n1", "db", None).await;
+    is_let_go(&rig, "web").await;
+    is_held(&rig, "training", "karpenter.sh/do-not-disrupt").await;
+    assert!(rig.list::<ExternalDrain>().await.is_empty() && rig.slots().await.is_empty());
 }

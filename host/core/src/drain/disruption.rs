@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use haulout_api::status::Blocker;
 
-use super::{Departure, pod_blocker};
+use super::{Departure, Survey, pod_blocker};
 use crate::{
     cluster::{DisruptionBudget, Pod, PodPhase, Tenancy},
     replacement::AWAITING_REPLACEMENT,
@@ -20,6 +20,13 @@ pub fn forecast(pod: &Pod, departure: &Departure, tenancy: &Tenancy) -> Option<B
         // A storage pod's budget, ours or its vendor's, yields only once the drain has come to it.
         None if departure.tier.storage => None,
         None => refusal(pod, &budgets_over(pod, tenancy), |_| 0),
+    }
+}
+
+impl Survey<'_> {
+    /// The [`forecast`] for one of its pods.
+    pub(crate) fn forecast(&self, pod: &Pod, departure: &Departure) -> Option<Blocker> {
+        forecast(pod, departure, self.scene.tenancy)
     }
 }
 

@@ -11,10 +11,10 @@ use super::KIND;
 use crate::{
     cluster::{Node, Pod},
     drain::{Departure, Survey, TERMINATING, pod_blocker},
-    holds::Holds,
+    holds::{Hold, Holds},
     storage::Backend,
     text,
-    work::STOPPING,
+    work::{HOLDS_WITH_SLOT, STOPPING},
 };
 
 /// The reason given for a pod that may go, and that the other tool has yet to evict.
@@ -33,15 +33,22 @@ pub enum Stand<'a> {
     Unadmitted,
     /// It has.
     Admitted,
+    /// We have cordoned it with no check and no slot, as for a fault, so another tool's cordon would
+    /// not show. Each eviction is judged as a dry run: a drain on file would wait for an uncordon that
+    /// is ours to make, and that may wait for the storage that it has stopped.
+    Closed,
 }
 
 impl<'a> Stand<'a> {
     /// Only what the API server itself has just shown will do: evictions follow a cordon at once.
     pub fn of(node: &'a Node, guard: &EvictionGuard) -> Self {
-        if guard.mode == Mode::Disabled || !is_drained_by_others(node, guard) {
+        let is_theirs = is_drained_by_others(node, guard);
+        if guard.mode == Mode::Disabled || !(is_theirs || is_cordoned_unchecked(node)) {
             Self::Untouched
         } else if let Some(why) = node.annotations.get(UNGUARDED_ANNOTATION) {
             Self::Waived(why)
+        } else if !is_theirs {
+            Self::Closed
         } else if Holds::of(node).is_ok_and(|holds| holds.of_kind(KIND).is_some()) {
             Self::Admitted
         } else {
@@ -54,6 +61,11 @@ impl<'a> Stand<'a> {
 pub fn is_drained_by_others(node: &Node, guard: &EvictionGuard) -> bool {
     node.taints.iter().any(|it| guard.taints.contains(&it.taint.key))
         || (node.unschedulable && Holds::of(node).map_or(true, |it| it.has_foreign_cordon()))
+}
+
+fn is_cordoned_unchecked(node: &Node) -> bool {
+    let has_slot = |hold: &Hold| HOLDS_WITH_SLOT.contains(&&*hold.owner.kind) && !hold.overridden;
+    node.unschedulable && Holds::of(node).is_ok_and(|holds| !holds.all().iter().any(has_slot))
 }
 
 /// Whether a pod is a storage driver's own.
@@ -97,7 +109,10 @@ pub(crate) fn awaited_evictions(survey: &Survey) -> Vec<Blocker> {
         } else if let Some(obstacle) = &departure.obstacle {
             blockers.insert(0, pod_blocker(pod, &obstacle.reason, &obstacle.message));
         } else if (named < MOST_NAMED || departure.tier.storage) && is_next(departure) {
-            blockers.push(awaited(pod));
+            match survey.forecast(pod, departure) {
+                Some(refusal) => blockers.insert(0, refusal),
+                None => blockers.push(awaited(pod)),
+            }
             named += 1;
         }
     }

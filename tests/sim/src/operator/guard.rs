@@ -22,7 +22,8 @@ impl World {
         };
         let drain = tables.value::<ExternalDrain>(&node.name);
         match Stand::of(node, &settings.config.eviction_guard) {
-            Stand::Untouched | Stand::Waived(_) => return true,
+            // The operator lets fewer go from a closed node, by a rehearsal that is not modelled.
+            Stand::Untouched | Stand::Waived(_) | Stand::Closed => return true,
             Stand::Admitted => {}
             Stand::Unadmitted => {
                 let (name, wanted) =

@@ -120,6 +120,12 @@ impl Guard {
             }
             (Stand::Unadmitted, Some(why)) => Some(why),
             (Stand::Unadmitted, None) => self.foresee(eviction, pod, &node, &plugins).await,
+            (Stand::Closed, _) => self.foresee(eviction, pod, &node, &plugins).await.map(|why| {
+                format!(
+                    "{why}. The cordon is Haulout's, and `haulout drain {}` can empty it",
+                    node.name
+                )
+            }),
             (Stand::Admitted, _) => {
                 let storage = self.storage_status(&pod, &node, &plugins).await?;
                 self.objection(eviction, pod, &node, &plugins, storage.as_ref()).await
