@@ -2,7 +2,7 @@
 
 use haulout_api::{
     maintenance::NodeMaintenance,
-    roll::{NodeRoll, NodeRollStatus, Phase, Stage, UPCOMING_TAINT},
+    roll::{ACTION_ANNOTATION, NodeRoll, NodeRollStatus, Phase, Stage, UPCOMING_TAINT},
 };
 use haulout_lab::{Health, eventually};
 use k8s_openapi::api::core::v1::Node;
@@ -122,4 +122,53 @@ async fn a_node_that_is_deleted_before_any_client_comes_is_skipped() {
     rig.delete::<Node>("a1").await;
     assert_eq!(roll_where(&rig, |it| it.phase == Phase::Completed).await.skipped, 1);
     assert!(rig.slots().await.is_empty());
+}
+
+#[tokio::test]
+async fn an_edit_reaches_the_nodes_in_line_and_a_failed_drain_says_how_to_retry_it() {
+    let rig = zoned(&["a1", "a2", "a3"], "budgets: [{name: all, maxParallel: 2}]").await;
+    for node in ["a1", "a2"] {
+        rig.pod(node, node).empty_dir().never_stops().await;
+    }
+    let selector = json!({"matchLabels": {"pool": "main"}});
+    roll(&rig, json!({"nodeSelector": selector, "maxFailures": 2})).await;
+    roll_where(&rig, |it| {
+        it.done == 1 && it.nodes.iter().all(|it| it.message.contains("emptyDir"))
+    })
+    .await;
+
+    let drain = json!({"deleteEmptyDirData": true, "deadline": "1s"});
+    rig.patch::<NodeRoll>("r", json!({"spec": {"drain": drain}})).await;
+    let stopped = roll_where(&rig, |it| it.failures == 2).await;
+    assert_eq!(stopped.phase, Phase::Failed, "both were begun, and both count");
+    let first = stopped.nodes.iter().find(|it| it.name == "a1").unwrap();
+    let retry = format!("drain a1 --name {} --retry", first.request);
+    assert_has(&first.message, &[&retry]);
+    haulout(&rig, "drain a1 --retry").await.exits(2).complains(&[&first.request]);
+
+    rig.let_stop("a1").await;
+    haulout(&rig, &format!("{retry} --deadline 1h --no-wait")).await.exits(0);
+    roll_where(&rig, |it| it.done == 2).await;
+}
+
+#[tokio::test]
+async fn a_roll_goes_on_past_fewer_failures_than_it_may_have() {
+    let rig = zoned(&["a1", "a2", "a3"], "budgets: [{name: all, maxParallel: 2}]").await;
+    let action = json!({"waitFor": "Client"});
+    let selector = json!({"matchLabels": {"pool": "main"}});
+    roll(&rig, json!({"nodeSelector": selector, "action": action, "maxFailures": 2})).await;
+    let acting = |status: &NodeRollStatus| -> Vec<String> {
+        let nodes = status.nodes.iter().filter(|it| it.stage == Stage::Acting && !it.has_failed);
+        nodes.map(|it| it.request.clone()).collect()
+    };
+    let say = async |request: &str, word| {
+        rig.annotate::<NodeMaintenance>(request, ACTION_ANNOTATION, Some(word)).await;
+    };
+    let first = acting(&roll_where(&rig, |it| acting(it).len() == 2).await);
+    say(&first[0], "failed no disk").await;
+    assert_eq!(roll_where(&rig, |it| it.failures == 1).await.phase, Phase::Running);
+    say(&first[1], "succeeded").await;
+    let last = acting(&roll_where(&rig, |it| it.done == 1 && acting(it).len() == 1).await);
+    say(&last[0], "succeeded").await;
+    assert_eq!(roll_where(&rig, |it| it.done == 2).await.phase, Phase::Failed);
 }

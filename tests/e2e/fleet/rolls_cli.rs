@@ -7,7 +7,12 @@ use haulout_api::{
     roll::{NodeRoll, Phase},
     validation::ValidationRequest,
 };
-use haulout_lab::{Identity, annotations::SUCCEED_AFTER, eventually};
+use haulout_lab::{
+    Identity,
+    annotations::{FAIL_AFTER, SUCCEED_AFTER},
+    eventually,
+    pods::is_finished,
+};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
@@ -85,14 +90,55 @@ async fn a_command_runs_once_and_its_outcome_is_stored_though_the_api_server_is_
     assert_eq!(fs::read_to_string(rig.dir().join("ran")).unwrap(), "ran\n");
 }
 
-#[tokio::test]
-async fn a_job_runs_on_the_drained_node_which_is_then_tested() {
-    let rig = zoned(&["a1"], "validation: {tests: {quick: {image: lab/pass}}}").await;
+fn job() -> String {
     let containers = json!([{"name": "patch", "image": "patch", "args": ["{{ .NodeName }}"]}]);
     let pod =
         json!({"nodeName": "{{ .NodeName }}", "restartPolicy": "Never", "containers": containers});
-    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"template": {"spec": pod}}});
-    let (file, tests) = (file_with(job.to_string()), rig.history::<ValidationRequest>().await);
+    let spec = json!({"backoffLimit": 0, "template": {"spec": pod}});
+    json!({"apiVersion": "batch/v1", "kind": "Job", "spec": spec}).to_string()
+}
+
+#[tokio::test]
+async fn a_job_is_found_again_after_a_ctrl_c_and_one_that_fails_runs_again_as_its_message_says() {
+    let (rig, file) = (zoned(&["a1"], "").await, file_with(job()));
+    let start = || {
+        Running::start(rig.haulout(&["roll", "pool=main", "--name=r", "--job"]).arg(file.path()))
+    };
+    let running_pod = async || {
+        let running = async || rig.list::<Pod>().await.into_iter().find(|it| !is_finished(it));
+        eventually("the Job's pod", running).await.name_any()
+    };
+    let (first, pod) = (start(), running_pod().await);
+    first.interrupt();
+    first.end().await.complains(&["repeat this command"]);
+    rig.annotate::<Pod>(&pod, FAIL_AFTER, Some("0s")).await;
+    let request = rig.list::<NodeMaintenance>().await[0].name_any();
+    let again = ["annotate", "nodemaintenance", &request, "haulout.dev/action-"];
+    start().end().await.exits(1).prints(&["a1: Failed", "backoff limit", &again.join(" ")]);
+    assert_eq!((rig.list::<Pod>().await.len(), rig.is_cordoned("a1").await), (1, true));
+
+    rig.kubectl(&again).await;
+    haulout(&rig, "restart r").await.exits(0);
+    let (last, pod) = (start(), running_pod().await);
+    rig.annotate::<Pod>(&pod, SUCCEED_AFTER, Some("0s")).await;
+    last.end().await.exits(0).prints(&["Completed: 1 of 1 node done"]);
+}
+
+#[tokio::test]
+async fn a_command_leads_its_own_session_and_a_roll_that_has_ended_is_not_taken_for_a_new_one() {
+    let rig = zoned(&["a1"], "").await;
+    // The sixth field is the session's id.
+    let script = r#"read -r pid _ _ _ _ session _ </proc/$$/stat; [ "$pid" = "$session" ]"#;
+    let roll =
+        async || run(&mut rig.haulout(&["roll", "pool=main", "--", "sh", "-c", script])).await;
+    roll().await.exits(0).prints(&["Completed: 1 of 1 node done"]);
+    roll().await.exits(2).complains(&["so nothing was done", "kubectl delete noderoll roll-"]);
+}
+
+#[tokio::test]
+async fn a_job_runs_on_the_drained_node_which_is_then_tested() {
+    let rig = zoned(&["a1"], "validation: {tests: {quick: {image: lab/pass}}}").await;
+    let (file, tests) = (file_with(job()), rig.history::<ValidationRequest>().await);
     let mut roll = rig.haulout(&["roll", "pool=main", "--name=r", "--test=quick", "--job"]);
     let roll = Running::start(roll.arg(file.path()));
 

@@ -1,12 +1,12 @@
 //! `haulout drain`
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use haulout_api::maintenance::{
     NodeMaintenance, NodeMaintenanceSpec, NodeMaintenanceStatus, Phase,
 };
 use haulout_core::{cluster::Node, maintenance::notices};
 use haulout_operator::api;
-use kube::{Api, api::PostParams};
+use kube::{Api, ResourceExt, api::PostParams};
 
 use super::{
     follow::{self, Display, Wait},
@@ -38,8 +38,17 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let name = args.name.as_ref().unwrap_or(node);
     direct.get::<Node>(node).await?.ok_or_else(|| no_such_node(node))?;
     let existing = follow::requests_for(&direct, None).await?;
+    let has_failed_here = |it: &&NodeMaintenance| {
+        it.spec.node_name == *node && it.status.as_ref().is_some_and(|it| it.phase == Phase::Failed)
+    };
+    let failed = existing.iter().find(has_failed_here).map(ResourceExt::name_any);
     let existing =
         existing.into_iter().find(|request| request.metadata.name.as_ref() == Some(name));
+    if let Some(failed) = failed.filter(|_| args.retry && existing.is_none()) {
+        bail!(
+            "there is no nodemaintenance/{name} to retry; for the one that has failed, add --name {failed}"
+        );
+    }
     if let Some(absence) = follow::missing_operator(&direct).await {
         // A request left behind would take the node out whenever an operator next starts.
         ensure!(args.wait.no_wait, "{absence}, or pass --no-wait to leave the request for later");

@@ -8,6 +8,7 @@ use haulout_api::{
 use crate::{
     cluster::{Health, Node},
     text,
+    work::Unsure,
 };
 
 /// What a client has said of its action.
@@ -71,30 +72,44 @@ pub(super) fn baseline(action: &Action, node: &Node) -> String {
     watched.filter(|it| !it.is_empty()).map(|it| text::hash(it, 16)).unwrap_or_default()
 }
 
-/// `node` is `None` once it has been deleted or replaced, which may well be the action.
-pub(super) fn standing(
+/// `node` gives `None` once it has been deleted or replaced, which may well be the action. It is not
+/// called while only a client's word counts.
+pub(super) fn standing<'a>(
     action: &Action,
     before: &str,
-    node: Option<&Node>,
+    node: impl FnOnce() -> Result<Option<&'a Node>, Unsure>,
     request: &NodeMaintenance,
-) -> Standing {
+) -> Result<Standing, Unsure> {
+    if let Some(standing) = by_client(request).filter(|_| action.wait_for == Signal::Client) {
+        return Ok(standing);
+    }
+    let Some(node) = node()? else { return Ok(Standing::Over) };
     let key = action.key.as_deref().unwrap_or_default();
-    let has_changed = |node: &Node| ![before, ""].contains(&&*baseline(action, node));
-    let awaited = match (action.wait_for, node, &action.value) {
-        (Signal::Client, ..) => match Outcome::of(request) {
-            Outcome::Unclaimed => return Standing::Unattended,
-            Outcome::Failed(why) => return Standing::Failed(format!("its action failed: {why}")),
-            Outcome::Started(_) => Some("its action to end".into()),
-            Outcome::Succeeded => None,
-        },
-        (_, None, _) => None,
-        (Signal::Reboot, Some(node), _) => (!has_changed(node)).then(|| "it to reboot".into()),
-        (Signal::Annotation, Some(node), Some(value)) => (node.annotations.get(key) != Some(value))
+    let has_changed = ![before, ""].contains(&&*baseline(action, node));
+    let awaited = match (action.wait_for, &action.value) {
+        (Signal::Client, _) => None,
+        (Signal::Reboot, _) => (!has_changed).then(|| "it to reboot".into()),
+        (Signal::Annotation, Some(value)) => (node.annotations.get(key) != Some(value))
             .then(|| format!("its annotation {key} to be {value}")),
-        (Signal::Annotation, Some(node), None) => {
-            (!has_changed(node)).then(|| format!("its annotation {key} to be set or changed"))
+        (Signal::Annotation, None) => {
+            (!has_changed).then(|| format!("its annotation {key} to be set or changed"))
         }
     };
-    let is_down = node.is_some_and(|node| node.health != Health::Ready);
-    awaited.or(is_down.then(|| "it to be Ready".into())).map_or(Standing::Over, Standing::Awaited)
+    let readiness = (node.health != Health::Ready).then(|| "it to be Ready".into());
+    Ok(awaited.or(readiness).map_or(Standing::Over, Standing::Awaited))
+}
+
+/// How a client's action stands, unless it has succeeded.
+fn by_client(request: &NodeMaintenance) -> Option<Standing> {
+    Some(match Outcome::of(request) {
+        Outcome::Unclaimed => Standing::Unattended,
+        Outcome::Started(_) => Standing::Awaited("its action to end".into()),
+        Outcome::Failed(why) => Standing::Failed(format!(
+            "its action failed: {}; to have it run again, use `kubectl annotate nodemaintenance {} \
+             {ACTION_ANNOTATION}-`",
+            text::clip(why, 250),
+            request.metadata.name.as_deref().unwrap_or_default()
+        )),
+        Outcome::Succeeded => return None,
+    })
 }

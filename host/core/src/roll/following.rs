@@ -2,7 +2,7 @@
 
 use haulout_api::{
     maintenance::{NodeMaintenance, NodeMaintenanceSpec, Phase},
-    roll::{NodeRollSpec, ROLL_LABEL, RolledNode, Stage},
+    roll::{NodeRollSpec, ROLL_LABEL, RolledNode, Signal, Stage},
     units::Duration,
 };
 use serde_json::json;
@@ -115,18 +115,22 @@ impl<'a> Work<'a> {
             (stage @ (Stage::Withdrawing | Stage::Releasing | Stage::Skipping), _) => stage,
             _ if is_deleted => Stage::Skipping,
             (Stage::Acting, phase) if phase != Phase::Failed || !is_unclaimed => Stage::Acting,
-            (_, Phase::Failed) if self.is_gone(node)? => Stage::Skipping,
+            (_, Phase::Failed) if self.node_of(node)?.is_none() => Stage::Skipping,
             (_, Phase::Failed | Phase::Overridden) => Stage::Draining,
             _ if is_aborted && !node.has_failed => Stage::Withdrawing,
-            (Stage::Filing | Stage::Queued, Phase::Pending) if self.is_halted() => {
+            (Stage::Filing | Stage::Queued, Phase::Pending)
+                if self.is_halted() || self.is_outdated(request) =>
+            {
                 Stage::Withdrawing
             }
             (Stage::Filing | Stage::Queued, Phase::Pending) => Stage::Queued,
             (_, Phase::Drained) => Stage::Acting,
             _ => Stage::Draining,
         };
-        if node.stage < Stage::Acting
-            && let Some((action, current)) = self.roll.spec.action.as_ref().zip(self.node_of(node))
+        if let Some(action) = &self.roll.spec.action
+            && action.wait_for != Signal::Client
+            && node.stage < Stage::Acting
+            && let Some(current) = self.node_of(node)?
         {
             // A change that comes with the news of the drain is the action's.
             if stage != Stage::Acting || node.stage < Stage::Draining {
@@ -162,14 +166,12 @@ impl<'a> Work<'a> {
     }
 
     fn await_action(&mut self, node: &mut RolledNode, request: &NodeMaintenance) -> Outcome {
-        let action = self.roll.spec.action.as_ref();
-        let standing = action.map_or(Standing::Over, |action| {
-            action::standing(action, &node.baseline, self.node_of(node), request)
-        });
-        // That it has gone may be all that ends its action, or the wait for it to be Ready.
-        if action.is_some() && matches!(standing, Standing::Over) {
-            self.is_gone(node)?;
-        }
+        let standing = match &self.roll.spec.action {
+            Some(action) => {
+                action::standing(action, &node.baseline, || self.node_of(node), request)?
+            }
+            None => Standing::Over,
+        };
         let overridden = request.status.as_ref().filter(|status| status.phase == Phase::Overridden);
         let allowed = self.roll.spec.action_timeout.unwrap_or(ACTION_TIME);
         match (standing, overridden) {
@@ -196,16 +198,19 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
-    /// Only the API server itself can say so: a cache may be from before the node came.
-    fn is_gone(&self, node: &RolledNode) -> Outcome<bool> {
-        match self.node_of(node) {
-            Some(_) => Ok(false),
-            None => self.turn.confirm(Reading::Fleet).map(|()| true),
+    /// Only the API server itself can say that a node is gone: a cache may be from before it came.
+    fn node_of(&self, node: &RolledNode) -> Outcome<Option<&'a Node>> {
+        match self.turn.seen.fleet.nodes.get(&node.name).filter(|it| it.uid == node.uid) {
+            Some(found) => Ok(Some(found)),
+            None => self.turn.confirm(Reading::Fleet).map(|()| None),
         }
     }
 
-    fn node_of(&self, node: &RolledNode) -> Option<&'a Node> {
-        self.turn.seen.fleet.nodes.get(&node.name).map(|it| &**it).filter(|it| it.uid == node.uid)
+    /// Whether the roll's terms have been edited since it made a request that nobody has edited.
+    fn is_outdated(&self, NodeMaintenance { metadata, spec, .. }: &NodeMaintenance) -> bool {
+        let NodeRollSpec { drain, evacuate, tests, .. } = &self.roll.spec;
+        metadata.generation == Some(1)
+            && (&spec.drain, &spec.evacuate, &spec.tests) != (drain, evacuate, tests)
     }
 
     fn enter(&self, node: &mut RolledNode, stage: Stage) {

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! still to come ──► Chosen ──► Filing ──► Queued ──► Draining ──► Acting ──► Releasing ──► done
-//!       ▲                                   │ paused or stopped     │ node or request is gone
+//!       ▲                                   │ halted or edited      │ node or request is gone
 //!       └────────────── Withdrawing ◄───────┘                       └──► Skipping
 //! ```
 //!
@@ -14,6 +14,8 @@ mod following;
 mod order;
 mod report;
 mod step;
+#[cfg(test)]
+mod tests;
 
 pub use action::Outcome;
 use haulout_api::{

@@ -283,8 +283,12 @@ impl Shift {
     async fn command(&self, program: &OsStr, args: &[OsString], node: &str) -> anyhow::Result<()> {
         let mut command = Command::new(program);
         command.args(args.iter().map(|arg| if arg == "{}" { OsStr::new(node) } else { arg }));
-        // In a group of its own, Ctrl-C does not stop it halfway.
-        command.env("HAULOUT_NODE", node).process_group(0);
+        command.env("HAULOUT_NODE", node);
+        // With no terminal, Ctrl-C does not stop it halfway, and a prompt fails instead of hanging.
+        #[expect(unsafe_code, reason = "setsid is async-signal-safe, and nothing is allocated")]
+        unsafe {
+            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
+        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().context("the command cannot be started")?;
         let (out, err) = (child.stdout.take(), child.stderr.take());

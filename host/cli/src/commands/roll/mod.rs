@@ -22,6 +22,7 @@ use haulout_operator::{
     observe::Direct,
     plugins,
 };
+use jiff::Timestamp;
 use kube::{Api, ResourceExt, api::PostParams};
 use serde_json::json;
 
@@ -89,6 +90,13 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
     let rolls: Api<NodeRoll> = Api::all(direct.client.clone());
     let existing = if args.dry_run { None } else { api::call(rolls.get_opt(&name)).await? };
     let (roll, verb) = if let Some(roll) = existing {
+        // Last month's roll has the same default name, and its success is not this one's.
+        if let (None, Some(ended)) = (&args.name, finished_at(&roll)) {
+            anyhow::bail!(
+                "the same roll, noderoll/{name}, ended at {ended}, so nothing was done; to roll again, \
+                 delete it with `kubectl delete noderoll {name}`, or give a new --name"
+            );
+        }
         let NodeRollSpec { paused, restart, .. } = roll.spec.clone();
         ensure!(
             roll.spec == NodeRollSpec { paused, restart, ..spec },
@@ -122,7 +130,7 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         (created.map_err(explain)?, "created")
     };
     output::line(format_args!("noderoll/{name} {verb}"))?;
-    if roll.status.as_ref().is_some_and(|status| status.finished_at.is_some()) {
+    if finished_at(&roll).is_some() {
         output::note(format_args!(
             "it has ended; to roll again, first run `kubectl delete noderoll {name}`"
         ));
@@ -131,6 +139,10 @@ pub async fn execute(connection: &Connection, args: Args) -> anyhow::Result<Verd
         return Ok(Verdict::Yes);
     }
     attend(&direct, &roll, &args.wait, chore).await
+}
+
+fn finished_at(roll: &NodeRoll) -> Option<Timestamp> {
+    Some(roll.status.as_ref()?.finished_at.as_ref()?.0)
 }
 
 /// The names of the nodes that a roll would take, in its order.

@@ -136,8 +136,9 @@ impl<'a> Work<'a> {
     pub(super) fn fail(&mut self, reason: &str, cause: &str) {
         self.turn.plan = Plan::default();
         (self.status.phase, self.status.reason) = (Phase::Failed, Some(reason.into()));
-        let retry =
-            format!("run `haulout drain {} --retry`, or release it", self.request.node_name);
+        let (node, name) = (&self.request.node_name, &self.request.owner.name);
+        let named = if name == node { String::new() } else { format!(" --name {name}") };
+        let retry = format!("run `haulout drain {node}{named} --retry`, or release it");
         let advice = self.request.terms.advice.as_ref().unwrap_or(&retry);
         self.status.message = format!("{cause}; the node stays cordoned: clear that and {advice}");
     }
