@@ -86,6 +86,9 @@ impl Work<'_> {
         }
         blockers.extend(admission.blockers.iter().cloned());
         let has_slots = ledger.slot_of(self.turn.owner).is_some();
+        if has_slots && blockers.is_empty() {
+            blockers.extend(self.turn.unread_backend(&nodes));
+        }
         let arrival = self.request.filing.arrival;
         let Some(blockers) = self.turn.line_up(&admission, blockers, ledger, arrival) else {
             return Ok(false);

@@ -175,6 +175,14 @@ impl<'a> Turn<'a> {
         budgets.collect()
     }
 
+    /// A backend of these nodes whose latest reading has failed, though the checks' own may not have.
+    /// Work that has its slots passes no [queue](Self::queue), and would take it to have nothing there.
+    pub fn unread_backend(&mut self, nodes: &[&Node]) -> Option<Blocker> {
+        let unread = self.storage_budgets(nodes, Ledger::empty()).err()?;
+        self.poll(&unread.name, ACTIVE_POLL);
+        Some(unread)
+    }
+
     /// Whether the checks' answers are recent enough to act on. If not, they are asked again.
     pub fn vouch(&mut self, admission: &Admission, has_slot: bool) -> Result<bool, Unsure> {
         // The answers for one node must not grow old while those for another are awaited.

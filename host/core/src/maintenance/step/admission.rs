@@ -34,11 +34,14 @@ impl<'a> Work<'a> {
         };
         let Some(admission) = admission else { return Ok(()) };
         let mut blockers = admission.blockers.clone();
+        let has_slot = ledger.slot_of(&self.request.owner).is_some();
+        if has_slot && blockers.is_empty() {
+            blockers.extend(self.turn.unread_backend(&[&site.node]));
+        }
         if self.request.evacuate && blockers.is_empty() {
             let Some(obstacles) = self.vet_evacuation(site) else { return Ok(()) };
             blockers = obstacles;
         }
-        let has_slot = ledger.slot_of(&self.request.owner).is_some();
         // Passing is what lets a request that holds its node go on.
         let mut report = admission.report.clone();
         if !blockers.is_empty() {
