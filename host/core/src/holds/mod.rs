@@ -3,7 +3,11 @@
 //! The record lives in an annotation and changes in the same update as the cordon, so the two never
 //! disagree. What the record marks as ours goes with the last hold that wants it. The rest stays.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, VecDeque},
+    fmt,
+};
 
 use haulout_api::{
     config::{Marks, Taint},
@@ -96,6 +100,21 @@ struct Record {
 }
 
 impl Record {
+    /// A step asks for a node's holds many times, and to parse them each time was a third of its work.
+    fn recall(json: &str) -> Result<Self, Unreadable> {
+        const KEPT: usize = 8;
+        thread_local!(static RECENT: RefCell<VecDeque<(String, Record)>> = RefCell::default());
+        RECENT.with_borrow_mut(|recent| {
+            if let Some((_, record)) = recent.iter().find(|(text, _)| text == json) {
+                return Ok(record.clone());
+            }
+            let record = Self::decode(json)?;
+            recent.truncate(KEPT - 1);
+            recent.push_front((json.into(), record.clone()));
+            Ok(record)
+        })
+    }
+
     fn decode(json: &str) -> Result<Self, Unreadable> {
         let record: Self = Format::Holds.decode(json)?;
         record.flaw().map_or(Ok(record), |flaw| Err(Unreadable::damaged(flaw)))
@@ -183,7 +202,7 @@ impl<'a> Holds<'a> {
     /// Reads a node's holds, and gives up our claim to whatever others have changed since.
     pub fn of(node: &'a Node) -> Result<Self, Unreadable> {
         let stored = node.annotations.get(HOLDS_ANNOTATION);
-        let mut record = stored.map_or(Ok(Record::default()), Record::decode)?;
+        let mut record = stored.map_or(Ok(Record::default()), Record::recall)?;
         let ours = &mut record.ours;
         // Our cordon may also have been lifted and another set before we looked.
         if !node.unschedulable || (ours.cordon && node.cordoned_by_other) {
