@@ -51,12 +51,16 @@ pub(super) fn close(
 impl Work<'_> {
     /// Gates the nodes that are bound, if gates are `wanted`, and no others. Returns whether that
     /// is so already.
-    pub(super) fn keep_gates(&mut self, wanted: bool) -> bool {
+    pub(super) fn keep_gates(&mut self, wanted: bool) -> Outcome<bool> {
         let (seen, owner, mut is_kept) = (self.turn.seen, self.turn.owner, true);
         for Site { node, .. } in seen.sites {
             let is_bound = self.checkpoint.nodes.get(&node.name) == Some(&node.uid);
             let edit = match Holds::of(node) {
                 Ok(holds) if wanted && is_bound => {
+                    // A cached status may be from before the node was waived, and its gate lifted.
+                    if holds.get(owner).is_none() {
+                        self.turn.confirm(Reading::Records)?;
+                    }
                     let state = (self.status.phase, &*self.checkpoint.tests);
                     close(
                         &holds,
@@ -76,7 +80,7 @@ impl Work<'_> {
             is_kept &= edit.is_none();
             self.turn.plan.effects.extend(edit.map(Effect::WriteNode));
         }
-        is_kept
+        Ok(is_kept)
     }
 
     /// Goes on without the nodes that are gone, or that someone has uncordoned.

@@ -102,7 +102,7 @@ impl<'a> Work<'a> {
             self.waive_retested();
             self.remove_objects();
         }
-        if !self.keep_gates(true) || self.status.phase.is_final() {
+        if !self.keep_gates(true)? || self.status.phase.is_final() {
             return Ok(());
         }
         let unready: Vec<Blocker> =
@@ -251,7 +251,7 @@ impl<'a> Work<'a> {
     /// Removes the tests and lifts the gates. After that the request is only a record.
     fn let_go(&mut self) -> Outcome {
         self.remove_objects();
-        let is_clear = self.keep_gates(false) && self.checkpoint.objects.is_empty();
+        let is_clear = self.keep_gates(false)? && self.checkpoint.objects.is_empty();
         if is_clear && (self.filing.is_protected || self.filing.is_withdrawn) {
             self.turn.unprotect()?;
         } else if is_clear

@@ -73,13 +73,11 @@ impl<W: Work> Records<W> {
         reading: Reading,
     ) -> Result<(Vec<Site>, Arc<Fleet>), ApiError> {
         let (direct, (namespace, name)) = (&caches.direct, owner.address());
-        let records = async {
-            if reading == Reading::Cached {
-                let request = W::cache(caches).get(namespace, name);
-                let request = Versioned::latest(request, self.request.as_ref());
-                return Ok((request, Versioned::latest(caches.slots(), self.slots.as_ref())));
+        let slots = async {
+            match reading {
+                Reading::Cached => Ok(Versioned::latest(caches.slots(), self.slots.as_ref())),
+                _ => direct.slots().await,
             }
-            tokio::try_join!(direct.request(owner), direct.slots())
         };
         let sites = nodes.iter().map(|name| self.site(caches, name, reading));
         let listed = async {
@@ -91,8 +89,14 @@ impl<W: Work> Records<W> {
             let (nodes, requests) = tokio::try_join!(caches.listed_nodes(), direct.requests())?;
             Ok(Some((Arc::new(caches.fleet_of(nodes, &requests, &drains)), drains)))
         };
-        let ((request, slots), sites, listed) =
-            tokio::try_join!(records, try_join_all(sites), listed)?;
+        let (slots, sites, listed) = tokio::try_join!(slots, try_join_all(sites), listed)?;
+        // Last, so that no node shows an effect of a status that another leader has stored since.
+        let request = match reading {
+            Reading::Cached => {
+                Versioned::latest(W::cache(caches).get(namespace, name), self.request.as_ref())
+            }
+            _ => direct.request(owner).await?,
+        };
         // The cached fleet is taken last: while it is shared, a change in it costs a copy.
         let (fleet, drains) = listed.unzip();
         let fleet = fleet.unwrap_or_else(|| caches.fleet());

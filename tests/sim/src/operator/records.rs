@@ -22,7 +22,8 @@ pub struct Records<W> {
 /// A node, if there is one of that name, and what is on it.
 type Found = (Option<Versioned<Node>>, Occupants);
 
-/// The calls that make up a direct reading. They are sent together, and served in any order.
+/// The calls that make up a direct reading. They are sent together, and served in any order, and then
+/// the request is read.
 #[derive(Clone, Copy)]
 enum Part {
     Request,
@@ -105,5 +106,6 @@ fn parts(operator: &Operator, reading: Reading, nodes: usize) -> Vec<Part> {
     }
     parts.extend((reading >= Reading::Fleet).then_some(Part::Fleet));
     parts.sort_by_cached_key(|_| operator.sim.random(0..64));
+    parts.sort_by_key(|part| matches!(part, Part::Request));
     parts
 }
