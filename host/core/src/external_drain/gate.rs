@@ -2,9 +2,10 @@
 
 use haulout_api::{
     config::{EvictionGuard, Mode},
-    external_drain::UNGUARDED_ANNOTATION,
+    external_drain::{ExternalDrain, UNGUARDED_ANNOTATION},
     maintenance::{NodeMaintenanceStatus as Status, Phase},
     status::Blocker,
+    worker_drain::{Phase as WorkerPhase, WorkerDrain},
 };
 
 use super::KIND;
@@ -15,6 +16,7 @@ use crate::{
     storage::Backend,
     text,
     work::{HOLDS_WITH_SLOT, STOPPING},
+    worker_drain,
 };
 
 /// The reason given for a pod that may go, and that the other tool has yet to evict.
@@ -71,6 +73,24 @@ fn is_cordoned_unchecked(node: &Node) -> bool {
 /// Whether a pod is a storage driver's own.
 pub fn serves_storage(pod: &Pod, backends: &[Backend]) -> bool {
     backends.iter().flat_map(|backend| &backend.driver).any(|driver| driver.owns(pod))
+}
+
+/// What a node's drain says of its storage. That is void if the stop that it rests on is being
+/// undone, which may be stored first.
+pub fn storage_status(
+    node: &Node,
+    drain: Option<&ExternalDrain>,
+    worker: Option<&WorkerDrain>,
+) -> Status {
+    let asks_stop = |holds: Holds| holds.of_kind(KIND).is_some_and(|hold| hold.stop_storage);
+    let stands = worker.map(worker_drain::phase) == Some(WorkerPhase::Draining)
+        || !Holds::of(node).is_ok_and(asks_stop);
+    let status = drain.and_then(|drain| drain.status.clone()).unwrap_or_default();
+    if stands {
+        return status;
+    }
+    let blockers = status.blockers.into_iter().filter(|it| it.reason != AWAITING_EVICTION);
+    Status { blockers: blockers.collect(), ..Status::default() }
 }
 
 pub(super) fn objection(pod: &Pod, survey: &Survey, storage: Option<&Status>) -> Option<Blocker> {

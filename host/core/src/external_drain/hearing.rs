@@ -55,7 +55,7 @@ impl<'a> Hearing<'a> {
     }
 
     /// Why a pod must stay for now. For one that [serves storage](super::serves_storage), `storage`
-    /// is the drain's status, as the API server has it.
+    /// is the [status](super::storage_status) that the API server itself has shown.
     pub fn objection(&self, pod: &Pod, storage: Option<&NodeMaintenanceStatus>) -> Option<String> {
         match self.survey(&mut Plan::default()) {
             Some(survey) => objection(pod, &survey, storage).map(|it| it.to_string()),

@@ -15,7 +15,7 @@ mod hearing;
 use std::time::Duration;
 
 pub(crate) use gate::{AWAITING_EVICTION, awaited_evictions};
-pub use gate::{Stand, is_drained_by_others, serves_storage};
+pub use gate::{Stand, is_drained_by_others, serves_storage, storage_status};
 use haulout_api::{
     config::{Config, Mode},
     drain::DrainSettings,

@@ -184,6 +184,10 @@ impl World {
         }
     }
 
+    pub fn has_had_two_leaders(&self) -> bool {
+        self.audit.two_leaders_until.is_some()
+    }
+
     /// Whether two replicas led when the step began, or have since.
     fn is_contested(&self, act: &Act) -> bool {
         self.audit.two_leaders_until.is_some_and(|until| act.decided_at <= until)

@@ -1,6 +1,6 @@
 //! The eviction guard's answer. It is given in one instant, from the API server's own objects.
 
-use haulout_api::external_drain::ExternalDrain;
+use haulout_api::{external_drain::ExternalDrain, worker_drain::WorkerDrain};
 use haulout_core::{
     cluster::Pod,
     external_drain::{self, Hearing, Stand},
@@ -45,8 +45,9 @@ impl World {
         if let Some(review) = hearing.review() {
             hearing.answered(&review, &Self::review(&review));
         }
+        let worker = tables.value::<WorkerDrain>(&node.name).map(|it| &**it);
         let storage = external_drain::serves_storage(&pod.it, &settings.backends)
-            .then(|| drain.and_then(|it| it.status.clone()).unwrap_or_default());
+            .then(|| external_drain::storage_status(node, drain.map(|it| &**it), worker));
         hearing.objection(&pod.it, storage.as_ref()).is_none()
     }
 }

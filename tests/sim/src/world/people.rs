@@ -383,10 +383,19 @@ impl World {
     fn attend_to_storage(&mut self) {
         for node in 0..self.setup.nodes {
             let bay = &self.storage.bays[node];
-            if bay.stopped_by.is_none() || bay.is_left_as_is {
+            let stopper = bay.stopped_by.as_ref();
+            if stopper.is_none_or(|it| self.was_stopped_too_late(&it.uid)) || bay.is_left_as_is {
                 self.meddle(node, true);
             }
         }
+    }
+
+    /// Whether a deposed leader's stop may have followed the start with which this drain rolled back.
+    fn was_stopped_too_late(&self, uid: &str) -> bool {
+        let drain = self.api.tables.all::<NodeDrain>().find(|it| it.uid() == uid);
+        let undo = drain.and_then(|it| it.status()?.extension.checkpoint.as_ref()?.undo);
+        self.has_had_two_leaders()
+            && undo.is_some_and(|undo| undo.step == node_drain::UndoStep::Settle)
     }
 
     fn delete_all<W: Work>(&mut self, is_doomed: impl Fn(&W) -> bool) {

@@ -170,8 +170,11 @@ impl Guard {
         if !external_drain::serves_storage(pod, plugins.backends()) {
             return Ok(None);
         }
-        let drain = self.context.caches.direct.get::<Filed<ExternalDrain>>(&node.name).await?;
-        Ok(Some(drain.and_then(|it| it.value.0.as_ref().ok()?.status.clone()).unwrap_or_default()))
+        let direct = &self.context.caches.direct;
+        let drain = direct.get::<Filed<ExternalDrain>>(&node.name).await?;
+        let worker = direct.worker_drain(&node.name).await?;
+        let drain = drain.as_ref().and_then(|it| it.value.0.as_ref().ok());
+        Ok(Some(external_drain::storage_status(node, drain, worker.as_deref())))
     }
 
     /// What would hold the pod if its node's drain were filed.
