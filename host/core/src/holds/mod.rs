@@ -99,11 +99,15 @@ struct Record {
     ours: Applied,
 }
 
+thread_local! {
+    /// The records that were parsed last, each after its text.
+    static RECENT: RefCell<VecDeque<(String, Record)>> = RefCell::default();
+}
+
 impl Record {
     /// A step asks for a node's holds many times, and to parse them each time was a third of its work.
     fn recall(json: &str) -> Result<Self, Unreadable> {
         const KEPT: usize = 8;
-        thread_local!(static RECENT: RefCell<VecDeque<(String, Record)>> = RefCell::default());
         RECENT.with_borrow_mut(|recent| {
             if let Some((_, record)) = recent.iter().find(|(text, _)| text == json) {
                 return Ok(record.clone());
