@@ -4,9 +4,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use haulout_api::{config::Workflow, drain::DrainSettings, health::HealthEvent};
 use haulout_core::{
-    Effect, Plan,
     cluster::{Node, Pod, Tenancy},
-    drain::{Brief, Rulings, Scene, Survey},
+    drain::{Brief, Scene, Survey},
     plugin,
 };
 use haulout_operator::{
@@ -99,14 +98,12 @@ fn slim<T: Slim>(object: &Value) -> Result<T, Flaw> {
 fn who_leaves(node: &Arc<Node>, pods: Vec<Arc<Pod>>, now: Timestamp) -> Vec<(Arc<Pod>, bool)> {
     let daemon_sets = pods.iter().filter_map(|pod| pod.daemon_set()).collect();
     let tenancy = Tenancy { pods, daemon_sets, ..Tenancy::default() };
-    let (settings, mut plan) = (&DrainSettings::default(), Plan::default());
+    let settings = &DrainSettings::default();
     let brief = Brief::new(settings, "");
     let scene = Scene { node, tenancy: &tenancy, ledger: None, plugins: 0, brief };
-    // With no rulings yet, a survey asks for them, unless no pod would leave.
-    Survey::take(scene, &Rulings::default(), &mut plan, now);
-    match plan.effects.pop() {
-        Some(Effect::Review(review)) => review.question.pods.clone(),
-        _ => tenancy.pods.into_iter().map(|pod| (pod, false)).collect(),
+    match Survey::first_review(scene, now) {
+        Some(review) => review.question.pods.clone(),
+        None => tenancy.pods.into_iter().map(|pod| (pod, false)).collect(),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Small objects for tests.
 
+use std::sync::LazyLock;
+
 use haulout_api::{
     config::{Config, Document},
     labels::Labels,
@@ -8,13 +10,35 @@ use haulout_api::{
 };
 
 use crate::{
-    cluster::{Controller, DisruptionBudget, Node, Pod},
+    Reading,
+    budgets::Fleet,
+    cluster::{Claims, Controller, DisruptionBudget, Node, Pod},
     holds::Owner,
+    slots::Ledger,
     storage::{Inventory, Member, Pool, Replica, Volume},
+    work::{Memory, Observed},
 };
 
 pub fn config(yaml: &str) -> Config {
     Document::parse(yaml).unwrap().config
+}
+
+/// What a step sees in caches that hold nothing.
+pub fn nothing_cached(memory: &Memory) -> Observed<'_> {
+    static EMPTY: LazyLock<(Fleet, Config, Claims)> =
+        LazyLock::new(|| (Fleet::default(), config(""), Claims::new()));
+    let (fleet, config, claims) = &*EMPTY;
+    Observed {
+        reading: Reading::Cached,
+        sites: &[],
+        ledger: Ok(Ledger::empty()),
+        fleet,
+        config,
+        backends: &[],
+        claims,
+        plugins: 0,
+        memory,
+    }
 }
 
 pub fn labels(pairs: &[(&str, &str)]) -> Labels {

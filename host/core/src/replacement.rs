@@ -16,7 +16,6 @@ use crate::{
     drain::Obstacle,
     holds::Holds,
     text,
-    work::HOLDS_WITH_SLOT,
 };
 
 /// Every pod of a Deployment has it.
@@ -144,8 +143,7 @@ impl Doubt {
 /// then deletes whichever pod is too many.
 pub fn put_back(pod: &Pod, node: &Node) -> Option<PodEdit> {
     let ((_, hash), holds) = (origin(pod)?, Holds::of(node).ok()?);
-    let mut drains = holds.all().iter().filter(|it| HOLDS_WITH_SLOT.contains(&&*it.owner.kind));
-    (drains.all(|hold| hold.overridden) && pod.grace_ends_at.is_none()).then(|| PodEdit {
+    (holds.slot_holders().next().is_none() && pod.grace_ends_at.is_none()).then(|| PodEdit {
         labels: [(HASH_LABEL, Some(hash.into()))].into(),
         annotations: [(SET_ASIDE_ANNOTATION, None), (REPLACED_ANNOTATION, None)].into(),
     })

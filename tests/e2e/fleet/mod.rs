@@ -1,6 +1,7 @@
 //! Taking many nodes through maintenance, and seeing where that stands.
 
 mod explaining;
+mod live;
 mod pacing;
 mod replacing;
 pub mod rolls;

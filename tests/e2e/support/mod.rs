@@ -6,6 +6,7 @@ mod operator;
 pub mod shell;
 mod site;
 pub mod steps;
+pub mod terminal;
 pub mod webhooks;
 
 pub use operator::Operator;

@@ -16,7 +16,7 @@ use super::{
     rulings::{Ruled, UNRULED},
 };
 use crate::{
-    Plan,
+    Effect, Plan,
     cluster::{Health, Pod},
     effect::after,
     holds::Holds,
@@ -120,6 +120,16 @@ impl<'a> Survey<'a> {
             rulings.ask(|| Review { question: Arc::new(scene.question(leaves)), subjects }, plan);
         }
         (survey.fates.len() == scene.tenancy.pods.len()).then_some(survey)
+    }
+
+    /// What the policies are first asked about a node, unless no pod would leave it.
+    pub fn first_review(scene: Scene<'a>, now: Timestamp) -> Option<Review> {
+        let mut plan = Plan::default();
+        Self::take(scene, &Rulings::default(), &mut plan, now);
+        match plan.effects.pop()? {
+            Effect::Review(review) => Some(review),
+            _ => None,
+        }
     }
 
     /// What the preflight checks are asked.

@@ -12,10 +12,10 @@ use super::KIND;
 use crate::{
     cluster::{Node, Pod},
     drain::{Departure, Survey, TERMINATING, pod_blocker},
-    holds::{Hold, Holds},
+    holds::Holds,
     storage::Backend,
     text,
-    work::{HOLDS_WITH_SLOT, STOPPING},
+    work::STOPPING,
     worker_drain,
 };
 
@@ -66,8 +66,7 @@ pub fn is_drained_by_others(node: &Node, guard: &EvictionGuard) -> bool {
 }
 
 fn is_cordoned_unchecked(node: &Node) -> bool {
-    let has_slot = |hold: &Hold| HOLDS_WITH_SLOT.contains(&&*hold.owner.kind) && !hold.overridden;
-    node.unschedulable && Holds::of(node).is_ok_and(|holds| !holds.all().iter().any(has_slot))
+    node.unschedulable && Holds::of(node).is_ok_and(|holds| holds.slot_holders().next().is_none())
 }
 
 /// Whether a pod is a storage driver's own.

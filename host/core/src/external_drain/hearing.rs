@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::{gate::objection, reason, settings};
 use crate::{
-    Effect, Plan,
+    Plan,
     cluster::Pod,
     drain::{Brief, Review, Ruling, Rulings, Scene, Survey},
     plugin::Answer,
@@ -41,12 +41,7 @@ impl<'a> Hearing<'a> {
 
     /// What to ask the policies, unless no pod would leave.
     pub fn review(&self) -> Option<Review> {
-        let mut plan = Plan::default();
-        self.survey(&mut plan);
-        match plan.effects.pop()? {
-            Effect::Review(review) => Some(review),
-            _ => None,
-        }
+        Survey::first_review(self.scene(), self.now)
     }
 
     /// Notes what they have said.
@@ -57,15 +52,15 @@ impl<'a> Hearing<'a> {
     /// Why a pod must stay for now. For one that [serves storage](super::serves_storage), `storage`
     /// is the [status](super::storage_status) that the API server itself has shown.
     pub fn objection(&self, pod: &Pod, storage: Option<&NodeMaintenanceStatus>) -> Option<String> {
-        match self.survey(&mut Plan::default()) {
+        match Survey::take(self.scene(), &self.rulings, &mut Plan::default(), self.now) {
             Some(survey) => objection(pod, &survey, storage).map(|it| it.to_string()),
             None => Some("the annotation policies have yet to answer".into()),
         }
     }
 
-    fn survey(&self, plan: &mut Plan) -> Option<Survey<'_>> {
+    fn scene(&self) -> Scene<'_> {
         let Self { site: Site { node, tenancy }, ledger, plugins, .. } = *self;
         let brief = Brief { keeps_finished_pods: true, ..Brief::new(&self.settings, &self.reason) };
-        Survey::take(Scene { node, tenancy, ledger, plugins, brief }, &self.rulings, plan, self.now)
+        Scene { node, tenancy, ledger, plugins, brief }
     }
 }

@@ -19,13 +19,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     cluster::{Node, NodeTaint, Uid},
-    maintenance, maintenance_request, node_drain, quarantine,
+    external_drain, maintenance, maintenance_request, node_drain, quarantine,
     versioned::{Format, Unreadable},
 };
 
 /// The kinds of work that wait, under their hold, for storage to start.
 const STARTS_STORAGE: [&str; 4] =
     [maintenance::KIND, maintenance_request::KIND, node_drain::KIND, quarantine::drain::KIND];
+
+/// The kinds of work that hold a node only while they claim its slot.
+const HOLDS_WITH_SLOT: [&str; 5] = [
+    external_drain::KIND,
+    maintenance::KIND,
+    maintenance_request::KIND,
+    node_drain::KIND,
+    quarantine::drain::KIND,
+];
 
 /// The object on whose behalf a node is held or has a slot.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -231,6 +240,12 @@ impl<'a> Holds<'a> {
     /// The first hold by work of this kind.
     pub fn of_kind(&self, kind: &str) -> Option<&Hold> {
         self.all().iter().find(|hold| hold.owner.kind == kind)
+    }
+
+    /// The work whose hold still counts, and shows that it has passed the checks and got a slot.
+    pub fn slot_holders(&self) -> impl Iterator<Item = &Owner> {
+        let owners = self.all().iter().filter(|hold| !hold.overridden).map(|hold| &hold.owner);
+        owners.filter(|owner| HOLDS_WITH_SLOT.contains(&&*owner.kind))
     }
 
     /// Whether a hold that still counts asks for storage to be stopped.

@@ -8,14 +8,7 @@ use jiff::Timestamp;
 use serde_json::{from_value, json};
 
 use super::*;
-use crate::{
-    Effect, Reading,
-    budgets::Fleet,
-    cluster::Claims,
-    fixtures,
-    slots::Ledger,
-    work::{Memory, Observed},
-};
+use crate::{Effect, Reading, fixtures, work::Memory};
 
 /// What a step does for a node that its cache lacks.
 fn effects(signal: &str, stage: &str, phase: &str) -> Vec<Effect> {
@@ -33,17 +26,8 @@ fn effects(signal: &str, stage: &str, phase: &str) -> Vec<Effect> {
     let mut request: NodeMaintenance =
         from_value(json!({"metadata": {"name": "turn"}, "spec": {"nodeName": "n1"}})).unwrap();
     request.status.get_or_insert_default().phase = from_value(json!(phase)).unwrap();
-    let seen = Observed {
-        reading: Reading::Cached,
-        sites: &[],
-        ledger: Ok(&Ledger::default()),
-        fleet: &Fleet::default(),
-        config: &fixtures::config(""),
-        backends: &[],
-        claims: &Claims::new(),
-        plugins: 0,
-        memory: &Memory::default(),
-    };
+    let memory = Memory::default();
+    let seen = fixtures::nothing_cached(&memory);
     step(&roll, &[&request], seen, Timestamp::UNIX_EPOCH).plan.effects
 }
 

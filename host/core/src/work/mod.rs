@@ -40,7 +40,7 @@ pub(crate) use self::{
         tidy_blockers,
     },
     restart::{new_restart, restart_notice},
-    stopping::{HOLDS_WITH_SLOT, STORAGE_IN_USE},
+    stopping::STORAGE_IN_USE,
 };
 use crate::{
     Effect, Plan, Reading,

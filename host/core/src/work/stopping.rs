@@ -8,24 +8,14 @@ use super::{Site, Turn};
 use crate::{
     cluster::Node,
     drain::{awaiting_detachment, pod_blocker},
-    external_drain,
     holds::{Holds, Owner},
-    maintenance, maintenance_request, node_drain, node_ops, quarantine,
+    node_drain, node_ops,
     storage::{Backend, Budget, Inventory, Profile},
     text, worker_drain,
 };
 
 /// The reason given while other work has a node's storage.
 pub(crate) const STORAGE_IN_USE: &str = "StorageInUse";
-
-/// The kinds of work that hold a node only while they claim its slot.
-pub(crate) const HOLDS_WITH_SLOT: [&str; 5] = [
-    external_drain::KIND,
-    maintenance::KIND,
-    maintenance_request::KIND,
-    node_drain::KIND,
-    quarantine::drain::KIND,
-];
 
 impl Turn<'_> {
     /// Other work that is changing the node's storage, and so needs it and the machine running.
@@ -46,8 +36,7 @@ impl Turn<'_> {
     pub fn rivals(&self, node: &Node) -> Vec<Owner> {
         let claims = self.seen.ledger.iter().flat_map(|ledger| ledger.rivals(self.owner, node));
         let (mut rivals, holds): (Vec<Owner>, _) = (claims.cloned().collect(), Holds::of(node));
-        let holds = holds.iter().flat_map(Holds::all).filter(|hold| !hold.overridden);
-        let holders = holds.map(|it| &it.owner).filter(|it| HOLDS_WITH_SLOT.contains(&&*it.kind));
+        let holders = holds.iter().flat_map(Holds::slot_holders);
         let drain = self.seen.site(&node.name).and_then(|it| it.tenancy.worker_drain.as_deref());
         let claimant = drain.and_then(|drain| worker_drain::claimant(drain, node));
         for rival in holders.cloned().chain(claimant) {

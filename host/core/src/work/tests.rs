@@ -3,11 +3,8 @@ use serde_json::{from_value, json};
 
 use super::*;
 use crate::{
-    budgets::Fleet,
-    cluster::Claims,
     fixtures,
     maintenance_request::{self, Setup},
-    slots::Ledger,
     validation,
 };
 
@@ -21,17 +18,7 @@ fn a_vendor_s_request_names_a_reading_that_keeps_failing() {
     let setup = Setup { namespace: "", is_external: false, is_enabled: true };
     let mut memory = Memory::default();
     memory.setback = Some(Setback::Read(Reading::Records, "busy".into()));
-    let seen = Observed {
-        reading: Reading::Cached,
-        sites: &[],
-        ledger: Ok(&Ledger::default()),
-        fleet: &Fleet::default(),
-        config: &fixtures::config(""),
-        backends: &[],
-        claims: &Claims::new(),
-        plugins: 0,
-        memory: &memory,
-    };
+    let seen = fixtures::nothing_cached(&memory);
     let tests = validation::step(&tests, &[], "", seen, Timestamp::UNIX_EPOCH);
     let planned = maintenance_request::step(&planned, setup, seen, Timestamp::UNIX_EPOCH);
     for (plan, blockers) in [
