@@ -21,7 +21,7 @@ done
 # With --target, build scripts and macros are spared the flags.
 binaries=$(RUSTFLAGS="${flags[*]}" cargo test --locked --no-run --message-format json-render-diagnostics \
     --profile fuzz --target "$(rustc --print host-tuple)" --features haulout-formats/fuzz --lib --test formats \
-    --package=haulout-{formats,health,plugin-longhorn,plugin-portworx,plugin-simplyblock} |
+    --package=haulout-{formats,health,plugin-longhorn,plugin-maintenance-windows,plugin-portworx,plugin-simplyblock} |
     sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | sort)
 
 status=2

@@ -1,5 +1,6 @@
 # A configuration for a cluster with a GPU pool and a database pool. Load it with:
 #   kubectl -n haulout-system create configmap haulout --from-file=config.yaml=gpu-cluster.yaml
+# The chart's grantCeiling.http must allow the URL of Prometheus.
 plugins:
   - name: planned-change
     source: builtin:cel

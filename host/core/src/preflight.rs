@@ -334,3 +334,32 @@ pub(crate) fn whole_seconds(time: Timestamp) -> Time {
 pub(crate) fn whole_micros(time: Timestamp) -> MicroTime {
     MicroTime(Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time))
 }
+
+#[cfg(test)]
+mod tests {
+    use haulout_api::config::{Mode, OnError};
+
+    use super::*;
+
+    #[test]
+    fn work_wakes_when_a_check_says_that_its_answer_may_change() {
+        let wakes_after = |wish| {
+            let (pods, departing, reason, plugins, evacuates) = Default::default();
+            let node = crate::fixtures::node("n1").into();
+            let question = Arc::new(Question { node, pods, departing, reason, plugins, evacuates });
+            let (check, message, plugin, is_backend, unwatchable) = Default::default();
+            let outcome = Ok(vec![Finding { check, verdict: Verdict::Wait(wish), message }]);
+            let (mode, on_error) = (Mode::Enforce, OnError::Block);
+            let answers = vec![Answer { plugin, is_backend, mode, on_error, outcome, unwatchable }];
+            let (saw_departing, storage, took, finished_at) = Default::default();
+            let (mut checks, mut plan) = (Checks::default(), Plan::default());
+            let asked = Arc::clone(&question);
+            checks.finished(Run { question, answers, saw_departing, storage, took, finished_at });
+            checks.consult(&asked, &mut plan, finished_at);
+            plan.wake_at.map(Timestamp::as_second)
+        };
+        assert_eq!(wakes_after(Some(Duration::from_secs(3))), Some(3));
+        assert_eq!(wakes_after(Some(Duration::from_hours(9))), Some(30));
+        assert_eq!(wakes_after(None), Some(30));
+    }
+}

@@ -53,11 +53,22 @@ impl Slot {
     pub fn rollout(&self) -> Option<&Owner> {
         self.claims.iter().find(|claim| claim.kind == migration::KIND)
     }
+
+    /// About how long it is when stored. Each waiter asks this of every slot, so none is encoded.
+    fn bytes(&self) -> usize {
+        const PUNCTUATION: usize = 32;
+        let claim = |Owner { kind, name, uid }: &Owner| kind.len() + name.len() + uid.len();
+        let claims = self.claims.iter().map(|it| claim(it) + PUNCTUATION);
+        let words = [&self.node, &self.uid].into_iter().chain(&self.budgets).chain(&self.resting);
+        PUNCTUATION + claims.chain(words.map(|it| it.len() + 3)).sum::<usize>()
+    }
 }
 
 impl Ledger {
-    /// So many fit in a ConfigMap, even with the longest of names.
+    /// So many fit in a ConfigMap, unless their names are very long.
     pub const MOST_SLOTS: usize = 1000;
+    /// The rest of a ConfigMap's MiB is for the work that joins a slot, which is never refused.
+    const MOST_BYTES: usize = 448 << 10;
 
     /// The ledger in which no node is out.
     pub fn empty() -> &'static Self {
@@ -92,7 +103,8 @@ impl Ledger {
     /// Whether it could hold a slot for each of the nodes.
     pub fn has_room_for(&self, nodes: &[&Node]) -> bool {
         let new = nodes.iter().filter(|node| self.slot_for(node).is_none()).count();
-        new == 0 || self.slots.len() + new <= Self::MOST_SLOTS
+        let bytes = || self.slots.iter().map(Slot::bytes).sum::<usize>();
+        new == 0 || (self.slots.len() + new <= Self::MOST_SLOTS && bytes() <= Self::MOST_BYTES)
     }
 
     /// The work other than `owner` that claims a node's slot. An operation is on a storage node, which

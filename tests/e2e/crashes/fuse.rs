@@ -38,14 +38,16 @@ impl Fuse {
 
     /// Takes note of a call to the API server. Events and reviews change nothing that work reads.
     pub fn note_api_call(&mut self, call: &Request) {
-        if !call.is_write() || call.path.ends_with("/events") || call.path.ends_with("reviews") {
+        if !call.is_write() || call.path.ends_with("reviews") {
             return;
         }
         if call.is_lease() && call.body["metadata"]["name"] == "haulout" {
             self.quiet += 1;
         } else {
             self.quiet = 0;
-            self.note_step(call);
+            if !call.path.ends_with("/events") {
+                self.note_step(call);
+            }
         }
     }
 

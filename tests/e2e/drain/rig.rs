@@ -280,7 +280,7 @@ metadata: {{name: frozen}}
 spec:
   matchConstraints:
     resourceRules:
-      - {{apiGroups: [''], apiVersions: [v1], operations: [{operation}], resources: [{resource}]}}
+      - {{apiGroups: ['*'], apiVersions: [v1], operations: [{operation}], resources: [{resource}]}}
   validations: [{{expression: 'false', message: not during the audit}}]
 ---
 apiVersion: admissionregistration.k8s.io/v1

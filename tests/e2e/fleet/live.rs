@@ -1,5 +1,6 @@
 //! What the commands draw on a terminal.
 
+use haulout_lab::until;
 use k8s_openapi::api::core::v1::Node;
 
 use super::{ONE_ZONE, zoned};
@@ -20,6 +21,11 @@ async fn a_roll_redraws_one_table_with_progress_and_an_estimate_and_leaves_only_
     let header = "NODE STAGE FOR DETAIL";
     let screen = roll.shows(&["0 of 3 nodes done", header, "\na1 Acting", "\na2 Acting"]).await;
     assert!(!screen.contains("to go"), "there is no pace to go by:\n{screen}");
+    let has_aged = |screen: &String| {
+        let seconds = screen.split_once("a2 Acting ").and_then(|(_, rest)| rest.split_once('s'));
+        seconds.is_some_and(|(it, _)| it.parse().is_ok_and(|it: u32| it >= 3))
+    };
+    until("its time to go on", async || roll.screen(), has_aged).await;
 
     patch("a1").await;
     let third = format!("[{}> ]", "=".repeat(8));
@@ -60,6 +66,6 @@ async fn a_watch_keeps_the_fleet_and_its_budgets_in_sight_when_its_report_is_tal
         haulout(&rig, &format!("drain {node} --no-wait")).await.exits(0);
     }
     let watch = Terminal::start(rig.haulout(&["status", "--watch"]));
-    let queued = format!("1 with a slot, {} queued", ROWS - 1);
-    watch.shows(&["BUDGET NODES SLOTS", "\ndefault 25 1/1", &queued]).await;
+    let queued = format!("2 with a slot, {} queued", ROWS - 2);
+    watch.shows(&["BUDGET NODES SLOTS", "\ndefault 25 2/2", &queued]).await;
 }

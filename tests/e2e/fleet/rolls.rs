@@ -74,7 +74,8 @@ async fn a_roll_goes_zone_by_zone_and_can_be_paused_resumed_and_aborted() {
     rig.assert_settles().await;
     assert!(rig.list::<NodeMaintenance>().await.is_empty());
 
-    haulout(&rig, "resume r").await.exits(0);
+    haulout(&rig, "why b1").await.exits(0).prints(&["go on: haulout resume noderoll/r"]);
+    haulout(&rig, "resume noderoll/r").await.exits(0);
     awaits_action(&rig, "b1").await;
     haulout(&rig, "abort r").await.exits(0).complains(&["stays out until `haulout release b1`"]);
     assert!(rig.is_cordoned("b1").await, "it may be rebooting");

@@ -22,7 +22,10 @@ use super::{
     rolls::{roll_where, upcoming},
     zoned,
 };
-use crate::support::shell::{Running, file_with, haulout, run};
+use crate::{
+    drain::rig::forbid,
+    support::shell::{Running, file_with, haulout, run},
+};
 
 #[tokio::test]
 async fn a_command_runs_once_for_each_drained_node_through_a_ctrl_c_and_a_failure() {
@@ -125,6 +128,63 @@ async fn a_job_is_found_again_after_a_ctrl_c_and_one_that_fails_runs_again_as_it
 }
 
 #[tokio::test]
+async fn a_job_that_runs_has_not_failed_when_no_new_one_would_be_admitted() {
+    let (rig, file) = (zoned(&["a1", "b1"], ONE_ZONE).await, file_with(job()));
+    let roll = || {
+        let mut roll = rig.haulout(&["roll", "pool=main", "--name=r", "--job"]);
+        roll.arg(file.path());
+        roll
+    };
+    let first = Running::start(&mut roll());
+    let pod = eventually("the Job's pod", async || rig.list::<Pod>().await.pop()).await;
+    first.interrupt();
+    first.end().await;
+    forbid(&rig, "CREATE", "jobs", &["create", "job", "trial", "--image=none"]).await;
+    rig.annotate::<Pod>(&pod.name_any(), SUCCEED_AFTER, Some("0s")).await;
+    let ended = run(&mut roll()).await.exits(1);
+    ended.prints(&["1 of 2 nodes done", "b1: Failed", "its Job was refused", "during the audit"]);
+}
+
+#[tokio::test]
+async fn a_command_that_hangs_fails_its_node_and_a_roll_with_no_slot_left_says_so_and_returns() {
+    let rig = zoned(&["a1", "b1"], ONE_ZONE).await;
+    let hang = rig.dir().join("hang");
+    fs::write(&hang, "").unwrap();
+    let mut roll = rig.haulout(&["roll", "pool=main", "--name=r"]);
+    roll.args(["--max-failures=2", "--action-timeout=1s", "--", "sh", "-c"]);
+    let ended = run(roll.args([r#"while [ -e "$0" ]; do sleep 0.05; done"#]).arg(&hang)).await;
+    fs::remove_file(&hang).unwrap();
+    let ended = ended.exits(1);
+    ended.prints(&[
+        "a1: Failed",
+        "more than 1s",
+        "the slots that the rest need; mend or release a1",
+    ]);
+    ended.complains(&["has outlasted --action-timeout, and is left running"]);
+    let why = haulout(&rig, "why b1").await.exits(0);
+    why.prints(&["it is another's turn", "node a1 has a slot", "NodeRoll/r keeps it out"]);
+
+    haulout(&rig, "release a1").await.exits(0);
+    super::rolls::awaits_action(&rig, "b1").await;
+    assert_eq!(roll_where(&rig, |_| true).await.phase, Phase::Running);
+}
+
+#[tokio::test]
+async fn a_node_that_fails_its_tests_stops_the_roll_and_an_abort_names_it() {
+    let config = format!("{ONE_ZONE}validation: {{tests: {{burn: {{image: lab/fail}}}}}}");
+    let rig = zoned(&["a1", "b1"], &config).await;
+    let stopped = haulout(&rig, "roll pool=main --name=r --test=burn").await.exits(1);
+    stopped.prints(&["a1: Failed", "0 of 2 nodes done, and stopped by 1 failure"]);
+    assert_eq!((rig.is_cordoned("a1").await, rig.is_cordoned("b1").await), (true, false));
+    haulout(&rig, "why b1").await.exits(0).prints(&["go on: haulout restart noderoll/r"]);
+
+    haulout(&rig, "abort r").await.exits(0).complains(&["node a1 has failed its tests"]);
+    rig.event("r", "NodeLeft").await;
+    assert_eq!(rig.slots().await, ["a1"]);
+    rig.assert_free("b1").await;
+}
+
+#[tokio::test]
 async fn a_command_leads_its_own_session_and_a_roll_that_has_ended_is_not_taken_for_a_new_one() {
     let rig = zoned(&["a1"], "").await;
     // The sixth field is the session's id.
@@ -175,6 +235,8 @@ async fn a_dry_run_shows_the_order_and_the_blockers_and_bad_input_changes_nothin
         haulout(&rig, line).await.exits(2).complains(&[cause]);
     }
     let file = file_with("apiVersion: v1\nkind: Pod");
+    let refused = run(rig.haulout(&["roll", "pool=main", "--"]).arg(file.path())).await;
+    refused.exits(2).complains(&["is not executable", "chmod +x"]);
     let refused = run(rig.haulout(&["roll", "pool=main", "--job"]).arg(file.path())).await;
     refused.exits(2).complains(&["expected one Job"]);
     assert!(rig.list::<NodeRoll>().await.is_empty() && upcoming(&rig).await.is_empty());

@@ -2,7 +2,9 @@
 
 use futures::future::join_all;
 use haulout_api::{
-    external_drain::ExternalDrain, maintenance::Phase, validation::ValidationRequest,
+    external_drain::{ASKED_AT_ANNOTATION, ExternalDrain},
+    maintenance::Phase,
+    validation::ValidationRequest,
 };
 use haulout_lab::{Health, until};
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
@@ -42,6 +44,9 @@ async fn kubectl_drain_prints_the_checks_message_and_finishes_once_it_may() {
     kubectl.end().await.exits(0);
     reaches(&rig, "n1", Phase::Drained).await;
     assert_eq!(rig.evictions(), NONE, "the evictions are the other tool's");
+    rig.annotate::<ExternalDrain>("n1", ASKED_AT_ANNOTATION, Some("2020-01-01T00:00:00Z")).await;
+    rig.assert_settles().await;
+    assert_eq!(rig.slots().await, ["n1"], "no timer frees it");
 
     // Our own drain waits for that slot, which a node that is not back keeps.
     rig.pod("ours", "n2").await;
@@ -90,6 +95,8 @@ async fn nodes_cordoned_together_go_in_turn_when_the_standby_answers() {
         assert_eq!(rig.slots().await, [gone]);
         // An autoscaler removes its node, and a reboot daemon gives it back.
         if gone == "n3" {
+            let why = haulout(&rig, "why n3").await.exits(0);
+            why.prints(&["given up: kubectl taint node n3 karpenter.sh/disrupted-"]);
             rig.delete::<Node>(gone).await;
         } else {
             rig.kubectl(&["uncordon", gone]).await;
@@ -115,16 +122,38 @@ async fn neither_a_stale_cache_nor_an_admitted_node_lets_a_protected_pod_go() {
     rig.kubectl(&["cordon", "n1"]).await;
     is_held(&rig, "first", "").await;
     rig.api().thaw_watches();
+    is_held(&rig, "first", "needs a ticket").await;
 
     label(&rig, "n1", "db", None).await;
     is_held(&rig, "last", "it leaves after pod").await;
     is_let_go(&rig, "first").await;
     is_held(&rig, "training", "karpenter.sh/do-not-disrupt").await;
+    let why = async || haulout(&rig, "why n1").await.exits(0).out;
+    until("a remedy", why, |said| said.contains("kubectl describe pod -n default training")).await;
     rig.annotate::<Pod>("training", "karpenter.sh/do-not-disrupt", None).await;
     is_let_go(&rig, "training").await;
     is_let_go(&rig, "last").await;
     is_let_go(&rig, "dns").await;
     reaches(&rig, "n1", Phase::Drained).await;
+}
+
+#[tokio::test]
+async fn a_drain_that_is_no_longer_asked_for_lapses_and_the_settings_say_what_is_guarded() {
+    let config = |settings: &str| format!("{TICKET}evictionGuard: {{{settings}}}");
+    let rig = guarded(&["n1"], &config("taints: [example.com/leaving]")).await;
+    label(&rig, "n1", "db", Some("yes")).await;
+    for pod in ["a", "b"] {
+        rig.pod(pod, "n1").await;
+    }
+    rig.kubectl(&["taint", "node", "n1", "karpenter.sh/disrupted:NoSchedule"]).await;
+    assert_eq!(evict(&rig, "a", false).await, Ok(()), "the list replaces the default");
+    rig.kubectl(&["taint", "node", "n1", "example.com/leaving:NoSchedule"]).await;
+    is_held(&rig, "b", "needs a ticket").await;
+    rig.annotate::<ExternalDrain>("n1", ASKED_AT_ANNOTATION, Some("2020-01-01T00:00:00Z")).await;
+    rig.wait_until_gone::<ExternalDrain>("n1").await;
+
+    rig.configure(&config("taints: [example.com/leaving], mode: disabled")).await;
+    assert_eq!(evict(&rig, "b", false).await, Ok(()));
 }
 
 #[tokio::test]

@@ -4,16 +4,17 @@ use haulout_api::external_drain::{ExternalDrain, UNGUARDED_ANNOTATION};
 use haulout_lab::{eventually, until};
 use k8s_openapi::api::core::v1::Node;
 use rustix::process::Signal;
+use serde_json::json;
 
 use super::{TICKET, guarded, is_held, is_let_go};
 use crate::{
     admission::{outside, unregistered},
-    drain::rig::NONE,
+    drain::rig::{NONE, Rig},
     support::{
-        NAMESPACE, Operator,
-        shell::run,
+        NAMESPACE, Operator, Site,
+        shell::{haulout, run},
         steps::{assert_has, label, logged},
-        webhooks::{evict, is_guarding},
+        webhooks::{evict, is_guarding, with_guard},
     },
 };
 
@@ -28,7 +29,8 @@ async fn a_dry_run_and_monitor_mode_take_no_slot_and_the_override_lets_a_node_go
     assert_has(&evict(&rig, "a", true).await.unwrap_err(), &["429 ", "needs a ticket"]);
     let mut kubectl = rig.command(rig.kubectl_path());
     run(kubectl.args(["drain", "n2", "--dry-run=server"])).await.exits(0);
-    assert!(rig.is_untouched("free").await);
+    assert_eq!(evict(&rig, "free", true).await, Ok(()));
+    assert!(rig.is_untouched("free").await && rig.list::<ExternalDrain>().await.is_empty());
 
     rig.configure(&format!("{TICKET}evictionGuard: {{mode: monitor}}")).await;
     assert_eq!(evict(&rig, "a", false).await, Ok(()));
@@ -47,6 +49,42 @@ async fn a_dry_run_and_monitor_mode_take_no_slot_and_the_override_lets_a_node_go
     is_held(&rig, "c", "needs a ticket").await;
     rig.kill_operator().await;
     assert_eq!(evict(&rig, "c", false).await, Ok(()), "it fails open");
+}
+
+#[tokio::test]
+async fn the_chart_says_what_becomes_of_an_eviction_when_the_guard_cannot_read_the_cluster() {
+    for (settings, passes) in [(json!({}), true), (json!({"failurePolicy": "Fail"}), false)] {
+        let (values, flags) = with_guard(json!({"evictionGuard": settings}));
+        let site = Site::with_values(&["n1"], values).await;
+        site.write_config(TICKET).await;
+        let rig = Rig::on(site, flags).await;
+        is_guarding(&rig, &rig.leader.operator).await;
+        label(&rig, "n1", "db", Some("yes")).await;
+        rig.pod("web", "n1").await;
+        rig.kubectl(&["cordon", "n1"]).await;
+        is_held(&rig, "web", "needs a ticket").await;
+        rig.kubectl(&["delete", "clusterrolebinding", "haulout"]).await;
+        let failures = r#"haulout_guarded_evictions_total{result="error"}"#;
+        let answer = eventually("the guard to lose its rights", async || {
+            let answer = evict(&rig, "web", true).await;
+            (rig.leader.operator.metric(failures).await > 0.0).then_some(answer)
+        })
+        .await;
+        assert_eq!(answer.is_ok(), passes, "{answer:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_operator_that_registers_its_own_guard_is_not_asked_about_its_own_evictions() {
+    let (site, address) = unregistered().await;
+    let operator = Operator::start(outside(&site, address, &["--enable=eviction-guard"])).await;
+    is_guarding(&site, &operator).await;
+    site.add_node("spare").await;
+    site.add_deployment("web", 1).preferring("n1").await;
+    site.kubectl(&["cordon", "n1"]).await;
+    let asked = operator.metric("haulout_guarded_evictions").await;
+    haulout(&site, "drain n1").await.exits(0).prints(&["waiting for Pod default/web-"]);
+    assert!(operator.metric("haulout_guarded_evictions").await - asked < 1.0);
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use rustix::{
 use tokio::process::{Child, Command};
 
 pub const ROWS: u16 = 24;
-pub const COLUMNS: u16 = 100;
+const COLUMNS: u16 = 100;
 
 pub struct Terminal {
     child: Child,
@@ -44,10 +44,10 @@ impl Terminal {
     }
 
     /// What is on the screen, in which any run of spaces counts as one.
-    fn screen(&self) -> String {
-        let contents = self.emulator.lock().screen().contents();
-        let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
-        contents.lines().map(squeeze).collect::<Vec<_>>().join("\n")
+    pub fn screen(&self) -> String {
+        let squeeze = |row: String| row.split_whitespace().collect::<Vec<_>>().join(" ");
+        let rows: Vec<_> = self.emulator.lock().screen().rows(0, COLUMNS).map(squeeze).collect();
+        rows.join("\n").trim_end().into()
     }
 
     /// Waits until the screen has all of `parts` at once, and returns it.

@@ -1,17 +1,18 @@
 //! Deliberate bugs. Each tampers with a step's inputs, its outputs or a precondition.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, borrow::Cow, sync::Arc};
 
 use haulout_api::{
     maintenance::{NodeMaintenanceStatus, Phase},
+    roll::{NodeRollStatus, Stage},
     status::MicroTime,
     worker_drain::WorkerDrainStatus,
 };
 use haulout_core::{
-    Effect,
+    Effect, external_drain,
     storage::{Call, Failure, Inventory, MemberState, Order},
     text,
-    work::Step,
+    work::{Site, Step},
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -25,6 +26,12 @@ pub enum Bug {
     Miscounts,
     /// Writes the ledger without its resource version.
     OverwritesLedger,
+    /// Knows of no pause between nodes.
+    SkipsPauses,
+    /// Lets the nodes of several domains out at once.
+    MixesDomains,
+    /// Takes another tool's drain to be over once its node is empty.
+    FreesEmptyNodes,
     /// Reads every member of the backend as healthy.
     SeesNoOutage,
     /// Lets cordons past the breaker uncounted.
@@ -41,6 +48,14 @@ pub enum Bug {
     DeletesPods,
     /// Makes guards that require no pod.
     GuardsNothing,
+    /// Evicts a pod in place of setting it aside.
+    ReplacesNothing,
+    /// Lets another tool evict from a node that has no slot.
+    AdmitsAnyDrain,
+    /// Says that another tool's drain is done as soon as it has begun.
+    VouchesForOthers,
+    /// Takes a roll's action to be over as soon as its node is drained.
+    SkipsActions,
     /// Passes cached pods off as a direct reading.
     TrustsCaches,
     /// Reads the backend as having no volumes.
@@ -49,6 +64,8 @@ pub enum Bug {
     DeletesSnapshots,
     /// Stores a status after its effects.
     StoresLast,
+    /// Releases a roll's node without storing that its action is over.
+    ReleasesUnrecorded,
     /// Moves a drain's deadline with each step.
     RenewsDeadlines,
     /// Says that an event is stored because a cache shows it.
@@ -71,17 +88,26 @@ impl Bug {
     /// The invariant that it breaks.
     pub fn invariant(self) -> Invariant {
         match self {
-            Self::Miscounts | Self::OverwritesLedger => Invariant::Budgets,
+            Self::Miscounts
+            | Self::OverwritesLedger
+            | Self::SkipsPauses
+            | Self::MixesDomains
+            | Self::FreesEmptyNodes => Invariant::Budgets,
             Self::SeesNoOutage => Invariant::Tolerance,
             Self::CountsNoCordons => Invariant::Breaker,
             Self::LiftsAnyCordon | Self::OverwritesNodes => Invariant::Holds,
             Self::IgnoresBrokenChecks => Invariant::Preflight,
-            Self::EvictsByName | Self::DeletesPods | Self::GuardsNothing => Invariant::Evictions,
-            Self::TrustsCaches => Invariant::Drained,
+            Self::EvictsByName
+            | Self::DeletesPods
+            | Self::GuardsNothing
+            | Self::ReplacesNothing
+            | Self::AdmitsAnyDrain => Invariant::Evictions,
+            Self::TrustsCaches | Self::VouchesForOthers | Self::SkipsActions => Invariant::Drained,
             Self::SeesNoReplicas | Self::DeletesSnapshots => Invariant::Data,
-            Self::StoresLast | Self::RenewsDeadlines | Self::AcknowledgesFromCache => {
-                Invariant::Intent
-            }
+            Self::StoresLast
+            | Self::ReleasesUnrecorded
+            | Self::RenewsDeadlines
+            | Self::AcknowledgesFromCache => Invariant::Intent,
             Self::NamesNoWait
             | Self::BlamesBudgets
             | Self::RecordsNoEvents
@@ -94,15 +120,29 @@ impl Bug {
 
 /// Changes the configuration that a step is shown.
 pub(crate) fn loosen(sim: &Simulation, settings: Arc<Settings>) -> Arc<Settings> {
-    if sim.bug != Some(Bug::Miscounts) {
-        return settings;
-    }
-    let terms = Terms { max_parallel: settings.terms.max_parallel + 1, ..settings.terms };
+    let terms = match (sim.bug, settings.terms) {
+        (Some(Bug::Miscounts), terms) => Terms { max_parallel: terms.max_parallel + 1, ..terms },
+        (Some(Bug::SkipsPauses), terms) => Terms { pauses: false, ..terms },
+        (Some(Bug::MixesDomains), terms) => Terms { one_pool: false, ..terms },
+        _ => return settings,
+    };
     Arc::new(Settings::new(sim.world().setup, terms, settings.revision))
 }
 
-/// Changes what a step has returned.
-pub(crate) fn tamper<S: Any>(bug: Bug, step: &mut Step<S>, now: Timestamp) {
+/// Changes the nodes that a step of this `kind` of work is shown.
+pub(crate) fn blur<'a>(bug: Option<Bug>, kind: &str, sites: &'a [Site]) -> Cow<'a, [Site]> {
+    let mut sites = Cow::from(sites);
+    if bug == Some(Bug::FreesEmptyNodes) && kind == external_drain::KIND {
+        for Site { node, tenancy } in sites.to_mut() {
+            Arc::make_mut(node).unschedulable &=
+                tenancy.pods.iter().any(|pod| pod.daemon_set().is_none());
+        }
+    }
+    sites
+}
+
+/// Changes what such a step has returned.
+pub(crate) fn tamper<S: Any>(bug: Bug, kind: &str, step: &mut Step<S>, now: Timestamp) {
     for effect in &mut step.plan.effects {
         if let Effect::WriteNode(edit) = effect
             && bug == Bug::LiftsAnyCordon
@@ -115,8 +155,20 @@ pub(crate) fn tamper<S: Any>(bug: Bug, step: &mut Step<S>, now: Timestamp) {
     if let Some(status) = status.downcast_mut::<WorkerDrainStatus>() {
         status.deadline.take_if(|_| bug == Bug::WaitsForEver);
     }
+    for node in status.downcast_mut::<NodeRollStatus>().into_iter().flat_map(|it| &mut it.nodes) {
+        node.stage = match (bug, node.stage) {
+            (Bug::SkipsActions, Stage::Acting) => Stage::Releasing,
+            (Bug::ReleasesUnrecorded, Stage::Releasing) => Stage::Acting,
+            (_, stage) => stage,
+        };
+    }
     let Some(status) = status.downcast_mut::<NodeMaintenanceStatus>() else { return };
     match bug {
+        Bug::VouchesForOthers
+            if kind == external_drain::KIND && status.phase == Phase::Draining =>
+        {
+            status.phase = Phase::Drained;
+        }
         Bug::RenewsDeadlines if status.phase == Phase::Draining => {
             status.deadline = Some(MicroTime(now + SignedDuration::from_hours(1)));
         }

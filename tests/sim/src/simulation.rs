@@ -67,7 +67,8 @@ impl History {
     }
 
     fn play(&self, is_traced: bool) -> Outcome {
-        let world = World::new(self.setup, is_traced);
+        let mut world = World::new(self.setup, is_traced);
+        world.bug = self.bug;
         let sim = Rc::new(Simulation {
             tasks: Executor::default(),
             replicas: [(); 2].map(|()| RefCell::new(Replica::new(&world.api.tables))),

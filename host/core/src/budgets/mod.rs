@@ -194,6 +194,19 @@ pub fn ahead_of(configured: &[Budget], fleet: &Fleet, ledger: &Ledger, nodes: &[
     earlier.filter(|waiter| paper.lets_in(waiter)).count()
 }
 
+/// Whether the nodes that are `out` would keep each of the `waiting` from a slot if all others were back.
+pub(crate) fn are_shut_out(
+    configured: &[Budget],
+    (fleet, ledger): (&Fleet, &Ledger),
+    out: &[&Uid],
+    waiting: &[&Node],
+) -> bool {
+    let budgets = in_force(configured);
+    let usage: Vec<_> =
+        budgets.iter().map(|it| Usage::of(it, fleet, ledger).only_of(out)).collect();
+    waiting.iter().all(|node| usage.iter().any(|usage| usage.shortage(&[node]).is_some()))
+}
+
 /// Where each waiter stands.
 pub type Queue = BTreeMap<Arrival, Place>;
 
@@ -271,8 +284,8 @@ impl<'a, 's> Paper<'a, 's> {
 
 fn full_ledger() -> Blocker {
     let message = format!(
-        "at most {} nodes can be out at once, whatever the budgets allow; bring one back, or delete \
-         a broken one",
+        "at most {} nodes can be out at once whatever the budgets allow, or fewer if their names are \
+         very long; bring one back, or delete a broken one",
         Ledger::MOST_SLOTS
     );
     text::blocker(BLOCKER_KIND, SLOTS_MAP, "LedgerFull", &message)

@@ -2,6 +2,8 @@ use super::*;
 use crate::{
     cluster::Health,
     fixtures::{self, config, owner},
+    holds::Owner,
+    slots::Slot,
 };
 
 const POOLS: &str = "budgets:
@@ -93,22 +95,55 @@ fn neither_relabelling_a_node_nor_losing_the_ledger_frees_its_slot() {
     assert_eq!(waits_for(POOLS, &fleet, &ledger, "g2"), ["gpus MaxParallel"]);
 }
 
+/// Gives slots to nodes with names of this length until the ledger is full.
+fn filled(yaml: &str, length: usize) -> Ledger {
+    let names: Vec<String> = (0..=Ledger::MOST_SLOTS).map(|n| format!("{n:0length$}")).collect();
+    let fleet = fleet(&names.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
+    let (mut ledger, budgets) = (Ledger::default(), config(yaml).budgets);
+    for node in fleet.nodes.values() {
+        if !ledger.has_room_for(&[node]) {
+            assert_eq!(waits_for(yaml, &fleet, &ledger, &node.name), ["haulout-slots LedgerFull"]);
+            break;
+        }
+        let uid = format!("{:036}", ledger.slots.len());
+        let claims = vec![Owner { uid: uid.clone(), ..owner(&node.name) }];
+        let (node, budgets) = (node.name.clone(), covering(&budgets, node));
+        ledger.slots.push(Slot { node, uid, budgets, claims, resting: Vec::new() });
+    }
+    ledger
+}
+
 #[test]
 fn no_budget_lets_the_ledger_outgrow_its_config_map() {
-    let yaml = "budgets: [{name: all, maxParallel: 100%}]";
-    let names: Vec<String> = (0..=Ledger::MOST_SLOTS).map(|n| format!("{n:0253}")).collect();
-    let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    let (fleet, uid) = (fleet(&names, &[]), "0".repeat(36));
-    let mut ledger = ledger(yaml, &fleet, &names[2..]);
-    assert!(waits_for(yaml, &fleet, &ledger, names[0]).is_empty());
-    ledger = ledger.with_claim(&owner(names[1]), &fleet.nodes[names[1]], vec!["all".into()]);
-    assert_eq!(waits_for(yaml, &fleet, &ledger, names[0]), ["haulout-slots LedgerFull"]);
-    assert!(waits_for(yaml, &fleet, &ledger, names[1]).is_empty());
-    for slot in &mut ledger.slots {
-        (slot.uid, slot.claims[0].uid, slot.resting) =
-            (uid.clone(), uid.clone(), vec![uid.clone()]);
+    let plain = "budgets: [{name: all, maxParallel: 100%}]";
+    let topology = "budgets:
+      - {name: zones, maxParallel: 100%, topologyKey: zone}
+      - {name: racks, maxParallel: 100%, topologyKey: rack}";
+    for yaml in [plain, topology] {
+        assert_eq!(filled(yaml, 63).slots.len(), Ledger::MOST_SLOTS);
+        let mut ledger = filled(yaml, 253);
+        let holder = Node { uid: ledger.slots[0].uid.clone(), ..fixtures::node("") };
+        assert!(ledger.has_room_for(&[&holder]), "it needs no new slot");
+        for slot in &mut ledger.slots {
+            slot.claims.extend([slot.claims[0].clone(), slot.claims[0].clone()]);
+        }
+        assert!(ledger.encode().len() < 1 << 20, "{}", ledger.encode().len());
     }
-    assert!(ledger.encode().len() < 768 << 10, "{}", ledger.encode().len());
+}
+
+#[test]
+fn a_slot_counts_in_the_domains_that_it_was_stored_with() {
+    let yaml =
+        "budgets: [{name: pools, maxParallel: 1, topologyKey: pool, oneDomainAtATime: true}]";
+    let fleet = fleet(&["g1"], &[]);
+    for (entry, reason) in
+        [("pools=g", "MaxParallel"), ("pools=c", "OtherDomain"), ("pools=node/g", "OtherDomain")]
+    {
+        let ledger =
+            Ledger::default().with_claim(&owner("a"), &fixtures::node("gone"), vec![entry.into()]);
+        assert_eq!(waits_for(yaml, &fleet, &ledger, "g1"), [format!("pools {reason}")]);
+    }
+    assert_eq!(covering(&config(yaml).budgets, &fixtures::node("n1")), ["pools=node/n1"]);
 }
 
 #[test]

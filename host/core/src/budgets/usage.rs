@@ -82,6 +82,15 @@ impl<'a> Usage<'a> {
         }
     }
 
+    /// Forgets that any node is out but these.
+    pub(super) fn only_of(mut self, nodes: &[&Uid]) -> Self {
+        for Count { parallel, unavailable, .. } in self.domains.values_mut() {
+            parallel.retain(|uid| nodes.contains(uid));
+            unavailable.retain(|uid| nodes.contains(uid));
+        }
+        Self { unrecorded: BTreeSet::new(), ..self }
+    }
+
     fn by_domain<'n>(&self, nodes: &[&'n Node]) -> BTreeMap<Domain<'n>, Vec<&'n Node>> {
         let mut wanted: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for &node in nodes {

@@ -30,6 +30,9 @@ use crate::{
 /// The `kind` under which this workflow owns holds and slots.
 pub const KIND: &str = "NodeMaintenance";
 
+/// The reason given while a node that has failed its tests is kept out.
+pub const TESTS_FAILED: &str = "ValidationFailed";
+
 /// A NodeMaintenance, as the workflow sees it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Request {

@@ -3,6 +3,7 @@
 use haulout_api::{
     maintenance::NodeMaintenance,
     roll::{ACTION_ANNOTATION, Action, Signal},
+    units::Duration,
 };
 
 use crate::{
@@ -10,6 +11,9 @@ use crate::{
     text,
     work::Unsure,
 };
+
+/// How long an action may take unless the roll says otherwise.
+pub const ACTION_TIME: Duration = Duration::from_secs(3600);
 
 /// What a client has said of its action.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,18 +3,18 @@
 use haulout_api::{
     maintenance::{NodeMaintenance, NodeMaintenanceSpec, Phase},
     roll::{NodeRollSpec, ROLL_LABEL, RolledNode, Signal, Stage},
-    units::Duration,
 };
 use serde_json::json;
 
 use super::{
-    action::{self, Standing},
+    action::{self, ACTION_TIME, Standing},
     address, is_marked,
     step::{Outcome, Work},
 };
-use crate::{Effect, Reading, cluster::Node, effect::after, preflight::whole_seconds, text};
-
-const ACTION_TIME: Duration = Duration::from_secs(3600);
+use crate::{
+    Effect, Reading, cluster::Node, effect::after, maintenance::TESTS_FAILED,
+    preflight::whole_seconds, text,
+};
 
 impl<'a> Work<'a> {
     /// Returns whether the roll still has to do with the node.
@@ -146,11 +146,7 @@ impl<'a> Work<'a> {
             Stage::Draining => {
                 matches!(status.phase, Phase::Failed | Phase::Overridden).then_some(&status.message)
             }
-            _ => status
-                .blockers
-                .iter()
-                .find(|it| it.reason == "ValidationFailed")
-                .map(|it| &it.message),
+            _ => status.blockers.iter().find(|it| it.reason == TESTS_FAILED).map(|it| &it.message),
         };
         let wait = status.blockers.first().filter(|it| it.reason != crate::drain::TERMINATING);
         let wait = wait.map(|blocker| format!("waiting for {blocker}")).unwrap_or_default();

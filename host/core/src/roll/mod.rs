@@ -17,13 +17,14 @@ mod step;
 #[cfg(test)]
 mod tests;
 
-pub use action::Outcome;
+pub use action::{ACTION_TIME, Outcome};
 use haulout_api::{
     names::HOLDS_ANNOTATION,
     roll::{NodeRoll, RolledNode, Stage},
 };
 pub use order::order;
-pub use report::{estimate, must_store, notices};
+pub(crate) use report::has_stopped;
+pub use report::{estimate, must_store, needs_a_person, notices};
 pub use step::step;
 
 use crate::{cluster::Node, holds::Owner, work::Address};

@@ -6,6 +6,8 @@ use haulout_api::roll::{NodeRoll, NodeRollStatus as Status, Phase, RolledNode, S
 use jiff::Timestamp;
 
 use crate::{
+    budgets,
+    cluster::Node,
     text,
     work::{Notice, Observed, Setback, elapsed, restart_notice},
 };
@@ -44,6 +46,10 @@ pub fn notices(before: &Status, after: &Status) -> Vec<Notice> {
             Stage::Releasing if after.phase != Phase::Aborting => {
                 Some(Notice::normal("NodeRolled", format!("node {name} is done")))
             }
+            Stage::Releasing if node.has_failed => {
+                let message = format!("node {name} has failed its tests, and stays out");
+                Some(Notice::warning("NodeLeft", message))
+            }
             Stage::Draining | Stage::Acting if after.phase == Phase::Aborting => {
                 let message = format!("node {name} stays out until `haulout release {name}`");
                 Some(Notice::warning("NodeLeft", message))
@@ -69,8 +75,31 @@ pub fn estimate(status: &Status, now: Timestamp) -> Option<Duration> {
     (status.phase == Phase::Running).then(|| pace.saturating_mul(left))
 }
 
-pub(super) fn has_stopped(roll: &NodeRoll, status: &Status) -> bool {
+pub(crate) fn has_stopped(roll: &NodeRoll, status: &Status) -> bool {
     status.failures >= roll.spec.max_failures.unwrap_or(1).max(1)
+}
+
+/// Whether a roll has come to rest, and goes no further until someone acts.
+pub fn needs_a_person(roll: &NodeRoll) -> bool {
+    roll.status.as_ref().is_some_and(|status| {
+        // One that has stopped still sees through the nodes that it has begun.
+        let is_at_rest = !has_stopped(roll, status) || status.nodes.iter().all(|it| it.has_failed);
+        status.phase == Phase::Failed && is_at_rest
+    })
+}
+
+/// Whether its failed nodes keep all the slots that the next ones could have.
+fn is_stalled(status: &Status, seen: Observed) -> bool {
+    let (failed, others): (Vec<_>, Vec<_>) = status.nodes.iter().partition(|it| it.has_failed);
+    let in_line = |it: &&RolledNode| {
+        Some(&**seen.fleet.nodes.get(&it.name).filter(|_| it.stage == Stage::Queued)?)
+    };
+    let waiting: Option<Vec<&Node>> = others.iter().map(in_line).collect();
+    let out: Vec<_> = failed.iter().map(|it| &it.uid).collect();
+    waiting.zip(seen.ledger.ok()).is_some_and(|(waiting, ledger)| {
+        !(out.is_empty() || waiting.is_empty())
+            && budgets::are_shut_out(&seen.config.budgets, (seen.fleet, ledger), &out, &waiting)
+    })
 }
 
 /// Fills in the parts of a status that follow from the rest.
@@ -101,6 +130,9 @@ pub(super) fn complete(mut status: Status, roll: &NodeRoll, seen: Observed) -> S
             (Phase::Failed, format!("{progress}, and stopped by {failures}; {first}run `haulout restart noderoll/{name}`"))
         }
         None if roll.spec.paused => (Phase::Paused, format!("{progress}; it begins no further node")),
+        None if is_stalled(&status, seen) => {
+            (Phase::Failed, format!("{progress}, and its failed nodes keep the slots that the rest need; {mend}"))
+        }
         None => (Phase::Running, progress),
     };
     if let Some(Setback::Read(_, why) | Setback::Write(why)) = &seen.memory.setback {

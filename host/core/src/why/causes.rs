@@ -46,6 +46,14 @@ impl<'a> Inquiry<'a> {
             ("Pod", "EmptyDirData") if is_editable => {
                 finding.with_remedy("to give that data up", allowing("--delete-emptydir-data"))
             }
+            ("Pod", _) => {
+                let (namespace, pod) =
+                    (blocker.namespace.as_deref().unwrap_or_default(), &blocker.name);
+                finding.with_remedy(
+                    "to look into it",
+                    format!("kubectl describe pod -n {namespace} {pod}"),
+                )
+            }
             ("Check", "CheckError") => {
                 finding.with_remedy("to see the plugin", "haulout plugin list".into())
             }

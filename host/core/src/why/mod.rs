@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub use accounts::{Account, Accounted};
 use haulout_api::{
     config::Config,
-    roll::{NodeRoll, Stage},
+    roll::{NodeRoll, Phase, Stage},
 };
 use jiff::Timestamp;
 use serde::Serialize;
@@ -17,7 +17,7 @@ use crate::{
     budgets::{self, Fleet},
     cluster::{DisruptionBudget, Health, Node, Pod},
     holds::{Hold, Holds, Owner},
-    maintenance,
+    maintenance, roll,
     slots::Ledger,
     text, validation,
 };
@@ -110,13 +110,19 @@ impl<'a> Inquiry<'a> {
             Ok(holds) => {
                 let is_told = |hold: &&Hold| self.told.contains(&&hold.owner);
                 let others = holds.all().iter().filter(|hold| !is_told(hold));
-                finding.causes.extend(others.map(|hold| bare_hold(hold, name)));
+                finding.causes.extend(others.map(|hold| self.bare_hold(hold, name)));
                 if holds.has_foreign_cordon() {
                     let cordon = Finding::new("someone else has cordoned it".into());
                     let command = format!("kubectl uncordon {name}");
                     finding.causes.push(cordon.with_remedy("to bring it back", command));
                 }
             }
+        }
+        let disruptive = &self.evidence.config.eviction_guard.taints;
+        for key in node.taints.iter().map(|it| &it.taint.key).filter(|it| disruptive.contains(it)) {
+            let taint = Finding::new(format!("another tool has tainted it with {key}"));
+            let command = format!("kubectl taint node {name} {key}-");
+            finding.causes.push(taint.with_remedy("if that tool has given up", command));
         }
         finding
     }
@@ -143,13 +149,43 @@ impl<'a> Inquiry<'a> {
         self.evidence.rolls.iter().filter(|_| request.kind == maintenance::KIND).find_map(|roll| {
             let mut nodes = roll.status.iter().flat_map(|status| &status.nodes);
             let node = nodes.find(|it| it.request == request.name && it.stage == Stage::Acting)?;
-            let text = format!(
-                "{} keeps it out: {}",
-                Owner::of(crate::roll::KIND, &roll.metadata),
-                node.message
-            );
+            let text =
+                format!("{} keeps it out: {}", Owner::of(roll::KIND, &roll.metadata), node.message);
             Some(Finding { since: node.since.as_ref().map(|at| at.0), ..Finding::new(text) })
         })
+    }
+
+    /// A hold that has no request of its own, or none that the user may see.
+    fn bare_hold(&self, Hold { owner, reason, since, .. }: &Hold, node: &str) -> Finding {
+        let because = if reason.is_empty() { String::new() } else { format!(": {reason}") };
+        let finding =
+            Finding { since: Some(*since), ..Finding::new(format!("{owner} holds it{because}")) };
+        match &*owner.kind {
+            crate::quarantine::KIND => finding
+                .with_remedy("to dismiss its faults", format!("haulout release {node} --force")),
+            roll::KIND => Finding { causes: Vec::from_iter(self.halt(owner)), ..finding },
+            validation::newcomers::KIND => finding,
+            _ => {
+                finding.with_remedy("to see what is left of it", format!("haulout cleanup {node}"))
+            }
+        }
+    }
+
+    /// Why a roll begins no further node.
+    fn halt(&self, owner: &Owner) -> Option<Finding> {
+        let mut rolls = self.evidence.rolls.iter();
+        let roll = rolls.find(|it| it.metadata.uid.as_ref() == Some(&owner.uid))?;
+        let status = roll.status.as_ref()?;
+        let finding = Finding::new(format!("the roll is {}: {}", status.phase, status.message));
+        let steer = |verb: &str| format!("haulout {verb} noderoll/{}", owner.name);
+        match status.phase {
+            Phase::Paused => Some(finding.with_remedy("to have it go on", steer("resume"))),
+            Phase::Failed if roll::has_stopped(roll, status) => {
+                Some(finding.with_remedy("to have it go on", steer("restart")))
+            }
+            Phase::Failed => Some(finding),
+            _ => None,
+        }
     }
 }
 
@@ -167,19 +203,5 @@ fn state(node: &Node) -> String {
         (false, []) if node.health == Health::Ready => "is Ready and takes pods".into(),
         (false, []) => format!("is {health}"),
         (false, taints) => format!("is {health} and tainted with {}", text::list(taints)),
-    }
-}
-
-/// A hold that has no request of its own, or none that the user may see.
-fn bare_hold(Hold { owner, reason, since, .. }: &Hold, node: &str) -> Finding {
-    let because = if reason.is_empty() { String::new() } else { format!(": {reason}") };
-    let finding =
-        Finding { since: Some(*since), ..Finding::new(format!("{owner} holds it{because}")) };
-    match &*owner.kind {
-        crate::quarantine::KIND => {
-            finding.with_remedy("to dismiss its faults", format!("haulout release {node} --force"))
-        }
-        validation::newcomers::KIND | crate::roll::KIND => finding,
-        _ => finding.with_remedy("to see what is left of it", format!("haulout cleanup {node}")),
     }
 }

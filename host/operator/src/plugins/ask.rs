@@ -12,7 +12,7 @@ use haulout_api::{
 };
 use haulout_core::{
     cluster::{Health, Node, Pod, PodPhase},
-    drain::{Action, Obstacle, Review, Ruling},
+    drain::{Review, Ruling},
     plugin::{Answer, Question, Silence},
     preflight::{Finding, Run, Verdict},
     text,
@@ -21,7 +21,7 @@ use haulout_runtime::{Call, Fault, Kind, Plugin, Reads, Target, wit};
 use jiff::Timestamp;
 use tracing::{info, warn};
 
-use super::{Entry, Inventories, PluginSet, State, storage::Surroundings};
+use super::{Entry, Inventories, PluginSet, State, pod_rulings, storage::Surroundings};
 use crate::Metrics;
 
 impl PluginSet {
@@ -98,7 +98,7 @@ impl PluginSet {
             entry.ask(
                 |plugin| plugin.review(&request, &subjects, target.clone()),
                 |_| "ruled",
-                ruling,
+                pod_rulings::in_core_terms,
                 metrics,
             )
         });
@@ -272,44 +272,4 @@ pub(super) fn finding(finding: wit::Finding) -> Finding {
         wit::Verdict::Fail => Verdict::Fail,
     };
     Finding { check: finding.check, verdict, message: finding.message }
-}
-
-/// A policy's reason for a refusal, if it is fit to be an Event's.
-pub(super) fn event_reason(reason: &str) -> &str {
-    let is_word =
-        (1..=64).contains(&reason.len()) && reason.bytes().all(|b| b.is_ascii_alphanumeric());
-    if is_word { reason } else { "PolicyBlock" }
-}
-
-fn ruling(ruling: wit::Ruling) -> Ruling {
-    let hold = |reason: &str, message: &str, before_cordon| {
-        Action::Hold(Obstacle {
-            reason: reason.into(),
-            message: text::line(message),
-            before_cordon,
-        })
-    };
-    let mut retry_after = None;
-    let action = match ruling.action {
-        wit::Action::Proceed => Action::Proceed,
-        wit::Action::Skip(why) => Action::Skip(text::line(&why)),
-        wit::Action::Wait(delay) => {
-            retry_after = delay.retry_after.map(Duration::from_millis);
-            hold("PolicyWait", &delay.message, false)
-        }
-        wit::Action::Block(wit::Refusal { reason, message, fix }) => {
-            hold(event_reason(&reason), &format!("{message}; {fix}"), true)
-        }
-        wit::Action::MoveTo(_) => {
-            hold("PolicyBlock", "only a claim can be moved; correct the policy", true)
-        }
-    };
-    Ruling {
-        action,
-        order: ruling.order,
-        waives_unmanaged: ruling.waivers.contains(wit::Waivers::UNMANAGED),
-        waives_empty_dir: ruling.waivers.contains(wit::Waivers::EMPTY_DIR),
-        serves_storage: false,
-        retry_after,
-    }
 }

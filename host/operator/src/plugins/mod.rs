@@ -16,6 +16,7 @@ mod live;
 mod load;
 mod loader;
 mod loads;
+mod pod_rulings;
 mod policy;
 mod publish;
 mod registries;

@@ -2,6 +2,8 @@
 
 mod freeze;
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod tests;
 mod window;
 

@@ -3,6 +3,7 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "helpers fail the test that calls them")]
 
 mod checksums;
+mod marks;
 mod properties;
 mod records;
 mod statuses;
@@ -14,6 +15,8 @@ extern crate self as haulout_runtime;
 #[path = "../../../../host/runtime/src/driver/contract.rs"]
 #[expect(dead_code, reason = "an assessment is held to the rule for findings")]
 mod contract;
+#[path = "../../../../host/operator/src/plugins/pod_rulings.rs"]
+mod pod_rulings;
 #[path = "../../../../host/runtime/src/quarantine.rs"]
 mod quarantine;
 #[path = "../../../../host/operator/src/plugins/rulings.rs"]
@@ -24,6 +27,7 @@ mod text;
 mod wit {
     pub use haulout_sdk::{
         Finding, Taint,
+        annotation::{Action, Delay, Refusal, Ruling, Waivers},
         driver::{Assessment, Progress, Reading, State},
         quarantine,
     };

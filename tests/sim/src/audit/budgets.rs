@@ -2,6 +2,7 @@
 //! the ledger tells only when each was let in.
 
 use haulout_api::{
+    external_drain::ExternalDrain,
     maintenance::Phase,
     quarantine_drain::QuarantineDrain,
     storage_nodes::{StorageNodeOps, ops},
@@ -15,7 +16,7 @@ use haulout_core::{
 use super::{Audited, GRACE, Invariant};
 use crate::{
     Millis, history,
-    world::{Act, DRAIN_TIME, NAMES, PAUSE, World, index_of, timestamp},
+    world::{Act, DRAIN_TIME, NAMES, PAUSE, Resource, World, index_of, timestamp},
 };
 
 /// How a node came by its slot.
@@ -190,6 +191,12 @@ impl World {
             act,
             is_held.then(|| "frees its slot before its hold".into()),
         );
+        let is_early = self.is_still_drained(owner, node);
+        self.require(
+            Invariant::Budgets,
+            act,
+            is_early.then(|| "frees its slot while the other tool has its node".into()),
+        );
         let bay = &self.storage.bays[node];
         let is_away =
             bay.stopped_by.as_deref() == Some(owner) && bay.member.is_some() && !bay.is_left_as_is;
@@ -211,6 +218,20 @@ impl World {
             self.audit.stood_down.insert(owner.uid.clone());
             self.audit_outages(act);
         }
+    }
+
+    /// Whether an ExternalDrain has let evictions pass, under a cordon that nobody has touched since.
+    fn is_still_drained(&self, owner: &Owner, node: usize) -> bool {
+        let dossier = &self.audit.nodes[node];
+        let drain = self.api.tables.value::<ExternalDrain>(&owner.name);
+        drain.is_some_and(|it| it.uid() == owner.uid && !it.is_deleted())
+            && dossier.released_at.contains_key(&owner.uid)
+            && self
+                .audit
+                .claims
+                .get(&owner.uid)
+                .is_some_and(|at| dossier.disturbed_at + GRACE < *at)
+            && self.is_cordoned(node)
     }
 
     fn brings_up(&self, owner: &Owner) -> bool {

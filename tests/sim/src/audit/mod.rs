@@ -116,8 +116,8 @@ pub struct Audit {
     stood_down: BTreeSet<String>,
     /// The work that a person has dropped as it stood.
     dropped: BTreeSet<String>,
-    /// When a roll filed each request, by its name.
-    filed_at: BTreeMap<String, Millis>,
+    /// When each drain began, by its name.
+    began_at: BTreeMap<String, Millis>,
     /// The pods beside which a replacement has been ready.
     replaced: BTreeSet<String>,
     /// When work that knew of a pause last took or freed a slot.

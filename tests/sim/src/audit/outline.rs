@@ -46,6 +46,11 @@ pub trait Audited: Resource {
     fn drain(&self) -> Option<&NodeMaintenanceStatus> {
         None
     }
+
+    /// Whether it says that its node may be switched off.
+    fn is_drained(&self) -> bool {
+        self.drain().is_some_and(|status| status.phase == Phase::Drained)
+    }
 }
 
 fn time(time: Option<&MicroTime>) -> Option<Timestamp> {
@@ -88,7 +93,7 @@ impl Audited for NodeMaintenance {
     }
 }
 
-/// It has no deadline, and is not the one to say that its node takes no pods.
+/// It has no deadline.
 impl Audited for ExternalDrain {
     fn outline(&self) -> Outline<'_> {
         let Some(status) = self.status() else { return Outline::default() };
@@ -99,6 +104,10 @@ impl Audited for ExternalDrain {
 
     fn states(&self, report: &mut dyn FnMut(&'static str, &dyn Debug)) {
         self.status().inspect(|status| report(Self::KIND, &status.phase));
+    }
+
+    fn is_drained(&self) -> bool {
+        self.status().is_some_and(|status| status.phase == Phase::Drained)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
     Millis,
     history::Flavour,
     simulation::QUIET,
-    world::{Act, Bound, NAMES, SOLO, WEB, World, is_solo, is_storage_pod},
+    world::{Act, Bound, NAMES, SOLO, WEB, World, is_in_replica_set, is_solo, is_storage_pod},
 };
 
 impl World {
@@ -86,7 +86,10 @@ impl World {
         let ready: Vec<_> =
             self.pods().filter(|it| is_solo(&it.it) && it.it.ready).cloned().collect();
         for pod in self.pods().filter(|it| is_solo(&it.it)).cloned().collect::<Vec<_>>() {
-            if ready.iter().any(|other| other.node != pod.node) {
+            // The pod that it has itself replaced is on its way out.
+            let stands_in =
+                |other: &Bound<Pod>| other.node != pod.node && is_in_replica_set(&other.it);
+            if ready.iter().any(|other| stands_in(other)) {
                 self.audit.replaced.insert(pod.it.uid.clone());
             }
         }

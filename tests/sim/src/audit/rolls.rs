@@ -19,11 +19,21 @@ impl World {
     /// A roll has filed a request.
     pub fn audit_turn(&mut self, act: &Act, request: &NodeMaintenance) {
         let (name, node) = (&request.spec.node_name, index_of(&request.spec.node_name));
-        self.audit.filed_at.entry(request.name().into()).or_insert(self.now);
         // One of two leaders may file anew what the other has seen through.
         let is_second =
             self.audit.nodes[node].rolled_by.contains(&act.owner.uid) && !self.is_contested(act);
         self.require(Invariant::Intent, act, is_second.then(|| format!("rolls {name} twice")));
+    }
+
+    /// Some work has deleted a NodeMaintenance, which gives its node back.
+    pub fn audit_release(&mut self, act: &Act, request: &str) {
+        let roll = self.api.tables.all::<NodeRoll>().find(|it| it.uid() == act.owner.uid);
+        let mut nodes = roll.iter().flat_map(|it| &it.status).flat_map(|status| &status.nodes);
+        let is_early = nodes.any(|it| it.request == request && it.stage == Stage::Acting)
+            && !self.is_contested(act);
+        let breach =
+            is_early.then(|| format!("deletes {request}, and says that its action goes on"));
+        self.require(Invariant::Intent, act, breach);
     }
 
     pub(super) fn audit_roll(&mut self, act: &Act, before: &NodeRoll, roll: &NodeRoll) {
@@ -36,9 +46,9 @@ impl World {
             }
             self.audit.nodes[node].rolled_by.insert(roll.uid().into());
             // A watch that has stalled shows a reboot late.
-            let filed_at = self.audit.filed_at.get(&it.request).copied().unwrap_or_default();
+            let began_at = self.audit.began_at.get(&it.request).copied().unwrap_or_default();
             let has_booted =
-                self.machines[node].booted_at.is_some_and(|at| at + QUIET / 4 >= filed_at);
+                self.machines[node].booted_at.is_some_and(|at| at + QUIET / 4 >= began_at);
             let is_early = roll.spec.action.is_some() && !has_booted;
             let breach = is_early.then(|| format!("releases {}, which has not rebooted", it.name));
             self.require(Invariant::Drained, act, breach);

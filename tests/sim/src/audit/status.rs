@@ -49,7 +49,7 @@ impl World {
                 (new.retries < old.retries).then(|| "forgot its retries".into()),
             );
         }
-        if is_drained(after) && !is_drained(before) {
+        if after.is_drained() && !before.is_drained() {
             let breach = after
                 .nodes()
                 .first()
@@ -64,6 +64,9 @@ impl World {
             [before, after].map(|it| (it as &dyn Any).downcast_ref())
         {
             self.audit_roll(act, before, after);
+        }
+        if after.drain().is_some_and(|it| it.phase != Phase::Pending) {
+            self.audit.began_at.entry(after.name().into()).or_insert(self.now);
         }
         self.note_bequest(after);
         self.audit_outages(act);
@@ -95,7 +98,7 @@ impl World {
     pub(super) fn vouches_for(&self, node: usize) -> Option<Owner> {
         let (dossier, mut found) = (&self.audit.nodes[node], None);
         for_each_kind!(W => {
-            let drained = self.api.tables.all::<W>().filter(|it| is_drained(&***it) && !it.is_deleted());
+            let drained = self.api.tables.all::<W>().filter(|it| it.is_drained() && !it.is_deleted());
             let mut here = drained.filter(|it| {
                 let bound = it.drain().and_then(|it| it.node_uid.as_ref());
                 bound == self.node(node).map(|it| &it.uid) && !dossier.overridden.contains(it.uid())
@@ -158,8 +161,4 @@ impl World {
             (!is_stored).then(|| format!("calls {function} before it has stored that it will"));
         self.require(Invariant::Intent, act, breach);
     }
-}
-
-fn is_drained(request: &impl Work) -> bool {
-    request.drain().is_some_and(|status| status.phase == Phase::Drained)
 }

@@ -260,6 +260,8 @@ impl Operator {
         }
         if self.has(Bug::DeletesPods) {
             method = Method::Delete(None);
+        } else if self.has(Bug::ReplacesNothing) && method == Method::SetAside {
+            method = Method::Evict(None);
         }
         let uid = Some(&*pod.uid).filter(|_| !self.has(Bug::EvictsByName));
         let reply = self.write(|world| Ok(world.remove_pod(act, pod, uid, method))).await;

@@ -8,7 +8,10 @@ use haulout_core::{
 };
 
 use super::replica::{occupants, tenancy};
-use crate::world::{Bound, ONLY, Settings, World};
+use crate::{
+    Bug,
+    world::{Bound, ONLY, Settings, World},
+};
 
 const EVICTOR: &str = "kubectl";
 
@@ -25,6 +28,7 @@ impl World {
             // The operator lets fewer go from a closed node, by a rehearsal that is not modelled.
             Stand::Untouched | Stand::Waived(_) | Stand::Closed => return true,
             Stand::Admitted => {}
+            Stand::Unadmitted if self.bug == Some(Bug::AdmitsAnyDrain) => return true,
             Stand::Unadmitted => {
                 let (name, wanted) =
                     (node.name.clone(), external_drain::wanted(node, EVICTOR, now));

@@ -177,10 +177,13 @@ impl World {
     }
 
     /// Deletes an object, unless it is gone or another has taken its name.
-    pub fn delete_object(&mut self, address: &Address, uid: &str) {
+    pub fn delete_object(&mut self, act: &Act, address: &Address, uid: &str) {
         match &*address.resource {
             "validationrequests" => drop(self.delete::<ValidationRequest>(&address.name, uid)),
-            "nodemaintenances" => drop(self.delete::<NodeMaintenance>(&address.name, uid)),
+            "nodemaintenances" => {
+                self.delete::<NodeMaintenance>(&address.name, uid).ok();
+                self.audit_release(act, &address.name);
+            }
             "externaldrains" => drop(self.delete::<ExternalDrain>(&address.name, uid)),
             "quarantinedrains" => drop(self.delete::<QuarantineDrain>(&address.name, uid)),
             _ if self.read_object(address).is_some_and(|it| it["metadata"]["uid"] == uid) => {

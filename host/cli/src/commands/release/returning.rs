@@ -9,6 +9,7 @@ use haulout_api::{
 use haulout_core::{
     cluster::Node,
     holds::{Holds, Owner},
+    maintenance::TESTS_FAILED,
     quarantine::{self, Faults},
     text, validation,
 };
@@ -24,8 +25,6 @@ use crate::{
     commands::follow::{self, Followed, Wait},
     output,
 };
-
-const TESTS_FAILED: &str = "ValidationFailed";
 
 /// Waits until these requests and this quarantine have let go of a node.
 pub async fn follow(

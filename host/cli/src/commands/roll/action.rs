@@ -4,7 +4,8 @@
 //! node's request before it begins, so it runs once however many commands follow the roll.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
     convert::Infallible,
     env,
     ffi::{OsStr, OsString},
@@ -28,12 +29,13 @@ use haulout_operator::{
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 use kube::{Api, ResourceExt, api::Patch};
+use rustix::fs::{Access, access};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, BufReader},
     process::Command,
     sync::{Mutex, Notify},
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::job::JobTemplate;
@@ -110,15 +112,19 @@ impl Chore {
             Self::Job(job) => job.vet(direct, node).await,
             Self::Command(program, _) => {
                 let (path, program) = (env::var_os("PATH").unwrap_or_default(), Path::new(program));
-                let is_found = if program.components().count() > 1 {
-                    program.is_file()
+                let mut files: Vec<PathBuf> = if program.components().count() > 1 {
+                    vec![program.into()]
                 } else {
-                    env::split_paths(&path).any(|folder| folder.join(program).is_file())
+                    env::split_paths(&path).map(|folder| folder.join(program)).collect()
                 };
+                files.retain(|file| file.is_file());
+                let first = files.first().with_context(|| {
+                    format!("there is no program {}; check its name and PATH", program.display())
+                })?;
                 ensure!(
-                    is_found,
-                    "there is no program {}; check its name and PATH",
-                    program.display()
+                    files.iter().any(|file| access(file, Access::EXEC_OK).is_ok()),
+                    "{} is not executable; use `chmod +x` on it, or name its interpreter",
+                    first.display()
                 );
                 Ok(())
             }
@@ -129,9 +135,12 @@ impl Chore {
 /// Runs the actions of the nodes that are drained.
 pub(super) struct Runner {
     shift: Option<Shift>,
-    /// The requests whose nodes wait for their action, and those that are being seen to.
+    /// The requests whose nodes wait for their action.
     offered: RefCell<Vec<String>>,
-    taken: RefCell<Vec<String>>,
+    /// Those that are being seen to, and since when.
+    taken: RefCell<BTreeMap<String, Instant>>,
+    /// How long each may take, or zero for no limit.
+    allowed: Cell<Duration>,
     news: Notify,
     running: Mutex<FuturesUnordered<LocalBoxFuture<'static, String>>>,
 }
@@ -145,18 +154,20 @@ struct Shift {
 
 impl Runner {
     pub fn new(direct: Direct, chore: Option<Chore>, live: ProgressBar) -> Self {
-        let (offered, taken, news, running) = Default::default();
+        let (offered, taken, allowed, news, running) = Default::default();
         Self {
             shift: chore.map(|chore| Shift { direct, chore, live }),
             offered,
             taken,
+            allowed,
             news,
             running,
         }
     }
 
-    pub fn offer(&self, requests: Vec<String>) {
+    pub fn offer(&self, requests: Vec<String>, allowed: Duration) {
         self.offered.replace(requests);
+        self.allowed.set(allowed);
         self.news.notify_one();
     }
 
@@ -167,15 +178,15 @@ impl Runner {
         loop {
             tokio::select! {
                 Some(request) = running.next() => {
-                    self.taken.borrow_mut().retain(|it| *it != request);
+                    self.taken.borrow_mut().remove(&request);
                     continue;
                 }
                 _ = timeout(again, self.news.notified()) => {}
             }
             let mut taken = self.taken.borrow_mut();
             for request in self.offered.borrow().iter() {
-                if !taken.contains(request) {
-                    taken.push(request.clone());
+                if !taken.contains_key(request) {
+                    taken.insert(request.clone(), Instant::now());
                     running.push(Box::pin(shift.clone().attend(request.clone())));
                 }
             }
@@ -185,7 +196,7 @@ impl Runner {
     /// Sees the local commands that have begun to their end, so that their outcome is stored. A Job
     /// is found again by whoever follows the roll next.
     pub async fn finish(self) {
-        let running = self.running.into_inner();
+        let (mut running, mut taken) = (self.running.into_inner(), self.taken.into_inner());
         if running.is_empty()
             || !matches!(self.shift, Some(Shift { chore: Chore::Command(..), .. }))
         {
@@ -194,9 +205,21 @@ impl Runner {
         output::note(
             "waiting for the commands that have begun; after another Ctrl-C, their nodes stay out",
         );
-        tokio::select! {
-            _ = running.count() => {}
-            _ = tokio::signal::ctrl_c() => {}
+        let allowed = Some(self.allowed.get()).filter(|it| !it.is_zero());
+        let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
+        while let Some(latest) = taken.values().max() {
+            let left = allowed.map(|allowed| allowed.saturating_sub(latest.elapsed()));
+            tokio::select! {
+                Some(request) = running.next() => drop(taken.remove(&request)),
+                // To stop it halfway might do more harm than it does by hanging.
+                () = sleep(left.unwrap_or_default()), if left.is_some() => {
+                    return output::warning(format_args!(
+                        "the command for {} has outlasted --action-timeout, and is left running",
+                        text::list(taken.keys())
+                    ));
+                }
+                _ = &mut interrupt => return,
+            }
         }
     }
 }

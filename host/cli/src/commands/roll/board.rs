@@ -41,9 +41,6 @@ impl Board {
     }
 
     pub fn show(&mut self, status: &NodeRollStatus) -> io::Result<()> {
-        let left = roll::estimate(status, Timestamp::now());
-        let left = left.map(|left| format!("; about {} to go", roughly(left))).unwrap_or_default();
-        let headline = format!("{}: {}{left}", status.phase, status.message);
         let is_live = !self.bar.is_hidden();
         for node in status.nodes.iter().filter(|node| is_begun(node)) {
             let is_same = |it: &RolledNode| {
@@ -54,16 +51,22 @@ impl Board {
                 self.print(&format!("{}: {}{detail}{}", node.name, stage(node), node.message))?;
             }
         }
-        if is_live {
-            self.draw(status, &headline);
-        } else if status.message != self.shown.message && left.len() + status.nodes.len() > 0 {
-            self.print(&headline)?;
+        let is_under_way =
+            !status.nodes.is_empty() || roll::estimate(status, Timestamp::now()).is_some();
+        if !is_live && is_under_way && status.message != self.shown.message {
+            self.print(&headline(status))?;
         }
         self.shown = status.clone();
+        self.draw();
         Ok(())
     }
 
-    fn draw(&self, status: &NodeRollStatus, headline: &str) {
+    /// Its times go on while nothing else changes, so this is to be called every second too.
+    pub fn draw(&self) {
+        let status = &self.shown;
+        if self.bar.is_hidden() {
+            return;
+        }
         let rows = status.nodes.iter().filter(|node| is_begun(node)).take(MOST_ROWS).map(|node| {
             let since = node.since.as_ref().map(|since| time_since(since.0)).unwrap_or_default();
             [node.name.clone(), stage(node), since, node.message.clone()]
@@ -73,7 +76,7 @@ impl Board {
         let lines: Vec<_> = lines.iter().map(|line| truncate_str(line, width, "…")).collect();
         self.bar.set_length(status.total.into());
         self.bar.set_position(status.done.saturating_add(status.skipped).into());
-        self.bar.set_prefix(haulout_core::text::line(headline));
+        self.bar.set_prefix(haulout_core::text::line(&headline(status)));
         self.bar.set_message(lines.join("\n"));
     }
 
@@ -85,6 +88,12 @@ impl Board {
     fn print(&self, line: &str) -> io::Result<()> {
         self.bar.suspend(|| output::untrusted(0, line))
     }
+}
+
+fn headline(status: &NodeRollStatus) -> String {
+    let left = roll::estimate(status, Timestamp::now());
+    let left = left.map(|left| format!("; about {} to go", roughly(left))).unwrap_or_default();
+    format!("{}: {}{left}", status.phase, status.message)
 }
 
 fn is_begun(node: &RolledNode) -> bool {

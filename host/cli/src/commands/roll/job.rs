@@ -83,18 +83,20 @@ impl JobTemplate {
         spec.ttl_seconds_after_finished = None;
         let pod = spec.template.metadata.get_or_insert_default();
         pod.labels.get_or_insert_default().insert(ACTION_POD_LABEL.into(), uid);
-        let name = job.name_any();
+        let (name, mut refusal) = (job.name_any(), None);
         if is_drained {
             match api::call(jobs.create(&PostParams::default(), &job)).await {
                 Ok(_) | Err(ApiError::Conflict(_)) => {}
                 Err(error @ ApiError::Unanswered(_)) => return Err(error),
-                Err(error) => return Ok(Err(format!("its Job was refused: {error}"))),
+                // Admission may refuse the repeat of a Job that runs already.
+                Err(error) => refusal = Some(format!("its Job was refused: {error}")),
             }
         }
         loop {
             let Some(job) = api::call(jobs.get_opt(&name)).await? else {
-                return Ok(Err(format!("Job {name} is gone")));
+                return Ok(Err(refusal.unwrap_or_else(|| format!("Job {name} is gone"))));
             };
+            refusal = None;
             let conditions = job.status.and_then(|status| status.conditions).unwrap_or_default();
             for condition in conditions.into_iter().filter(|it| it.status == "True") {
                 match &*condition.type_ {

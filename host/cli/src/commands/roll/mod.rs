@@ -5,7 +5,7 @@ mod board;
 mod job;
 mod rehearsal;
 
-use std::{io, time::Duration};
+use std::{cell::RefCell, io, time::Duration};
 
 use anyhow::{anyhow, ensure};
 use haulout_api::{
@@ -15,7 +15,7 @@ use haulout_api::{
     roll::{COMMAND_ANNOTATION, NodeRoll, NodeRollSpec, Phase, Stage},
     units,
 };
-use haulout_core::{budgets, cluster::Node, holds::Owner, roll, text};
+use haulout_core::{budgets, cluster::Node, holds::Owner, maintenance::TESTS_FAILED, roll, text};
 use haulout_operator::{
     api::{self, ApiError},
     cleanup,
@@ -179,30 +179,40 @@ async fn attend(
     wait: &Wait,
     chore: Option<action::Chore>,
 ) -> anyhow::Result<Verdict> {
-    let (mut board, name) = (Board::new(), roll.name_any());
-    let (live, goes_on) = (board.live(), if chore.is_some() { "waits" } else { "goes on" });
+    let (board, name) = (RefCell::new(Board::new()), roll.name_any());
+    let (live, goes_on) =
+        (board.borrow().live(), if chore.is_some() { "waits" } else { "goes on" });
     let runner = Runner::new(direct.clone(), chore, live.clone());
     let advice = format!(
         "the roll {goes_on}; repeat this command to follow it, or run `haulout abort {name}`"
     );
     let on_change = |current: Option<&NodeRoll>| -> io::Result<_> {
+        let mut board = board.borrow_mut();
         let Some(current) = current else {
             return board.finish("Aborted: the roll has been deleted").map(|()| Some(Verdict::No));
         };
         let Some(status) = &current.status else { return Ok(None) };
         board.show(status)?;
         let acting = status.nodes.iter().filter(|node| node.stage == Stage::Acting);
-        runner.offer(acting.map(|node| node.request.clone()).collect());
-        let is_stuck = status.phase == Phase::Failed && status.nodes.iter().all(|it| it.has_failed);
+        let allowed = current.spec.action_timeout.unwrap_or(roll::ACTION_TIME);
+        runner.offer(acting.map(|node| node.request.clone()).collect(), allowed.get());
+        let is_stuck = roll::needs_a_person(current);
         if !is_stuck && status.phase != Phase::Completed {
             return Ok(None);
         }
         board.finish(&format!("{}: {}", status.phase, status.message))?;
         Ok(Some((!is_stuck).into()))
     };
+    let redraw = async {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            board.borrow().draw();
+        }
+    };
     let verdict = tokio::select! {
         verdict = wait.until(direct, roll, &advice, Some(live), on_change) => verdict,
         never = runner.run(Duration::from_secs(2)) => match never {},
+        never = redraw => never,
     };
     runner.finish().await;
     verdict
@@ -222,8 +232,13 @@ pub async fn abort(direct: &Direct, owner: &Owner, wait: &Wait) -> anyhow::Resul
     let verdict = wait.until(direct, &roll, "it is still asked to", None, is_gone).await?;
     for request in follow::requests_for(direct, None).await? {
         let is_its = request.labels().get(haulout_api::roll::ROLL_LABEL) == Some(&owner.uid);
-        if is_its && request.metadata.deletion_timestamp.is_none() {
-            let node = request.spec.node_name;
+        let mut blockers = request.status.iter().flat_map(|status| &status.blockers);
+        let node = &request.spec.node_name;
+        if is_its && blockers.any(|it| it.reason == TESTS_FAILED) {
+            output::warning(format_args!(
+                "node {node} has failed its tests, and stays out; see `haulout why {node}`"
+            ));
+        } else if is_its && request.metadata.deletion_timestamp.is_none() {
             output::warning(format_args!(
                 "node {node} has failed or is in its action, and stays out until `haulout release {node}`"
             ));

@@ -62,7 +62,7 @@ impl Work<'_> {
                 Ok(())
             }
             Some(it) if it.phase == Phase::Failed => {
-                waits("ValidationFailed", &it.extension.message)
+                waits(maintenance::TESTS_FAILED, &it.extension.message)
             }
             Some(it) => waits(TESTING, &it.extension.message),
         }

@@ -16,7 +16,7 @@ use tracing::info;
 use super::Surroundings;
 use crate::{
     Metrics,
-    plugins::{PluginSet, ask},
+    plugins::{PluginSet, ask, pod_rulings::event_reason},
 };
 
 impl PluginSet {
@@ -88,7 +88,7 @@ fn route(ruling: wit::Ruling) -> Route {
             held("PolicyBlock", format!("a policy wants it to stay: {why}"), None)
         }
         wit::Action::Block(wit::Refusal { reason, message, fix }) => {
-            held(ask::event_reason(&reason), format!("{message}; {fix}"), None)
+            held(event_reason(&reason), format!("{message}; {fix}"), None)
         }
     }
 }

@@ -4,9 +4,13 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use haulout_api::{
     config::{Mode, OnError},
+    drain::DrainSettings,
     health::HealthEvent,
 };
 use haulout_core::{
+    Plan,
+    cluster::{Pod, Tenancy},
+    drain::{Brief, Fate, Rulings, Scene, Survey},
     plugin::{Answer, Question, Silence},
     preflight::{self, Finding, Run},
     quarantine::{Actions, Faults, Verdict},
@@ -20,7 +24,7 @@ use jiff::Timestamp;
 
 use super::faults::enforce;
 use crate::{
-    contract, quarantine,
+    contract, pod_rulings, quarantine,
     rulings::in_core_terms,
     support::{assert_one_line, node},
     wit::{self, quarantine as rules},
@@ -80,6 +84,67 @@ fn a_node_is_held_by_just_the_findings_that_bind_and_do_not_pass() {
             assert_one_line(&blocker.message, 512);
         }
         if objections > 0 { "held" } else { "free" }
+    });
+}
+
+fn pod_ruling(dice: &mut Dice) -> wit::Ruling {
+    let action = match dice.below(8) {
+        0 => wit::Action::Skip(dice.text()),
+        1 => {
+            let retry_after = dice.flip().then(|| dice.number());
+            wit::Action::Wait(wit::Delay { message: dice.text(), retry_after })
+        }
+        2 => {
+            let (reason, message, fix) = (dice.usually(&["Pinned"]), dice.text(), dice.text());
+            wit::Action::Block(wit::Refusal { reason, message, fix })
+        }
+        3 => wit::Action::MoveTo(dice.text()),
+        _ => wit::Action::Proceed,
+    };
+    let order = dice.pick(&[None, Some(0), Some(i32::MIN), Some(i32::MAX)]);
+    wit::Ruling { action, order, waivers: wit::Waivers::from_bits_retain(dice.byte()) }
+}
+
+#[test]
+fn a_pod_may_go_only_if_every_policy_that_binds_lets_it() {
+    check(600, &["held", "stays", "goes"], |dice| {
+        let given = dice.several(3, |dice| Answer {
+            mode: dice.pick(&[Mode::Enforce, Mode::Enforce, Mode::Monitor]),
+            ..answer(match dice.below(10) {
+                0 => Err(Silence::Error(dice.text())),
+                1 => Ok(None),
+                _ => Ok(Some(pod_ruling(dice))),
+            })
+        });
+        let binding = given.iter().filter(|answer| answer.mode == Mode::Enforce);
+        let said = binding.map(|answer| match &answer.outcome {
+            Ok(Some(wit::Ruling { action: wit::Action::Proceed, .. })) => (0, "goes"),
+            Ok(Some(wit::Ruling { action: wit::Action::Skip(_), .. })) => (1, "stays"),
+            _ => (2, "held"),
+        });
+        let (_, expected) = said.max().unwrap_or((0, "goes"));
+
+        let answers = given.iter().map(|it| {
+            let rulings = |it: Option<_>| Vec::from_iter(it.map(pod_rulings::in_core_terms));
+            Answer { mode: it.mode, ..answer(it.outcome.clone().map(rulings)) }
+        });
+        let settings = DrainSettings { evict_unmanaged_pods: Some(true), ..Default::default() };
+        let tenancy = &Tenancy { pods: vec![Pod::default().into()], ..Tenancy::default() };
+        let (node, brief, now) = (&node().into(), Brief::new(&settings, ""), Timestamp::UNIX_EPOCH);
+        let scene = Scene { node, tenancy, ledger: None, plugins: 0, brief };
+        let (review, mut rulings) = (Survey::first_review(scene, now).unwrap(), Rulings::default());
+        rulings.finished(&review, &answers.collect::<Vec<_>>(), now);
+        let survey = Survey::take(scene, &rulings, &mut Plan::default(), now).unwrap();
+        let (fate, words) = match &survey.fates[0].1 {
+            Fate::Stays(why) => ("stays", &**why),
+            Fate::Leaves(departure) => departure.obstacle.as_ref().map_or(("goes", ""), |it| {
+                assert!(it.reason.len() <= 64 && it.reason.chars().all(char::is_alphanumeric));
+                ("held", &*it.message)
+            }),
+        };
+        assert_one_line(words, 1024);
+        assert_eq!(fate, expected, "{given:?}");
+        fate
     });
 }
 

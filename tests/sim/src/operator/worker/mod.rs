@@ -207,7 +207,7 @@ impl<W: Work> Worker<W> {
         sim.steps.set(sim.steps.get() + 1);
         let seen = Observed {
             reading,
-            sites,
+            sites: &sabotage::blur(sim.bug, W::KIND, sites),
             ledger: Ok(self.records.slots.as_ref().map_or(Ledger::empty(), |slots| &slots.value)),
             fleet,
             config: &settings.config,
@@ -224,7 +224,7 @@ impl<W: Work> Worker<W> {
             Peers { cache, listed: self.records.listed.as_ref().unwrap_or(cache), publishes };
         let mut step = resource.step(seen, peers, now);
         if let Some(bug) = sim.bug {
-            sabotage::tamper(bug, &mut step, now);
+            sabotage::tamper(bug, W::KIND, &mut step, now);
         }
         step
     }

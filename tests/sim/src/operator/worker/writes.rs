@@ -70,7 +70,7 @@ impl<W: Work> Worker<W> {
             }
             (Effect::Delete(address, uid), _) => {
                 let deletion = operator.write(|world| {
-                    world.delete_object(&address, &uid);
+                    world.delete_object(act, &address, &uid);
                     Ok(())
                 });
                 let outcome = deletion.await;
