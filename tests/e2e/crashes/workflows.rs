@@ -202,6 +202,33 @@ async fn a_storage_node_removal() {
 }
 
 /// All that the webhook writes is the resource, so that is made here, and no operator needs its port.
+async fn file_external_drain(site: &Site, node: &Node) {
+    let drain = haulout_core::external_drain::wanted(&slim(node), "kured", Timestamp::now());
+    site.apply(&json!(drain).to_string()).await;
+}
+
+#[tokio::test]
+async fn an_autoscaler_s_drain_of_a_storage_worker() {
+    sweep(
+        7,
+        async || guard::storage::guarded(false).await,
+        async |rig, run| {
+            let taints = json!([{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]);
+            let node = rig.patch::<Node>(W1, json!({"spec": {"taints": taints}})).await;
+            file_external_drain(rig, &node).await;
+            rig.reaches(W1, worker_drain::Phase::Draining).await;
+            rig.delete::<Pod>(&rig.storage_pod(W1)).await;
+            guard::reaches(rig, W1, Phase::Drained).await;
+            run.checkpoint().await;
+            rig.kubectl(&["taint", "node", W1, "karpenter.sh/disrupted-"]).await;
+            rig.wait_until_gone::<ExternalDrain>(W1).await;
+            rig.guarded(W1).await;
+            run.checkpoint().await;
+        },
+    )
+    .await;
+}
+
 #[tokio::test]
 async fn an_external_drain() {
     let set_up = async || {
@@ -212,8 +239,7 @@ async fn an_external_drain() {
     };
     sweep(3, set_up, async |rig, run| {
         let node = rig.patch::<Node>("n1", json!({"spec": {"unschedulable": true}})).await;
-        let drain = haulout_core::external_drain::wanted(&slim(&node), "kured", Timestamp::now());
-        rig.apply(&json!(drain).to_string()).await;
+        file_external_drain(rig, &node).await;
         guard::reaches(rig, "n1", Phase::Draining).await;
         rig.delete::<Pod>("web").await;
         guard::reaches(rig, "n1", Phase::Drained).await;

@@ -2,7 +2,7 @@
 
 mod admitting;
 mod exceptions;
-mod storage;
+pub mod storage;
 
 use haulout_api::{
     external_drain::ExternalDrain,

@@ -10,13 +10,18 @@ use crate::{
     workers::rig::{self, Rig, W1, W2},
 };
 
-#[tokio::test]
-async fn a_taint_alone_has_the_storage_stopped_before_its_pod_may_go() {
+/// Storage workers under an operator with the guard on, which it `serves` or not.
+pub async fn guarded(serves: bool) -> Rig {
     let (site, sb) = rig::site(|sb| sb).await;
     let (values, flags) = with_guard(sb.chart_values());
     site.apply_chart(crate::support::NAMESPACE, values).await;
     site.write_config(&rig::config(&sb, json!({}))).await;
-    let rig = Rig::as_it_is(site, sb, flags).await;
+    Rig::as_it_is(site, sb, if serves { flags } else { &flags[..1] }).await
+}
+
+#[tokio::test]
+async fn a_taint_alone_has_the_storage_stopped_before_its_pod_may_go() {
+    let rig = guarded(true).await;
     is_guarding(&rig, &rig.leader.operator).await;
     let (id, [pod, neighbour]) = (rig.id(W1), [W1, W2].map(|it| rig.storage_pod(it)));
 

@@ -208,6 +208,9 @@ impl Author {
         self.requests.push((Workflow::WorkerDrain, node));
         if self.setup.guards && self.one_in(2) {
             self.requests.push((Workflow::ExternalDrain, node));
+            if self.one_in(3) {
+                return self.reversible(Action::Disrupt(node, true), Action::Disrupt(node, false));
+            }
             return self.reversible(Action::Drain(node), Action::Uncordon(node));
         }
         match self.rng.u8(..8) {

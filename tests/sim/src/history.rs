@@ -97,7 +97,7 @@ pub(crate) enum Action {
     Migrate,
     Operate(usize, ops::Action),
     ForceRestart(usize),
-    /// Of this node's pool, with no action.
+    /// Of this node's pool, with no action. From node 2 up, it goes on after one failure.
     Roll(usize),
     /// The same, waiting for each node to be switched off and on.
     RollReboots(usize),
@@ -114,6 +114,8 @@ pub(crate) enum Action {
     /// A cordon, and evictions for as long as it lasts.
     Drain(usize),
     Uncordon(usize),
+    /// An autoscaler's taint, and evictions for as long as it lasts. Only where there is a guard.
+    Disrupt(usize, bool),
     /// Someone else sets the very taint and label that go with our cordon.
     Mark(usize),
     Replace {
@@ -281,6 +283,7 @@ impl Action {
             | Self::Cordon(node)
             | Self::Drain(node)
             | Self::Uncordon(node)
+            | Self::Disrupt(node, _)
             | Self::Mark(node)
             | Self::Replace { node, .. }
             | Self::Power(node, _)

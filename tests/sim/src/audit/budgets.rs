@@ -231,7 +231,7 @@ impl World {
                 .claims
                 .get(&owner.uid)
                 .is_some_and(|at| dossier.disturbed_at + GRACE < *at)
-            && self.is_cordoned(node)
+            && self.is_closed(node)
     }
 
     fn brings_up(&self, owner: &Owner) -> bool {

@@ -127,7 +127,7 @@ impl World {
         }
         let mut pods =
             tables.on::<Pod>(node).filter(|it| it.since < time && it.it.daemon_set().is_none());
-        if !self.is_cordoned(node) {
+        if !self.is_closed(node) {
             Some("the node takes pods".into())
         } else if let Some(pod) = pods.next() {
             Some(format!("pod {} is on the node", pod.it.name))

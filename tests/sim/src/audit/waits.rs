@@ -150,7 +150,7 @@ impl World {
                     self.budgets_over(&pod.it).any(|it| it.disruptions_allowed == 0)
                 }
                 "AwaitingEviction" => {
-                    !self.machines[pod.node].is_being_drained
+                    !self.is_being_drained(pod.node)
                         || self.budgets_over(&pod.it).any(|it| it.disruptions_allowed == 0)
                 }
                 "AwaitingReplacement" => !self

@@ -245,7 +245,7 @@ impl World {
 
     /// As `kubectl drain` would, but for storage pods that neither a budget nor the guard keeps.
     fn run_foreign_drains(&mut self) {
-        let drained = self.pods().filter(|pod| self.machines[pod.node].is_being_drained);
+        let drained = self.pods().filter(|pod| self.is_being_drained(pod.node));
         let leaving =
             drained.filter(|pod| pod.it.daemon_set().is_none() && pod.it.grace_ends_at.is_none());
         for pod in leaving.cloned().collect::<Vec<_>>() {

@@ -30,12 +30,14 @@ use super::{
     Bound, NAMES, ONLY, Resource, STORAGE_NAMESPACE, Settings, StoredJournal, World, for_each_kind,
     health_event,
     kubernetes::WEB,
-    settings::{DEADLOCK, cordon_marks, pool_of, selecting},
+    settings::{DEADLOCK, cordon_marks, pool_of, selecting, taint},
 };
 use crate::{
     history::{Action, Condition, Edit, Fault, Workflow},
     operator::Work,
 };
+
+const DISRUPTED: &str = "karpenter.sh/disrupted";
 
 impl World {
     /// Undergoes an action that is not aimed at the operator.
@@ -52,6 +54,7 @@ impl World {
                 self.machines[node].is_being_drained =
                     self.node(node).is_some_and(|it| it.cordoned_by_other);
             }
+            Action::Disrupt(node, is_on) => self.disrupt(node, is_on && self.setup.guards),
             Action::Mark(node) => self.mark(node),
             Action::Power(node, is_on) => self.switch(node, is_on),
             Action::Intrude(node) if self.node(node).is_some() => {
@@ -109,6 +112,7 @@ impl World {
                 let spec = NodeRollSpec {
                     node_selector: selecting("pool", pool_of(node)),
                     action: matches!(action, Action::RollReboots(_)).then_some(reboot),
+                    max_failures: (node > 1).then_some(2),
                     ..Default::default()
                 };
                 self.create(NodeRoll::new(&name, spec))
@@ -239,6 +243,31 @@ impl World {
         }
     }
 
+    fn disrupt(&mut self, index: usize, is_on: bool) {
+        if self.node(index).is_some() && self.is_disrupted(index) != is_on {
+            let taint = taint(DISRUPTED, "NoSchedule");
+            self.api.edit::<Node>(NAMES[index], |node| {
+                node.taints.retain(|it| it.taint != taint);
+                node.taints.extend(is_on.then_some(NodeTaint { taint, added_at: None }));
+            });
+            self.note_foreign_change(index);
+        }
+    }
+
+    fn is_disrupted(&self, index: usize) -> bool {
+        self.node(index).is_some_and(|node| node.taints.iter().any(|it| it.taint.key == DISRUPTED))
+    }
+
+    /// Whether someone else is evicting the node's pods.
+    pub fn is_being_drained(&self, index: usize) -> bool {
+        self.machines[index].is_being_drained || self.is_disrupted(index)
+    }
+
+    /// Whether it is cordoned, or tainted to the same end.
+    pub fn is_closed(&self, index: usize) -> bool {
+        self.is_cordoned(index) || self.is_disrupted(index)
+    }
+
     fn mark(&mut self, index: usize) {
         let marks = cordon_marks();
         self.api.edit::<Node>(NAMES[index], |node| {
@@ -330,6 +359,7 @@ impl World {
         let mut recoveries = Vec::new();
         for node in 0..self.setup.nodes {
             self.switch(node, true);
+            self.disrupt(node, false);
             self.report_deadlock(node, false);
             if self.node(node).is_some_and(|it| it.cordoned_by_other) {
                 self.set_cordon(node, false);
