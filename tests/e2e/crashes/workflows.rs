@@ -222,7 +222,8 @@ async fn an_autoscaler_s_drain_of_a_storage_worker() {
             run.checkpoint().await;
             rig.kubectl(&["taint", "node", W1, "karpenter.sh/disrupted-"]).await;
             rig.wait_until_gone::<ExternalDrain>(W1).await;
-            rig.guarded(W1).await;
+            rig.reaches(W1, worker_drain::Phase::Complete).await;
+            rig.slots_lose(W1).await;
             run.checkpoint().await;
         },
     )

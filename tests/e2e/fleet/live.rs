@@ -29,8 +29,8 @@ async fn a_roll_redraws_one_table_with_progress_and_an_estimate_and_leaves_only_
 
     patch("a1").await;
     let third = format!("[{}> ]", "=".repeat(8));
-    let screen = roll.shows(&[&third, "1 of 3 nodes done", "to go", "\na2 Acting"]).await;
-    assert_eq!((screen.matches(header).count(), screen.contains("\na1 ")), (1, false), "{screen}");
+    let screen = roll.shows(&[&third, "1 of 3 nodes done", "to go", "DETAIL\na2 Acting"]).await;
+    assert_eq!(screen.matches(header).count(), 1, "{screen}");
 
     patch("a2").await;
     roll.shows(&["2 of 3 nodes done", "\nb1 Acting"]).await;

@@ -12,6 +12,7 @@ use haulout_lab::{
     annotations::{FAIL_AFTER, SUCCEED_AFTER},
     eventually,
     pods::is_finished,
+    until,
 };
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -24,7 +25,10 @@ use super::{
 };
 use crate::{
     drain::rig::forbid,
-    support::shell::{Running, file_with, haulout, run},
+    support::{
+        shell::{Running, file_with, haulout, run},
+        steps::assert_has,
+    },
 };
 
 #[tokio::test]
@@ -146,13 +150,32 @@ async fn a_job_that_runs_has_not_failed_when_no_new_one_would_be_admitted() {
 }
 
 #[tokio::test]
+async fn a_job_that_succeeded_while_nobody_followed_it_is_found_after_its_timeout() {
+    let (rig, file) = (zoned(&["a1"], "").await, file_with(job()));
+    let roll = || {
+        let mut roll = rig.haulout(&["roll", "pool=main", "--name=r", "--action-timeout=1s"]);
+        roll.arg("--job").arg(file.path());
+        roll
+    };
+    let first = Running::start(&mut roll());
+    let pod = eventually("the Job's pod", async || rig.list::<Pod>().await.pop()).await;
+    first.end().await.exits(1).prints(&["a1: Failed", "more than 1s"]);
+    rig.annotate::<Pod>(&pod.name_any(), SUCCEED_AFTER, Some("0s")).await;
+    let ended =
+        until("its success", async || run(&mut roll()).await, |it| it.code == Some(0)).await;
+    ended.prints(&["Completed: 1 of 1 node done"]);
+}
+
+#[tokio::test]
 async fn a_command_that_hangs_fails_its_node_and_a_roll_with_no_slot_left_says_so_and_returns() {
     let rig = zoned(&["a1", "b1"], ONE_ZONE).await;
     let hang = rig.dir().join("hang");
     fs::write(&hang, "").unwrap();
     let mut roll = rig.haulout(&["roll", "pool=main", "--name=r"]);
     roll.args(["--max-failures=2", "--action-timeout=1s", "--", "sh", "-c"]);
-    let ended = run(roll.args([r#"while [ -e "$0" ]; do sleep 0.05; done"#]).arg(&hang)).await;
+    let script =
+        r#"while [ -e "$0" ]; do sleep 0.05; done; echo late && echo late >&2 && :>"$0.ended""#;
+    let ended = run(roll.arg(script).arg(&hang)).await;
     fs::remove_file(&hang).unwrap();
     let ended = ended.exits(1);
     ended.prints(&[
@@ -160,9 +183,14 @@ async fn a_command_that_hangs_fails_its_node_and_a_roll_with_no_slot_left_says_s
         "more than 1s",
         "the slots that the rest need; mend or release a1",
     ]);
-    ended.complains(&["has outlasted --action-timeout, and is left running"]);
-    let why = haulout(&rig, "why b1").await.exits(0);
-    why.prints(&["it is another's turn", "node a1 has a slot", "NodeRoll/r keeps it out"]);
+    ended
+        .complains(&["has outlasted --action-timeout, and is left running", "repeat this command"]);
+    eventually("it to print and end", async || hang.with_extension("ended").exists()).await;
+    let why = async || haulout(&rig, "why b1").await.exits(0).out;
+    let why = until("the chain", why, |said| said.contains("it is another's turn")).await;
+    assert_has(&why, &["node a1 has a slot", "NodeRoll/r keeps it out"]);
+    haulout(&rig, "restart r").await.exits(0);
+    haulout(&rig, "restart r").await.exits(1).prints(&["mend or release a1"]);
 
     haulout(&rig, "release a1").await.exits(0);
     super::rolls::awaits_action(&rig, "b1").await;

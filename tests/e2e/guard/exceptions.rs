@@ -81,9 +81,11 @@ async fn an_operator_that_registers_its_own_guard_is_not_asked_about_its_own_evi
     is_guarding(&site, &operator).await;
     site.add_node("spare").await;
     site.add_deployment("web", 1).preferring("n1").await;
+    assert_eq!(site.pods_on("n1").await.len(), 1);
     site.kubectl(&["cordon", "n1"]).await;
     let asked = operator.metric("haulout_guarded_evictions").await;
-    haulout(&site, "drain n1").await.exits(0).prints(&["waiting for Pod default/web-"]);
+    haulout(&site, "drain n1").await.exits(0);
+    assert!(site.pods_on("n1").await.is_empty());
     assert!(operator.metric("haulout_guarded_evictions").await - asked < 1.0);
 }
 

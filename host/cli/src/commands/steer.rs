@@ -230,6 +230,11 @@ impl Steered for NodeRoll {
         let (asked, accepted) = (self.spec.restart.as_ref(), status.last_restart.as_ref());
         match steer {
             _ if status.finished_at.is_some() => Err("it has ended".into()),
+            Steer::Restart
+                if status.failures == 0 && status.nodes.iter().any(|it| it.has_failed) =>
+            {
+                Err(format!("it has been restarted since its last failure: {}", status.message))
+            }
             Steer::Restart if status.failures == 0 => Err("none of its nodes has failed".into()),
             Steer::Restart => Ok(json!({"spec": {"restart": restart(asked, accepted, reason)}})),
             _ => Ok(json!({"spec": {"paused": steer == Steer::Pause}})),

@@ -84,7 +84,8 @@ pub fn needs_a_person(roll: &NodeRoll) -> bool {
     roll.status.as_ref().is_some_and(|status| {
         // One that has stopped still sees through the nodes that it has begun.
         let is_at_rest = !has_stopped(roll, status) || status.nodes.iter().all(|it| it.has_failed);
-        status.phase == Phase::Failed && is_at_rest
+        let is_current = Some(status.observed_generation) >= roll.metadata.generation;
+        status.phase == Phase::Failed && is_at_rest && is_current
     })
 }
 

@@ -7,14 +7,12 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
     convert::Infallible,
-    env,
-    ffi::{OsStr, OsString},
-    path::{Path, PathBuf},
-    process::Stdio,
+    ffi::OsString,
+    path::PathBuf,
     time::Duration,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use futures::{StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 use haulout_api::{
     labels::is_key,
@@ -29,16 +27,13 @@ use haulout_operator::{
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 use kube::{Api, ResourceExt, api::Patch};
-use rustix::fs::{Access, access};
 use serde_json::{Value, json};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, BufReader},
-    process::Command,
     sync::{Mutex, Notify},
     time::{Instant, sleep, timeout},
 };
 
-use super::job::JobTemplate;
+use super::{command::LocalCommand, job::JobTemplate};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -62,7 +57,7 @@ pub struct ActionArgs {
 /// What this command does for each node.
 #[derive(Clone)]
 pub(super) enum Chore {
-    Command(OsString, Vec<OsString>),
+    Command(LocalCommand),
     Job(JobTemplate),
 }
 
@@ -72,7 +67,9 @@ impl ActionArgs {
         let waiting_for = |wait_for| Action { wait_for, key: None, value: None };
         let chore = match (&self.job, self.command.split_first()) {
             (Some(file), _) => Some(Chore::Job(JobTemplate::read(file)?)),
-            (_, Some((program, args))) => Some(Chore::Command(program.clone(), args.into())),
+            (_, Some((program, args))) => {
+                Some(Chore::Command(LocalCommand { program: program.clone(), args: args.into() }))
+            }
             _ => None,
         };
         let action = match &self.annotation {
@@ -97,10 +94,7 @@ impl Chore {
     /// Tells it from another, without giving away its arguments.
     pub fn digest(&self) -> String {
         let written = match self {
-            Self::Command(program, args) => {
-                let words = [program].into_iter().chain(args).map(|it| it.to_string_lossy());
-                json!(words.collect::<Vec<_>>())
-            }
+            Self::Command(command) => command.as_written(),
             Self::Job(job) => job.as_written(),
         };
         text::hash(&written.to_string(), 16)
@@ -110,24 +104,7 @@ impl Chore {
     pub async fn vet(&self, direct: &Direct, node: &str) -> anyhow::Result<()> {
         match self {
             Self::Job(job) => job.vet(direct, node).await,
-            Self::Command(program, _) => {
-                let (path, program) = (env::var_os("PATH").unwrap_or_default(), Path::new(program));
-                let mut files: Vec<PathBuf> = if program.components().count() > 1 {
-                    vec![program.into()]
-                } else {
-                    env::split_paths(&path).map(|folder| folder.join(program)).collect()
-                };
-                files.retain(|file| file.is_file());
-                let first = files.first().with_context(|| {
-                    format!("there is no program {}; check its name and PATH", program.display())
-                })?;
-                ensure!(
-                    files.iter().any(|file| access(file, Access::EXEC_OK).is_ok()),
-                    "{} is not executable; use `chmod +x` on it, or name its interpreter",
-                    first.display()
-                );
-                Ok(())
-            }
+            Self::Command(command) => command.vet(),
         }
     }
 }
@@ -214,7 +191,8 @@ impl Runner {
                 // To stop it halfway might do more harm than it does by hanging.
                 () = sleep(left.unwrap_or_default()), if left.is_some() => {
                     return output::warning(format_args!(
-                        "the command for {} has outlasted --action-timeout, and is left running",
+                        "the command for {} has outlasted --action-timeout, and is left running; \
+                         if it succeeds, set {ACTION_ANNOTATION}=succeeded on that NodeMaintenance",
                         text::list(taken.keys())
                     ));
                 }
@@ -245,8 +223,8 @@ impl Shift {
         };
         let ended = match &self.chore {
             Chore::Job(job) => job.run(&self.direct, &request, &claim, is_drained).await?,
-            Chore::Command(program, args) => self
-                .command(program, args, &request.spec.node_name)
+            Chore::Command(command) => command
+                .run(&request.spec.node_name, &self.live)
                 .await
                 .map_err(|it| format!("{it:#}")),
         };
@@ -301,39 +279,5 @@ impl Shift {
         metadata["annotations"] = json!({ACTION_ANNOTATION: outcome.encode()});
         let patch = Patch::Merge(json!({"metadata": metadata}));
         api::call(self.requests().patch(request, &api::patch_params(), &patch)).await.map(drop)
-    }
-
-    async fn command(&self, program: &OsStr, args: &[OsString], node: &str) -> anyhow::Result<()> {
-        let mut command = Command::new(program);
-        command.args(args.iter().map(|arg| if arg == "{}" { OsStr::new(node) } else { arg }));
-        command.env("HAULOUT_NODE", node);
-        // With no terminal, Ctrl-C does not stop it halfway, and a prompt fails instead of hanging.
-        #[expect(unsafe_code, reason = "setsid is async-signal-safe, and nothing is allocated")]
-        unsafe {
-            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
-        }
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().context("the command cannot be started")?;
-        let (out, err) = (child.stdout.take(), child.stderr.take());
-        let mut relays =
-            std::pin::pin!(futures::future::join(self.relay(node, out), self.relay(node, err)));
-        let status = tokio::select! {
-            _ = &mut relays => child.wait().await,
-            status = child.wait() => {
-                // Something that it has left running may keep the pipes open.
-                let _ = timeout(Duration::from_millis(200), relays).await;
-                status
-            }
-        }?;
-        ensure!(status.success(), "the command ended with {status}");
-        Ok(())
-    }
-
-    async fn relay(&self, node: &str, pipe: Option<impl AsyncRead + Unpin>) {
-        let Some(mut lines) = pipe.map(|pipe| BufReader::new(pipe).split(b'\n')) else { return };
-        while let Ok(Some(line)) = lines.next_segment().await {
-            let line = String::from_utf8_lossy(&line);
-            let _ = self.live.suspend(|| output::untrusted(0, format_args!("{node} | {line}")));
-        }
     }
 }

@@ -61,7 +61,7 @@ impl Board {
         Ok(())
     }
 
-    /// Its times go on while nothing else changes, so this is to be called every second too.
+    /// Its times go on while nothing else changes, so this is to be called now and then too.
     pub fn draw(&self) {
         let status = &self.shown;
         if self.bar.is_hidden() {
@@ -78,6 +78,11 @@ impl Board {
         self.bar.set_position(status.done.saturating_add(status.skipped).into());
         self.bar.set_prefix(haulout_core::text::line(&headline(status)));
         self.bar.set_message(lines.join("\n"));
+    }
+
+    /// Leaves only how the roll stands.
+    pub fn conclude(&self) -> io::Result<()> {
+        self.finish(&format!("{}: {}", self.shown.phase, self.shown.message))
     }
 
     pub fn finish(&self, last_words: &str) -> io::Result<()> {

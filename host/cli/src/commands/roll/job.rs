@@ -93,7 +93,11 @@ impl JobTemplate {
             }
         }
         loop {
-            let Some(job) = api::call(jobs.get_opt(&name)).await? else {
+            let found = match api::call(jobs.get_opt(&name)).await {
+                Err(ApiError::Forbidden(_)) if refusal.is_some() => None,
+                found => found?,
+            };
+            let Some(job) = found else {
                 return Ok(Err(refusal.unwrap_or_else(|| format!("Job {name} is gone"))));
             };
             refusal = None;

@@ -2,10 +2,15 @@
 
 mod action;
 mod board;
+mod command;
 mod job;
 mod rehearsal;
 
-use std::{cell::RefCell, io, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    io,
+    time::Duration,
+};
 
 use anyhow::{anyhow, ensure};
 use haulout_api::{
@@ -25,6 +30,7 @@ use haulout_operator::{
 use jiff::Timestamp;
 use kube::{Api, ResourceExt, api::PostParams};
 use serde_json::json;
+use tokio::time::{Instant, sleep};
 
 use self::{
     action::{ActionArgs, Runner},
@@ -40,6 +46,10 @@ use crate::{
     output,
     sandbox::PluginPaths,
 };
+
+/// How long a roll must stay stuck to be given up. A Job may have ended while nobody followed it, or a
+/// node have been mended just before this command began.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -180,11 +190,11 @@ async fn attend(
     chore: Option<action::Chore>,
 ) -> anyhow::Result<Verdict> {
     let (board, name) = (RefCell::new(Board::new()), roll.name_any());
-    let (live, goes_on) =
-        (board.borrow().live(), if chore.is_some() { "waits" } else { "goes on" });
+    let (live, needs_us, stuck_at) = (board.borrow().live(), chore.is_some(), Cell::new(None));
     let runner = Runner::new(direct.clone(), chore, live.clone());
     let advice = format!(
-        "the roll {goes_on}; repeat this command to follow it, or run `haulout abort {name}`"
+        "the roll {}; repeat this command to follow it, or run `haulout abort {name}`",
+        if needs_us { "waits" } else { "goes on" }
     );
     let on_change = |current: Option<&NodeRoll>| -> io::Result<_> {
         let mut board = board.borrow_mut();
@@ -197,22 +207,26 @@ async fn attend(
         let allowed = current.spec.action_timeout.unwrap_or(roll::ACTION_TIME);
         runner.offer(acting.map(|node| node.request.clone()).collect(), allowed.get());
         let is_stuck = roll::needs_a_person(current);
-        if !is_stuck && status.phase != Phase::Completed {
-            return Ok(None);
-        }
-        board.finish(&format!("{}: {}", status.phase, status.message))?;
-        Ok(Some((!is_stuck).into()))
+        stuck_at.set(is_stuck.then(|| stuck_at.get().unwrap_or_else(Instant::now)));
+        (status.phase == Phase::Completed)
+            .then(|| board.conclude().map(|()| Verdict::Yes))
+            .transpose()
     };
-    let redraw = async {
-        loop {
-            tokio::time::sleep(Duration::from_secs(1)).await;
+    let until_stuck = async {
+        while stuck_at.get().is_none_or(|at| at.elapsed() < PATIENCE) {
+            sleep(Duration::from_millis(500)).await;
             board.borrow().draw();
         }
+        board.borrow().conclude()?;
+        if needs_us {
+            output::note("the other nodes get their action only once you repeat this command");
+        }
+        Ok(Verdict::No)
     };
     let verdict = tokio::select! {
         verdict = wait.until(direct, roll, &advice, Some(live), on_change) => verdict,
         never = runner.run(Duration::from_secs(2)) => match never {},
-        never = redraw => never,
+        verdict = until_stuck => verdict,
     };
     runner.finish().await;
     verdict
