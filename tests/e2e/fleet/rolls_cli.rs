@@ -17,6 +17,8 @@ use haulout_lab::{
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
+use tempfile::NamedTempFile;
+use tokio::process::Command;
 
 use super::{
     ONE_ZONE,
@@ -26,6 +28,7 @@ use super::{
 use crate::{
     drain::rig::forbid,
     support::{
+        Site,
         shell::{Running, file_with, haulout, run},
         steps::assert_has,
     },
@@ -105,12 +108,17 @@ fn job() -> String {
     json!({"apiVersion": "batch/v1", "kind": "Job", "spec": spec}).to_string()
 }
 
+/// The command that rolls the pool with the Job in this file.
+fn roll_with_job(site: &Site, file: &NamedTempFile, flags: &[&str]) -> Command {
+    let mut roll = site.haulout(&["roll", "pool=main", "--name=r"]);
+    roll.args(flags).arg("--job").arg(file.path());
+    roll
+}
+
 #[tokio::test]
 async fn a_job_is_found_again_after_a_ctrl_c_and_one_that_fails_runs_again_as_its_message_says() {
     let (rig, file) = (zoned(&["a1"], "").await, file_with(job()));
-    let start = || {
-        Running::start(rig.haulout(&["roll", "pool=main", "--name=r", "--job"]).arg(file.path()))
-    };
+    let start = || Running::start(&mut roll_with_job(&rig, &file, &[]));
     let running_pod = async || {
         let running = async || rig.list::<Pod>().await.into_iter().find(|it| !is_finished(it));
         eventually("the Job's pod", running).await.name_any()
@@ -134,11 +142,7 @@ async fn a_job_is_found_again_after_a_ctrl_c_and_one_that_fails_runs_again_as_it
 #[tokio::test]
 async fn a_job_that_runs_has_not_failed_when_no_new_one_would_be_admitted() {
     let (rig, file) = (zoned(&["a1", "b1"], ONE_ZONE).await, file_with(job()));
-    let roll = || {
-        let mut roll = rig.haulout(&["roll", "pool=main", "--name=r", "--job"]);
-        roll.arg(file.path());
-        roll
-    };
+    let roll = || roll_with_job(&rig, &file, &[]);
     let first = Running::start(&mut roll());
     let pod = eventually("the Job's pod", async || rig.list::<Pod>().await.pop()).await;
     first.interrupt();
@@ -152,11 +156,7 @@ async fn a_job_that_runs_has_not_failed_when_no_new_one_would_be_admitted() {
 #[tokio::test]
 async fn a_job_that_succeeded_while_nobody_followed_it_is_found_after_its_timeout() {
     let (rig, file) = (zoned(&["a1"], "").await, file_with(job()));
-    let roll = || {
-        let mut roll = rig.haulout(&["roll", "pool=main", "--name=r", "--action-timeout=1s"]);
-        roll.arg("--job").arg(file.path());
-        roll
-    };
+    let roll = || roll_with_job(&rig, &file, &["--action-timeout=1s"]);
     let first = Running::start(&mut roll());
     let pod = eventually("the Job's pod", async || rig.list::<Pod>().await.pop()).await;
     first.end().await.exits(1).prints(&["a1: Failed", "more than 1s"]);
@@ -227,8 +227,7 @@ async fn a_command_leads_its_own_session_and_a_roll_that_has_ended_is_not_taken_
 async fn a_job_runs_on_the_drained_node_which_is_then_tested() {
     let rig = zoned(&["a1"], "validation: {tests: {quick: {image: lab/pass}}}").await;
     let (file, tests) = (file_with(job()), rig.history::<ValidationRequest>().await);
-    let mut roll = rig.haulout(&["roll", "pool=main", "--name=r", "--test=quick", "--job"]);
-    let roll = Running::start(roll.arg(file.path()));
+    let roll = Running::start(&mut roll_with_job(&rig, &file, &["--test=quick"]));
 
     let pod = eventually("the Job's pod", async || rig.list::<Pod>().await.pop()).await;
     assert_eq!(pod.spec.as_ref().unwrap().containers[0].args, Some(vec!["a1".into()]));

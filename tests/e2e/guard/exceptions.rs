@@ -6,15 +6,15 @@ use k8s_openapi::api::core::v1::Node;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{TICKET, guarded, is_held, is_let_go};
+use super::{TICKET, guarded, guarded_with, is_held, is_let_go};
 use crate::{
     admission::{outside, unregistered},
-    drain::rig::{NONE, Rig},
+    drain::rig::NONE,
     support::{
-        NAMESPACE, Operator, Site,
+        NAMESPACE, Operator,
         shell::{haulout, run},
         steps::{assert_has, label, logged},
-        webhooks::{evict, is_guarding, with_guard},
+        webhooks::{evict, is_guarding},
     },
 };
 
@@ -54,11 +54,7 @@ async fn a_dry_run_and_monitor_mode_take_no_slot_and_the_override_lets_a_node_go
 #[tokio::test]
 async fn the_chart_says_what_becomes_of_an_eviction_when_the_guard_cannot_read_the_cluster() {
     for (settings, passes) in [(json!({}), true), (json!({"failurePolicy": "Fail"}), false)] {
-        let (values, flags) = with_guard(json!({"evictionGuard": settings}));
-        let site = Site::with_values(&["n1"], values).await;
-        site.write_config(TICKET).await;
-        let rig = Rig::on(site, flags).await;
-        is_guarding(&rig, &rig.leader.operator).await;
+        let rig = guarded_with(json!({"evictionGuard": settings}), &["n1"], TICKET).await;
         label(&rig, "n1", "db", Some("yes")).await;
         rig.pod("web", "n1").await;
         rig.kubectl(&["cordon", "n1"]).await;

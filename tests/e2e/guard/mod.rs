@@ -9,7 +9,7 @@ use haulout_api::{
     maintenance::{NodeMaintenanceStatus, Phase},
 };
 use haulout_lab::{eventually, until};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     drain::rig::Rig,
@@ -25,7 +25,12 @@ const TICKET: &str = r#"plugins: [{name: no-databases, source: "builtin:cel", se
 "#;
 
 async fn guarded(nodes: &[&str], config: &str) -> Rig {
-    let (values, flags) = with_guard(json!({}));
+    guarded_with(json!({}), nodes, config).await
+}
+
+/// The same, with these values of the chart.
+async fn guarded_with(values: Value, nodes: &[&str], config: &str) -> Rig {
+    let (values, flags) = with_guard(values);
     let site = Site::with_values(&[nodes, &["spare"]].concat(), values).await;
     site.write_config(config).await;
     let rig = Rig::on(site, flags).await;

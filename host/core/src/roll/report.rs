@@ -91,15 +91,17 @@ pub fn needs_a_person(roll: &NodeRoll) -> bool {
 
 /// Whether its failed nodes keep all the slots that the next ones could have.
 fn is_stalled(status: &Status, seen: Observed) -> bool {
-    let (failed, others): (Vec<_>, Vec<_>) = status.nodes.iter().partition(|it| it.has_failed);
-    let in_line = |it: &&RolledNode| {
+    let out: Vec<_> = status.nodes.iter().filter(|it| it.has_failed).map(|it| &it.uid).collect();
+    if out.is_empty() || out.len() == status.nodes.len() {
+        return false;
+    }
+    let in_line = |it: &RolledNode| {
         Some(&**seen.fleet.nodes.get(&it.name).filter(|_| it.stage == Stage::Queued)?)
     };
-    let waiting: Option<Vec<&Node>> = others.iter().map(in_line).collect();
-    let out: Vec<_> = failed.iter().map(|it| &it.uid).collect();
+    let waiting: Option<Vec<&Node>> =
+        status.nodes.iter().filter(|it| !it.has_failed).map(in_line).collect();
     waiting.zip(seen.ledger.ok()).is_some_and(|(waiting, ledger)| {
-        !(out.is_empty() || waiting.is_empty())
-            && budgets::are_shut_out(&seen.config.budgets, (seen.fleet, ledger), &out, &waiting)
+        budgets::are_shut_out(&seen.config.budgets, (seen.fleet, ledger), &out, &waiting)
     })
 }
 

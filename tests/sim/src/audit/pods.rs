@@ -83,13 +83,11 @@ impl World {
     }
 
     pub fn note_replacements(&mut self) {
+        // One that is set aside is on its way out, and stands in for no other.
         let ready: Vec<_> =
-            self.pods().filter(|it| is_solo(&it.it) && it.it.ready).cloned().collect();
+            self.pods().filter(|it| is_in_replica_set(&it.it) && it.it.ready).cloned().collect();
         for pod in self.pods().filter(|it| is_solo(&it.it)).cloned().collect::<Vec<_>>() {
-            // The pod that it has itself replaced is on its way out.
-            let stands_in =
-                |other: &Bound<Pod>| other.node != pod.node && is_in_replica_set(&other.it);
-            if ready.iter().any(|other| stands_in(other)) {
+            if ready.iter().any(|other| other.node != pod.node) {
                 self.audit.replaced.insert(pod.it.uid.clone());
             }
         }

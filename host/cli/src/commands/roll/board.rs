@@ -82,7 +82,7 @@ impl Board {
 
     /// Leaves only how the roll stands.
     pub fn conclude(&self) -> io::Result<()> {
-        self.finish(&format!("{}: {}", self.shown.phase, self.shown.message))
+        self.finish(&headline(&self.shown))
     }
 
     pub fn finish(&self, last_words: &str) -> io::Result<()> {

@@ -245,14 +245,16 @@ pub async fn abort(direct: &Direct, owner: &Owner, wait: &Wait) -> anyhow::Resul
     let is_gone = |current: Option<&NodeRoll>| Ok(current.is_none().then_some(Verdict::Yes));
     let verdict = wait.until(direct, &roll, "it is still asked to", None, is_gone).await?;
     for request in follow::requests_for(direct, None).await? {
-        let is_its = request.labels().get(haulout_api::roll::ROLL_LABEL) == Some(&owner.uid);
+        if request.labels().get(haulout_api::roll::ROLL_LABEL) != Some(&owner.uid) {
+            continue;
+        }
         let mut blockers = request.status.iter().flat_map(|status| &status.blockers);
         let node = &request.spec.node_name;
-        if is_its && blockers.any(|it| it.reason == TESTS_FAILED) {
+        if blockers.any(|it| it.reason == TESTS_FAILED) {
             output::warning(format_args!(
                 "node {node} has failed its tests, and stays out; see `haulout why {node}`"
             ));
-        } else if is_its && request.metadata.deletion_timestamp.is_none() {
+        } else if request.metadata.deletion_timestamp.is_none() {
             output::warning(format_args!(
                 "node {node} has failed or is in its action, and stays out until `haulout release {node}`"
             ));
